@@ -1,0 +1,1 @@
+"""Show it a few examples; it finds, sorts and counts the rest."""

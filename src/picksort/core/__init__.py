@@ -1,0 +1,1 @@
+"""References, tables, matching and errors. Loads no torch."""

@@ -1,0 +1,1 @@
+"""Readers and writers. Other programs' conventions are applied here and nowhere else."""

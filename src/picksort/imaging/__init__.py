@@ -1,0 +1,1 @@
+"""Numerics on images that the methods share."""

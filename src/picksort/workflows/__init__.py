@@ -1,0 +1,1 @@
+"""One function for each thing a user does: read, compute, write."""
