@@ -1,0 +1,5 @@
+"""``python -m picksort``."""
+
+from picksort.cli import main
+
+main()

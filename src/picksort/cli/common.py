@@ -1,0 +1,97 @@
+"""What the commands share: options, the progress bar, and how results and skipped images are shown."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from picksort.core.progress import Progress
+
+SKIPPED_STATUS = 3
+"""The exit status when the job was done but some images were skipped. An error gives 1, bad usage 2."""
+
+ImagesArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="IMAGES...", help="Files, folders, globs, or a RELION micrographs STAR file."),
+]
+SeedOption = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed of all random choices.")
+]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only the figures, as JSON.")]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that picksort did not write, or that were changed.")
+]
+PixelSizeOption = Annotated[
+    float | None, typer.Option(metavar="A", help="Pixel size in Å, in place of the files' own.")
+]
+
+_LOG_SECONDS = 10
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Progress on stderr: a bar on a terminal, and a plain line now and then in a log."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task, current = display.add_task("Starting", total=None), ""
+
+        def show(stage: str, done: int, total: int) -> None:
+            nonlocal current
+            if stage != current:
+                current = stage
+                display.reset(task, description=stage)
+            display.update(task, completed=done, total=total)
+
+        yield show
+
+
+def _log_lines() -> Progress:
+    current, began, shown = "", 0.0, time.monotonic()
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal current, began, shown
+        now = time.monotonic()
+        if stage != current:
+            current, began = stage, now
+        if 0 < done < total and now - shown >= _LOG_SECONDS and now > began:
+            shown, rate = now, done / (now - began)
+            typer.echo(
+                f"{stage}: {done}/{total}, {rate:.3g} a second, {(total - done) / rate:.0f} s left", err=True
+            )
+
+    return show
+
+
+def finish(
+    lines: Sequence[str], figures: Mapping[str, Any], as_json: bool, skipped: Sequence[Any] = ()
+) -> None:
+    """Print the summary ``lines`` or the ``figures``; then name the runner's ``skipped`` images and exit."""
+    if as_json:
+        left_out = [{"image": item.ref.image, "reason": item.reason} for item in skipped]
+        typer.echo(json.dumps({**figures, "skipped": left_out}, indent=2, default=_plain_value))
+    else:
+        typer.echo("\n".join(lines))
+    for item in skipped:
+        typer.echo(f"Skipped {item.ref.image}: {item.reason}.", err=True)
+    if skipped:
+        raise typer.Exit(SKIPPED_STATUS)
+
+
+def _plain_value(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,5 @@
+"""Picking commands."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,50 @@
+"""What all plots share. They are drawn without pyplot, so they need no display and keep no global state."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+"""Okabe and Ito's palette, which colour-blind readers can tell apart."""
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """An empty figure, in inches, that lays itself out."""
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def plain(text: object) -> str:
+    """A user's text for a label, kept from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def tidy(axes: Axes) -> None:
+    """Light grid lines and no box."""
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.set_axisbelow(True)
+
+
+def for_display(pixels: np.ndarray) -> np.ndarray:
+    """``(c, h, w)`` pixels as 8-bit ``(h, w)`` grey or ``(h, w, 3)`` colour, with each channel stretched."""
+    step = max(1, int((pixels[0].size / 100_000) ** 0.5))
+    low, high = np.percentile(pixels[:, ::step, ::step], [0.2, 99.8], axis=(1, 2), keepdims=True).astype("f4")
+    scaled = np.clip((pixels - low) / np.maximum(high - low, 1e-20), 0, 1)
+    if len(scaled) == 1:
+        return (scaled[0] * 255).astype(np.uint8)
+    # Two channels show as magenta and green; channels past the third add cyan, magenta and yellow.
+    tints = [(1, 0, 1), (0, 1, 0)] if len(scaled) == 2 else [*np.eye(3), *(1 - np.eye(3))]
+    mixed = np.tensordot(scaled, np.resize(np.array(tints, "f4"), (len(scaled), 3)), axes=(0, 0))
+    return (np.minimum(mixed, 1) * 255).astype(np.uint8)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Save in the format of the extension. A PNG is marked as ours, so that it is never taken for data."""
+    marked = {"metadata": {"Software": "picksort"}, "pil_kwargs": {"compress_level": 3}}
+    options: dict = marked if path.suffix.lower() == ".png" else {}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A file name in a script that the font lacks.
+        figure.savefig(path, **options)

@@ -1,0 +1,51 @@
+"""Fixtures for all the tests."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from picksort.cli.app import run
+
+settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """``shared("data/picking")`` is that path in the reference folder; the test skips if it is absent."""
+
+    def find(name=""):
+        if not (SHARED / name).exists():
+            pytest.skip(f"the reference data ../shared/{name} is absent")
+        return SHARED / name
+
+    return find
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """``cli("pick", folder, ...)`` runs a command in this process."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            run([str(argument) for argument in arguments])
+        return Finished(stop.value.code or 0, *capsys.readouterr())
+
+    return call
