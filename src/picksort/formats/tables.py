@@ -106,10 +106,9 @@ def _read_rows(
         )
     table = table.loc[filled.any(axis=1), [index for index, name in enumerate(names) if name]]
     table = table.set_axis([name for name in names if name], axis=1)
-    repeated = table.iloc[:, 0].str.casefold() == table.columns[0].casefold()  # Tables joined end to end.
-    repeated[repeated] = [[cell.casefold() for cell in row] == list(table.columns.str.casefold())
-                          for row in table[repeated].to_numpy()]  # fmt: skip
-    return table[~repeated].copy()
+    header = table.columns.str.casefold()
+    suspects = table[table.iloc[:, 0].str.casefold() == header[0]]  # Tables joined end to end repeat it.
+    return table.drop([line for line, row in suspects.iterrows() if list(row.str.casefold()) == list(header)])
 
 
 def to_numbers(column: pd.Series, where: str, required: bool = True) -> pd.Series:
