@@ -1,0 +1,136 @@
+"""Electron micrographs with known particle centres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import fft
+from scipy.spatial.transform import Rotation
+
+from picksort.imaging.peaks import spread_out
+from picksort.particles.ctf import Ctf
+from picksort.simulate.shapes import Shape, make_shape
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a simulated micrograph shows. Lengths are in pixels unless named otherwise."""
+
+    size: tuple[int, int] = (768, 1024)
+    """``(height, width)``."""
+    shape: str | Shape = "asymmetric"
+    diameter: float = 40.0
+    pixel_size: float = 5.0
+    """In Å."""
+    coverage: float = 0.15
+    """The share of the area that particles cover, as far as ``spacing`` lets them."""
+    spacing: float = 1.1
+    """The least distance between centres, in diameters."""
+    margin: float = 0.7
+    """The least distance from a centre to the edge, in diameters."""
+    snr: float = 0.3
+    """The variance of the signal inside a particle's disc over that of the pixel noise."""
+    stain: bool = False
+    """Bright particles in a dark pool of stain, in place of dark ones in ice."""
+    defocus: float | None = 20000.0
+    """In Å, varied by a fifth from image to image. None leaves the CTF out."""
+    gradient: float = 1.0
+    """The strength of the ice's shading, against the particles' contrast."""
+    contaminants: float = 0.05
+    """Dense, round lumps for each particle."""
+    contaminant_size: tuple[float, float] = (0.5, 2.2)
+    """Their least and greatest diameter, in particle diameters."""
+
+
+@dataclass(frozen=True)
+class Micrograph:
+    """A simulated image and its answers."""
+
+    pixels: np.ndarray
+    """``(height, width)`` float32."""
+    clean: np.ndarray
+    """The same without noise or shading."""
+    centres_xy: np.ndarray
+    rotations: np.ndarray
+    """``(n, 3, 3)``: each takes the shape's ``(x, y, z)`` to the image's."""
+    contaminants_xy: np.ndarray
+    ctf: Ctf | None
+
+
+def simulate_micrograph(scene: Scene, seed: int = 0) -> Micrograph:
+    """Draw one micrograph. Every seed shows the same specimen."""
+    rng = np.random.default_rng(seed)
+    shape = make_shape(scene.shape) if isinstance(scene.shape, str) else scene.shape
+    centres, lumps, lump_sizes = _lay_out(scene, rng)
+    rotations = Rotation.from_quat(rng.normal(size=(len(centres) + 1, 4))).as_matrix()[1:]
+    density = np.zeros(scene.size, dtype=np.float32)
+    box = 2 * int(0.7 * scene.diameter) + 5
+    for centre, rotation in zip(centres, rotations, strict=True):
+        _add(density, shape.project(rotation, scene.diameter, box, centre - centre.round()), centre)
+    ctf = None
+    if scene.defocus is not None:
+        mean = scene.defocus * rng.uniform(0.8, 1.2)
+        ctf = Ctf(
+            mean * 1.02, mean * 0.98, rng.uniform(0, 180), amplitude_contrast=0.35 if scene.stain else 0.1
+        )
+    transfer = _transfer(scene, ctf)
+    energy = np.square(_filtered(density, transfer), dtype=float).sum()
+    contrast = (
+        float(np.sqrt(energy / (len(centres) * np.pi * scene.diameter**2 / 4))) if len(centres) else 1.0
+    )
+    for centre, size in zip(lumps, lump_sizes, strict=True):
+        steps = np.arange(-int(size / 2) - 1, int(size / 2) + 2) / (size / 2)
+        chord = np.sqrt(np.clip(1 - steps[:, None] ** 2 - steps**2, 0, None))
+        _add(density, chord * (1.5 + size / scene.diameter), centre)
+    clean = _filtered(density, transfer) / contrast
+    noise = rng.standard_normal(scene.size, dtype=np.float32)
+    if ctf is not None:  # Part of the noise is the ice itself, which passes through the lens.
+        ice = _filtered(rng.standard_normal(scene.size, dtype=np.float32), transfer)
+        noise = 0.9 * noise + 0.44 * ice / ice.std()
+    pixels = 100 + clean + noise / scene.snr**0.5 + scene.gradient * _shading(scene.size, rng)
+    return Micrograph(pixels.astype(np.float32), clean, centres[:, ::-1], rotations, lumps[:, ::-1], ctf)
+
+
+def _lay_out(scene: Scene, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Particle centres and lump centres as ``(y, x)``, and the lumps' diameters."""
+    edge, far = scene.margin * scene.diameter, np.array(scene.size) - 1.0
+    count = round(scene.coverage * np.prod(scene.size) / (np.pi * scene.diameter**2 / 4))
+    lumps = rng.uniform(0, far, (round(scene.contaminants * count), 2))
+    sizes = rng.uniform(*scene.contaminant_size, len(lumps)) * scene.diameter
+    centres = rng.uniform(edge, far - edge, (12 * count, 2))
+    for lump, size in zip(lumps, sizes, strict=True):
+        centres = centres[np.linalg.norm(centres - lump, axis=1) > (size + scene.diameter) / 2]
+    return centres[spread_out(centres, scene.spacing * scene.diameter)][:count], lumps, sizes
+
+
+def _add(image: np.ndarray, patch: np.ndarray, centre_yx: np.ndarray) -> None:
+    top, left = (int(start) for start in centre_yx.round() - len(patch) // 2)
+    target = image[max(top, 0) : top + len(patch), max(left, 0) : left + len(patch)]
+    target += patch[max(-top, 0) :, max(-left, 0) :][: target.shape[0], : target.shape[1]]
+
+
+def _transfer(scene: Scene, ctf: Ctf | None) -> np.ndarray:
+    """From projected density to image, on the ``rfft2`` grid."""
+    squared = fft.fftfreq(scene.size[0])[:, None] ** 2 + fft.rfftfreq(scene.size[1]) ** 2
+    squared = squared.astype(np.float32)
+    # Stain gathers round a particle and is pushed aside by it: a wide dark pool with a bright centre.
+    pool = np.exp(-2 * (np.pi * 0.45 * scene.diameter) ** 2 * squared)
+    transfer = 1 - 1.5 * pool if scene.stain else -np.ones_like(squared)
+    return (
+        transfer
+        if ctf is None
+        else transfer * ctf.on_grid(scene.size, scene.pixel_size, torch.device("cpu")).numpy()
+    )
+
+
+def _filtered(image: np.ndarray, transfer: np.ndarray) -> np.ndarray:
+    return fft.irfft2(fft.rfft2(image) * transfer, image.shape)
+
+
+def _shading(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """A tilt and a slow swell, each of order 1."""
+    y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in size)
+    tilt_y, tilt_x, phase_y, phase_x = rng.uniform(-1, 1, 4).tolist()
+    return (
+        tilt_y * y[:, None] + tilt_x * x + np.cos(2 * y + 3 * phase_y)[:, None] * np.cos(2 * x + 3 * phase_x)
+    )
