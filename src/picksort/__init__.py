@@ -1,1 +1,8 @@
-"""Show it a few examples; it finds, sorts and counts the rest."""
+"""Show it a few examples; it finds, sorts and counts the rest.
+
+The public names are listed in ``__init__.pyi``. Each is loaded when first used, so that importing is instant.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

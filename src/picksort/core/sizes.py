@@ -28,3 +28,8 @@ def to_pixels(size: Size, pixel_size: float | None = None, name: str = "diameter
             f"Give --pixel-size, or the {name} in pixels."
         )
     return value / pixel_size
+
+
+def in_angstroms(size: Size) -> bool:
+    """Whether a size needs a pixel size."""
+    return isinstance(size, str) and size.strip().lower().endswith(("a", "å"))

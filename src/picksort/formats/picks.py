@@ -192,3 +192,15 @@ def star_root(target: Path) -> Path:
         above for above in (folder, *folder.parents[:3]) if (above / "default_pipeline.star").is_file()
     )
     return next(projects, folder)
+
+
+def is_junk(picks: pd.DataFrame) -> pd.Series:
+    """Which rows are counter-examples: those labelled ``junk``, in any letter case."""
+    if "label" not in picks:
+        return pd.Series(False, index=picks.index)
+    return picks["label"].str.strip().str.casefold() == "junk"
+
+
+def without_junk(picks: pd.DataFrame) -> pd.DataFrame:
+    """The rows that are not counter-examples."""
+    return picks[~is_junk(picks)]

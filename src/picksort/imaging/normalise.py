@@ -6,6 +6,7 @@ from picksort.imaging.resample import blur
 
 _SAMPLE = 1 << 16
 _MAD_TO_SD = 1.4826
+_KNEE = 3.0
 
 
 def _sparse_step(images: torch.Tensor) -> int:
@@ -32,8 +33,8 @@ def flatten(images: torch.Tensor, sigma: float) -> torch.Tensor:
     images -= blur(images, sigma)
     sample = images[:, ::step, ::step].flatten(1).abs()
     sample = sample.minimum(sample.quantile(0.99, dim=1, keepdim=True))
-    unit = (sample.square().mean(dim=1) + (3 * noise_level(images)).square()).sqrt()
+    unit = (sample.double().square().mean(dim=1).float() + (3 * noise_level(images)).square()).sqrt()
     # A drawing with no noise and few objects has no robust contrast at all.
     floor = 0.01 * torch.maximum(images.amax(dim=(1, 2)), -images.amin(dim=(1, 2)))
     unit = torch.where(unit > 0.1 * floor, unit, floor).clamp_min(1e-30)
-    return images.div_(unit[:, None, None]).asinh_()
+    return images.div_(_KNEE * unit[:, None, None]).asinh_().mul_(_KNEE)

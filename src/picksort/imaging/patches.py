@@ -39,3 +39,14 @@ def cut_patches(
         image.expand(count, -1, -1, -1), grid[:, None], padding_mode="border", align_corners=False
     )
     return patches.view(count, channels, size, size)
+
+
+def window(image: torch.Tensor, top: int, bottom: int, left: int, right: int) -> torch.Tensor:
+    """Rows ``top:bottom`` and columns ``left:right`` of a ``(c, h, w)`` image, its edge repeated beyond it.
+
+    The window must overlap the image.
+    """
+    height, width = image.shape[-2:]
+    inside = image[:, max(top, 0) : bottom, max(left, 0) : right]
+    beyond = [max(-left, 0), max(right - width, 0), max(-top, 0), max(bottom - height, 0)]
+    return F.pad(inside[None], beyond, mode="replicate")[0] if any(beyond) else inside

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from picksort.core.errors import PicksortError
+
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
@@ -43,6 +45,9 @@ def for_display(pixels: np.ndarray) -> np.ndarray:
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Save in the format of the extension. A PNG is marked as ours, so that it is never taken for data."""
+    known = figure.canvas.get_supported_filetypes()
+    if path.suffix.lower()[1:] not in known:
+        raise PicksortError(f"A picture's name must end in .png, .jpg, .pdf or .svg, not '{path.suffix}'.")
     marked = {"metadata": {"Software": "picksort"}, "pil_kwargs": {"compress_level": 3}}
     options: dict = marked if path.suffix.lower() == ".png" else {}
     with warnings.catch_warnings():

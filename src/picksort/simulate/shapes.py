@@ -50,5 +50,5 @@ def make_shape(name: str, seed: int = 0) -> Shape:
     subunit = place + np.random.default_rng(seed).uniform(-1.7, 1.7, (count, 3)) * spread
     beads = np.concatenate(subunit @ Rotation.create_group(group).as_matrix().transpose(0, 2, 1))
     beads -= beads.mean(axis=0)
-    sigma = 0.075 if len(beads) < 20 else 0.05
+    sigma = 0.09 if len(beads) < 20 else 0.065
     return Shape(beads * (0.5 - sigma) / np.linalg.norm(beads, axis=1).max(), sigma)

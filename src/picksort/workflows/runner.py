@@ -18,7 +18,7 @@ from picksort.workflows.images import ImageSet
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8
-_PIXELS_IN_FLIGHT = 200_000_000
+_PIXELS_IN_FLIGHT = 128_000_000
 
 
 @dataclass(frozen=True)
@@ -62,29 +62,31 @@ class Runner:
         """
         refs = self.images.refs if refs is None else refs
         threads = min(core_count(), _MOST_THREADS)
+        torch = sys.modules.get("torch")
+        torch_threads = torch.get_num_threads() if torch else 1
         largest = 0
 
-        def task(ref: Ref) -> Result:
+        def room() -> int:
+            return max(1, min(2 * threads, _PIXELS_IN_FLIGHT // largest)) if largest else 1
+
+        def task(ref: Ref, side_by_side: int) -> Result:
             nonlocal largest
+            if torch:  # Whole images side by side use the cores better than one image split between them.
+                torch.get_num_threads()  # The first call on a thread would undo the setting below.
+                torch.set_num_threads(max(1, torch_threads // side_by_side))
             image = self.images.read(ref)
             largest = max(largest, image.pixels.size)
             return work(ref, image)
 
-        def room() -> int:
-            return max(1, min(2 * threads, _PIXELS_IN_FLIGHT // largest)) if largest else min(2, threads)
-
         self.progress(stage, 0, len(refs))
         failures: list[Skipped] = []
         running: deque[Future[Result]] = deque()
-        torch = sys.modules.get("torch")
-        torch_threads = torch.get_num_threads() if torch else 1
-        # Whole images side by side use the cores better than one image split between them.
-        share = max(1, torch_threads // max(1, min(threads, len(refs))))
-        pool = ThreadPoolExecutor(threads, "picksort", torch and torch.set_num_threads, (share,))
+        pool = ThreadPoolExecutor(threads, "picksort")
         try:
             for done, ref in enumerate(refs):
                 ahead = refs[done + len(running) : done + room()]
-                running.extend(pool.submit(task, coming) for coming in ahead)
+                side_by_side = min(threads, len(running) + len(ahead))
+                running.extend(pool.submit(task, coming, side_by_side) for coming in ahead)
                 try:
                     result = running.popleft().result()
                 except BadImageError as error:

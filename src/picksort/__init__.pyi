@@ -1,0 +1,9 @@
+from .core.errors import PicksortError as PicksortError
+from .core.reference import Ref as Ref
+from .formats.images import read_image as read_image
+from .formats.picks import read_picks as read_picks
+from .simulate.micrographs import Scene as Scene
+from .simulate.micrographs import simulate_micrograph as simulate_micrograph
+from .workflows.evaluate import evaluate as evaluate
+from .workflows.picking.models import load_picker as load_picker
+from .workflows.picking.pick import pick as pick

@@ -1,0 +1,91 @@
+"""The training images as one mosaic, from which batches of distorted patches are cut."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.spatial import cKDTree
+
+from picksort.imaging.normalise import noise_level
+from picksort.imaging.patches import cut_patches, offsets, rotations, window
+from picksort.picking.network import FIELD
+
+_GUTTER = FIELD
+_NOISE = 3.0
+"""The most noise added to a patch, against the images' own."""
+_OWN_GROUND = 0.55
+"""Beyond this many diameters from its centre, a patch may be given another's surroundings."""
+
+
+def _undo_interpolation(image: torch.Tensor) -> torch.Tensor:
+    """Sharpen by as much as bilinear sampling blurs, so that patches are as crisp as whole images."""
+    taps = image.new_tensor([-1, 14, -1]) / 12
+    kernel = (taps[:, None] * taps).expand(len(image), 1, 3, 3)
+    return F.conv2d(image[None], kernel, groups=len(image))[0]
+
+
+class Atlas:
+    """Images stacked top to bottom with gutters between them. Places are ``(n, 2)`` ``(y, x)`` in the stack."""
+
+    def __init__(self, images: list[torch.Tensor], diameter: float, generator: torch.Generator) -> None:
+        self.diameter, self.generator = diameter, generator
+        self._sizes = torch.tensor([image.shape[1:] for image in images], dtype=torch.float32)
+        heights = self._sizes[:, 0] + 2 * _GUTTER
+        self._origins = F.pad((heights.cumsum(0) - heights)[:, None], (0, 1)) + _GUTTER
+        edge, right = _GUTTER + 1, int(self._sizes[:, 1].max())
+        padded = (window(image, -edge, image.shape[1] + edge, -edge, right + edge) for image in images)
+        self._mosaic = torch.cat([_undo_interpolation(image) for image in padded], dim=1)
+        self._noise = (
+            torch.stack([noise_level(image) for image in images]).median(dim=0).values[:, None, None]
+        )
+        self._spread = torch.stack([image.std(dim=(1, 2)) for image in images]).mean(dim=0)[:, None, None]
+        radius = offsets(FIELD, self._mosaic.device).norm(dim=-1)
+        self._surroundings = torch.sigmoid(radius - _OWN_GROUND * diameter)
+        self._grain = self._normal(1024, len(self._mosaic), FIELD, FIELD) * self._noise
+
+    def _uniform(self, *shape: int) -> torch.Tensor:
+        return torch.rand(shape, generator=self.generator).to(self._mosaic.device)
+
+    def _normal(self, *shape: int) -> torch.Tensor:
+        return torch.randn(shape, generator=self.generator).to(self._mosaic.device)
+
+    def places(self, positions: list[np.ndarray]) -> torch.Tensor:
+        """Each image's own positions as places in the stack."""
+        pairs = zip(positions, self._origins, strict=True)
+        return torch.cat([torch.tensor(own, dtype=torch.float32) + origin for own, origin in pairs])
+
+    def random_places(self, count: int, avoid: torch.Tensor) -> torch.Tensor:
+        """Up to ``count`` places spread evenly over the images, none within a quarter diameter of ``avoid``."""
+        which = torch.multinomial(self._sizes.prod(dim=1), count, replacement=True, generator=self.generator)
+        places = self._origins[which] + torch.rand(count, 2, generator=self.generator) * (
+            self._sizes[which] - 1
+        )
+        clear = cKDTree(avoid.numpy()).query(places.numpy())[0] > 0.25 * self.diameter
+        return places[clear] if clear.any() else places
+
+    def draw(self, rows: torch.Tensor, count: int) -> torch.Tensor:
+        """``count`` of the rows, at random."""
+        return rows[torch.randint(len(rows), (count,), generator=self.generator)]
+
+    def beside(self, places: torch.Tensor, nearest: float, farthest: float) -> torch.Tensor:
+        """Each place moved in a random direction, by between ``nearest`` and ``farthest`` diameters."""
+        angle, share = torch.rand(2, len(places), 1, generator=self.generator)
+        direction = torch.cat([(angle * math.tau).sin(), (angle * math.tau).cos()], dim=1)
+        return places + direction * self.diameter * (nearest + (farthest - nearest) * share)
+
+    def patches(self, places: torch.Tensor) -> torch.Tensor:
+        """``(n, c, FIELD, FIELD)`` patches, each turned, stretched, relit and made noisier at random.
+
+        Half get another patch's surroundings. With the noise, that keeps the network from recognising a few
+        examples by their neighbours or their grain.
+        """
+        count = len(places)
+        turn = rotations(self._uniform(count) * math.tau, self._uniform(count) < 0.5)
+        stretch = torch.eye(2, device=turn.device) * (1 + 0.04 * self._normal(count, 1, 1))
+        batch = cut_patches(self._mosaic, places, FIELD, turn @ (stretch + 0.03 * self._normal(count, 2, 2)))
+        swapped = (self._uniform(count, 1, 1, 1) < 0.5) * self._surroundings
+        batch = batch.lerp(batch[torch.randperm(count, generator=self.generator)], swapped)
+        batch.addcmul_(self.draw(self._grain, count), _NOISE * self._uniform(count, 1, 1, 1))
+        gain, level = self._normal(2, count, 1, 1, 1)
+        return batch.mul_((0.15 * gain).exp()).add_(0.1 * level * self._spread)

@@ -1,0 +1,90 @@
+"""Turning any picker's peak heights into scores from 0 to 1, with 0.5 where picking should stop.
+
+No count is asked for. Examples that a picker never saw are a sample of the particles, so their ranks among all
+peaks tell about how many particles there are. Within that range, the cut goes where peaks are scarcest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.special import expit, logit
+
+from picksort.picking.margin import edge_distance
+from picksort.picking.picker import Lesson, Picker
+from picksort.picking.scan import map_peaks, score_image
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The score of a peak is the logistic function of ``(height - centre) / width``."""
+
+    centre: float
+    width: float
+
+    def score(self, heights: np.ndarray) -> np.ndarray:
+        """Scores from peak heights."""
+        return expit((heights - self.centre) / self.width)
+
+    def height(self, score: float) -> float:
+        """The peak height that gets a score."""
+        return self.centre + self.width * float(logit(score))
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A picker's peaks on all the images of a lesson, best first."""
+
+    image: np.ndarray
+    """The index of each peak's image."""
+    positions: np.ndarray
+    heights: np.ndarray
+
+    @staticmethod
+    def of(picker: Picker, lesson: Lesson, margin: float) -> "Peaks":
+        """Those that a margin, in diameters, does not fade much."""
+        found = []
+        for index, marked in enumerate(lesson.images):
+            positions, heights = map_peaks(picker, score_image(picker, marked.image), picker.spacing)
+            inside = edge_distance(positions, marked.image.shape) >= 0.8 * margin * picker.diameter
+            found.append((np.full(inside.sum(), index), positions[inside], heights[inside]))
+        image, positions, heights = (np.concatenate(column) for column in zip(*found, strict=True))
+        order = np.argsort(-heights, kind="stable")
+        return Peaks(image[order], positions[order], heights[order])
+
+    def by_image(self, ranks: slice, count: int) -> list[np.ndarray]:
+        """The positions of the peaks in a span of ranks, for each of ``count`` images."""
+        return [self.positions[ranks][self.image[ranks] == index] for index in range(count)]
+
+    def ranks(self, lesson: Lesson, radius: float) -> np.ndarray:
+        """For each example, the rank from 1 of the best peak within ``radius``; infinite if there is none."""
+        ranks = []
+        for index, marked in enumerate(lesson.images):
+            own = np.flatnonzero(self.image == index)
+            near = cKDTree(self.positions[own]).query_ball_point(marked.examples, radius)
+            ranks += [own[min(found)] + 1 if found else np.inf for found in near]
+        return np.array(ranks, dtype=float)
+
+
+def held_out_ranks(picker: Picker, lesson: Lesson, margin: float) -> np.ndarray:
+    """Each example's rank among the peaks of a picker that learnt from the other half of the examples."""
+    first = np.arange(lesson.count) % 2 == 0
+    ranks = np.empty(lesson.count)
+    for held in (first, ~first):
+        peaks = Peaks.of(picker.rehearse(lesson.only(~held)), lesson, margin)
+        ranks[held] = peaks.ranks(lesson.only(held), 0.5 * picker.diameter)
+    return ranks
+
+
+def likely_count(ranks: np.ndarray) -> float:
+    """About how many picks give the best F1, from held-out examples' ranks."""
+    return 2 * float(np.median(ranks[np.isfinite(ranks)])) if np.isfinite(ranks).any() else float(len(ranks))
+
+
+def calibrate(heights: np.ndarray, count: float, doubt: float) -> Calibration:
+    """Choose the cut among falling ``heights``, given that about ``count`` are particles, within a ratio of e^doubt."""
+    if len(heights) < 2:
+        return Calibration(float(heights.sum()) / 2, 1.0)
+    cut = int(np.clip(count, 1, len(heights) - 1))
+    centre = (heights[cut - 1] + heights[cut]) / 2
+    return Calibration(float(centre), max(float(heights[cut // 10] - centre) / 2.5, 1e-6))

@@ -1,0 +1,18 @@
+"""The picking methods, by name."""
+
+from picksort.core.errors import PicksortError
+from picksort.picking.blob import BlobPicker
+from picksort.picking.net import NetPicker
+from picksort.picking.picker import Picker
+
+METHODS: dict[str, type[Picker]] = {
+    "net": NetPicker,
+    "blob": BlobPicker,
+}
+
+
+def picker_class(method: str) -> type[Picker]:
+    """The picker that a ``--method`` names."""
+    if method not in METHODS:
+        raise PicksortError(f"There is no method '{method}'. Choose from: {', '.join(METHODS)}.")
+    return METHODS[method]

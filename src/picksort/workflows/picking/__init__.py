@@ -1,0 +1,1 @@
+"""Picking: learning a model, applying it, and scoring the result."""
