@@ -1,0 +1,64 @@
+"""Pretrained DINOv2 weights, from the Hugging Face hub or from a folder."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from picksort.core.errors import PicksortError
+
+HUB_MODEL = "facebook/dinov2-small"
+FOLDER_VARIABLE = "PICKSORT_DINOV2"
+
+_FILE = "model.safetensors"
+_LAST_NEEDED = "encoder.layer.11.mlp.fc2.weight"
+_WAY_ROUND = (
+    f"Give the folder of its {_FILE} with --weights, or use --features classic, which needs no download."
+)
+
+
+def weights_file(folder: str | os.PathLike[str] | None = None) -> Path | None:
+    """The weights in the given folder, or in that of ``PICKSORT_DINOV2``. None stands for the hub's."""
+    folder = folder or os.environ.get(FOLDER_VARIABLE)
+    if not folder:
+        return None
+    file = Path(folder) if Path(folder).is_file() else Path(folder) / _FILE
+    if not file.is_file():
+        raise PicksortError(f"The model {HUB_MODEL} is not in {folder}. {_WAY_ROUND}")
+    return file
+
+
+def weights_identity(file: Path | None) -> str:
+    """What tells one set of weights from another in the feature cache."""
+    if file is None:
+        return HUB_MODEL
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def read_weights(file: Path | None) -> dict[str, np.ndarray]:
+    """The arrays of a weights file. With None, those of the hub's model, which is downloaded once (88 MB)."""
+    file = file or _from_hub()
+    try:
+        arrays = safetensors.numpy.load_file(file)
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise PicksortError(f"{file} cannot be read as the model {HUB_MODEL}. {_WAY_ROUND}") from error
+    if np.shape(arrays.get(_LAST_NEEDED)) != (384, 1536) or "embeddings.register_tokens" in arrays:
+        raise PicksortError(f"{file} does not hold the model {HUB_MODEL}. {_WAY_ROUND}")
+    return arrays
+
+
+def _from_hub() -> Path:
+    import huggingface_hub
+
+    try:
+        cached = huggingface_hub.try_to_load_from_cache(HUB_MODEL, _FILE)
+        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(HUB_MODEL, _FILE))
+    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+        raise PicksortError(
+            f"The dinov2 features need the model {HUB_MODEL}, which could not be downloaded "
+            f"({type(error).__name__}). {_WAY_ROUND}"
+        ) from error

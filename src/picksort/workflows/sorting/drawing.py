@@ -1,0 +1,87 @@
+"""Gathering what the pictures of a sorting need, and checking outputs' names."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress
+from picksort.core.reference import by_plane
+from picksort.formats.inputs import PathLike
+from picksort.formats.outputs import Outputs
+from picksort.sorting.features.planes import square
+from picksort.workflows.runner import Runner
+from picksort.workflows.sorting.assessing import Assessment
+from picksort.workflows.sorting.collection import Collection
+from picksort.workflows.sorting.objects import Objects
+
+TILE_PX = 96
+_PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def check_tables(outputs: Outputs, *targets: PathLike | None) -> None:
+    """Refuse, before any work, tables that could not be written."""
+    for target in (Path(name) for name in targets if name is not None):
+        if target.suffix.lower() != ".csv":
+            raise PicksortError(f"Tables are written as .csv, so {target.name} will not do.")
+        outputs.check(target)
+
+
+def check_picture(outputs: Outputs, target: PathLike | None) -> None:
+    """Refuse, before any work, a picture that could not be written."""
+    if target is not None and Path(target).suffix.lower() not in _PICTURE_SUFFIXES:
+        raise PicksortError(
+            f"Pictures are written as {', '.join(_PICTURE_SUFFIXES)}, so {Path(target).name} will not do."
+        )
+    outputs.check(target)
+
+
+def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: int = TILE_PX) -> np.ndarray:
+    """Objects as 8-bit ``(n, side, side, 3)`` pictures on one scale, so that their brightness can be compared."""
+    from picksort.reports.style import for_display
+
+    tiles, eight_bit = {}, True
+    for position in sorted(positions):
+        pixels = objects.read(objects.refs[position]).pixels
+        tiles[position] = np.stack([square(plane, side, smooth=True) for plane in pixels])
+        eight_bit &= pixels.dtype == np.uint8
+    strip = np.concatenate(np.broadcast_arrays(*(tiles[position] for position in positions)), axis=1)
+    if eight_bit and len(strip) == 3 and strip.max() > 128:  # Stains keep their true colours.
+        return np.moveaxis(strip.clip(0, 255).astype(np.uint8), 0, -1).reshape(-1, side, side, 3)
+    return np.broadcast_to(
+        for_display(strip).reshape(len(positions), side, side, -1), (len(positions), side, side, 3)
+    )
+
+
+def draw_sorting(
+    collection: Collection,
+    classes: pd.DataFrame,
+    assessment: Assessment | None,
+    folder: Path,
+    outputs: Outputs,
+    progress: Progress,
+) -> None:
+    """Draw the confusion matrix, and either each field with its classes or examples of each class."""
+    from picksort.reports.classes import confusion_figure, field_figure, sheet_figure
+    from picksort.reports.style import for_display, save_figure
+
+    names = collection.labelling.names
+    if assessment:
+        save_figure(
+            confusion_figure(assessment.confusion, assessment.source), outputs.stage(folder / "confusion.png")
+        )
+    shown = classes.sample(frac=1, random_state=collection.seed).groupby("label").head(12)
+    tiles = thumbnails(collection.objects, shown.index)
+    rows = {name: tiles[shown["label"] == name] for name in names}
+    save_figure(sheet_figure(rows), outputs.stage(folder / "examples.png"))
+    fields = by_plane(classes) if collection.objects.fields else {}
+    root = os.path.commonpath([Path(ref.image).absolute().parent for ref in fields] or ["."])
+    runner = Runner(collection.objects, progress)
+    for ref, picture in runner.map(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
+        name = Path(ref.image).absolute().relative_to(root).with_name(f"{ref}.png")
+        save_figure(
+            field_figure(picture, fields[ref], names, str(ref)), outputs.stage(folder / "fields" / name)
+        )

@@ -1,0 +1,146 @@
+"""``map``: lay the objects out by likeness, and draw them as tiles and as pie charts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import silent
+from picksort.formats.inputs import PathLike, natural_order
+from picksort.formats.labels import Labels
+from picksort.formats.outputs import Outputs
+from picksort.formats.tables import write_table
+from picksort.sorting.som import Layout
+from picksort.workflows.images import Images
+from picksort.workflows.runner import Skipped
+from picksort.workflows.sorting.collection import Collection
+from picksort.workflows.sorting.drawing import check_picture, check_tables, thumbnails
+from picksort.workflows.sorting.labelling import column
+from picksort.workflows.sorting.opening import Options, list_objects, measure_objects
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+KINDS = ("auto", "tiles", "pies", "both")
+MOST_SIDE = 40
+_MOST_COLOURS = 16
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """What ``map_images`` gives."""
+
+    table: pd.DataFrame
+    """Each object's reference, its ``row`` and ``column`` from 0, and whether it is the one ``shown`` there."""
+    layout: Layout
+    figure: "Figure"
+    chosen: list[str]
+    """The features that the genetic search chose, if it ran."""
+    fitness: list[float]
+    """Its best fitness after each generation."""
+    skipped: list[Skipped]
+
+
+def map_images(
+    images: Images,
+    labels: Labels | None = None,
+    *,
+    method: str = "kernel",
+    size: int | None = None,
+    colour: str | None = None,
+    kind: str = "auto",
+    out: PathLike | None = None,
+    table: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Unpack[Options],
+) -> Mapped:
+    """Lay objects out on a self-organising map.
+
+    Parameters
+    ----------
+    labels
+        Any labels. They colour the map, and rearrange it so that each class lies together.
+    method
+        With ``carta``, the map is made on the features that the genetic search chooses for the labels.
+    size
+        Nodes along each side.
+    colour
+        A metadata column to colour the pies by, in place of the labels.
+    kind
+        ``tiles``, ``pies`` or ``both``. ``auto`` adds the pies when there is something to colour them by.
+    out, table
+        Where to write the picture, and each object's node.
+    **options
+        See ``Options``.
+    """
+    from picksort.reports.style import save_figure
+
+    if kind not in KINDS:
+        raise PicksortError(f"There is no kind of map '{kind}'. Choose from: {', '.join(KINDS)}.")
+    if size is not None and not 1 <= size <= MOST_SIDE:
+        raise PicksortError(f"The map's size must be from 1 to {MOST_SIDE} nodes, not {size}.")
+    with Outputs(overwrite) as outputs:
+        check_picture(outputs, out)
+        check_tables(outputs, table)
+        listing = list_objects(images, labels, None, options)
+        if colour is not None:
+            column(listing.attributes, colour)
+        collection = measure_objects(listing, method, None, options)
+        labelling, grid, search = collection.labelling, (size, size) if size else None, None
+        if method == "carta" and len(labelling.learnt):
+            search = collection.search(labelling).run(options.get("progress", silent))
+            layout = collection.map(grid, columns=collection.chosen(search))
+        else:
+            layout = collection.map(grid, collection.train(labelling) if len(labelling.learnt) > 1 else None)
+        chosen = [collection.store.columns[index] for index in collection.chosen(search)] if search else []
+        fitness, shown = search.history if search else [], layout.representatives(labelling.classes)
+        rows, columns = np.divmod(layout.nodes, layout.grid[1])
+        everything = np.arange(len(collection))
+        nodes = collection.table(everything).assign(
+            row=rows, column=columns, shown=np.isin(everything, shown)
+        )
+        figure = _draw(collection, layout, shown, colour, kind, fitness)
+        if out is not None:
+            save_figure(figure, outputs.stage(out))
+        if table is not None:
+            write_table(nodes, outputs.stage(table))
+    return Mapped(nodes, layout, figure, chosen, fitness, collection.skipped)
+
+
+def _draw(
+    collection: Collection,
+    layout: Layout,
+    shown: np.ndarray,
+    colour: str | None,
+    kind: str,
+    fitness: list[float],
+) -> "Figure":
+    from picksort.reports.maps import Pies, Tiles, map_figure
+
+    labelling, tiles, pies = collection.labelling, None, None
+    if kind != "pies":
+        used = np.flatnonzero(shown >= 0)
+        pictures = thumbnails(collection.objects, shown[used])
+        tiles = Tiles(used, pictures, labelling.classes[shown[used]], labelling.names)
+    if colour is not None and kind != "tiles":
+        names, classes = _categories(column(collection.attributes, colour))
+        pies = Pies(layout.tally(classes, len(names)), names, colour)
+    elif kind in ("pies", "both") or (kind == "auto" and len(labelling.learnt)):
+        pies = Pies(layout.tally(labelling.classes, len(labelling.names)), labelling.names, "label")
+    return map_figure(layout.grid, tiles, pies, fitness)
+
+
+def _categories(values: pd.Series) -> tuple[list[str], np.ndarray]:
+    """Names, and each value's number among them or -1. Many numbers become ranges; rare words become ``other``."""
+    given = values[values != ""]
+    if given.nunique() > _MOST_COLOURS:
+        numbers = pd.to_numeric(values.str.replace(",", "."), errors="coerce")
+        if np.isfinite(numbers[given.index]).all():
+            ranges = pd.qcut(numbers, 6, duplicates="drop").cat
+            return [f"{part.left:g} to {part.right:g}" for part in ranges.categories], ranges.codes.to_numpy()
+        common = given.value_counts().index[: _MOST_COLOURS - 1]
+        given = given.where(given.isin(common), "other")
+    names = sorted(given.unique(), key=natural_order)
+    return names, pd.Index(names).get_indexer(given.reindex(values.index))

@@ -1,0 +1,127 @@
+"""``suggest``: the objects to label next, more like some examples, or an audit sample."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.core.reference import refs_to_table
+from picksort.formats.inputs import PathLike
+from picksort.formats.labels import AUDIT, Labels
+from picksort.formats.outputs import Outputs
+from picksort.formats.tables import write_table
+from picksort.sorting.selection import of_one_kind
+from picksort.workflows.images import Images
+from picksort.workflows.runner import Runner, Skipped
+from picksort.workflows.sorting.collection import Collection, draw_audit
+from picksort.workflows.sorting.drawing import check_picture, check_tables, thumbnails
+from picksort.workflows.sorting.opening import Listing, Options, list_objects, measure_objects
+
+_MOST_SHOWN = 240
+
+
+@dataclass(frozen=True)
+class Suggested:
+    """What ``suggest`` gives."""
+
+    table: pd.DataFrame
+    """The objects' references, best first, with an empty ``label``; an audit sample also has ``role``."""
+    kind: str
+    """``useful``, ``like`` or ``audit``."""
+    like: str | None
+    """The class whose look-alikes these are."""
+    skipped: list[Skipped]
+
+
+def suggest(
+    images: Images,
+    labels: Labels | None = None,
+    *,
+    count: int = 20,
+    audit: bool = False,
+    like: str | None = None,
+    method: str = "kernel",
+    out: PathLike | None = None,
+    picture: PathLike | None = None,
+    overwrite: bool = False,
+    **options: Unpack[Options],
+) -> Suggested:
+    """Choose unlabelled objects for the user to label.
+
+    Parameters
+    ----------
+    audit
+        Draw a random sample, whose labels will measure the sorting and never train it.
+    like
+        Rank the look-alikes of this class. That is also done when all the labels are of one class and their
+        images resemble each other.
+    method
+        With ``carta``, look-alikes are judged on the features that the genetic search chooses.
+    picture
+        Where to draw the objects, numbered in the table's order.
+    **options
+        See ``Options``.
+    """
+    if count < 1:
+        raise PicksortError(f"The count must be at least 1, not {count}.")
+    if audit and like is not None:
+        raise PicksortError("An audit sample is random, so --audit does not go with --like.")
+    progress = options.get("progress", silent)
+    with Outputs(overwrite) as outputs:
+        check_tables(outputs, out)
+        check_picture(outputs, picture)
+        listing = list_objects(images, labels, None, options)
+        if audit:
+            objects, (chosen, skipped) = (
+                listing.objects,
+                _audit(listing, count, options.get("seed", 0), progress),
+            )
+        else:
+            collection = measure_objects(listing, method, None, options)
+            objects, skipped = collection.objects, collection.skipped
+            like = _single_kind(collection) if like is None else like
+            chosen = _choose(collection, count, like, method, progress)
+        table = refs_to_table(objects.refs[position] for position in chosen).assign(label="")
+        table = table.assign(role=AUDIT) if audit else table
+        if out is not None:
+            write_table(table, outputs.stage(out))
+        if picture is not None and len(chosen):
+            from picksort.reports.classes import numbered_figure
+            from picksort.reports.style import save_figure
+
+            save_figure(numbered_figure(thumbnails(objects, chosen[:_MOST_SHOWN])), outputs.stage(picture))
+    return Suggested(table, "audit" if audit else "useful" if like is None else "like", like, skipped)
+
+
+def _audit(listing: Listing, count: int, seed: int, progress: Progress) -> tuple[np.ndarray, list[Skipped]]:
+    """Draw the sample. Only the objects drawn are read, and the next in line replaces one that is unreadable."""
+    order, refs = draw_audit(listing.labelling, listing.listed, listing.listed, seed), listing.objects.refs
+    runner, chosen = Runner(listing.objects, progress), list[int]()
+    while len(chosen) < count and len(order):
+        batch, order = np.split(order, [max(count - len(chosen), 32)])
+        readable = dict(runner.map(lambda *_: True, "Reading images", [refs[at] for at in np.sort(batch)]))
+        chosen += [at for at in batch if refs[at] in readable]
+    return np.array(chosen[:count], int), runner.skipped
+
+
+def _single_kind(collection: Collection) -> str | None:
+    labelling = collection.labelling
+    alike = len(labelling.learnt) == 1 and of_one_kind(
+        collection.points, np.flatnonzero(labelling.classes >= 0)
+    )
+    return labelling.names[labelling.learnt[0]] if alike else None
+
+
+def _choose(
+    collection: Collection, count: int, like: str | None, method: str, progress: Progress
+) -> np.ndarray:
+    labelling = collection.labelling
+    if like is None:
+        trained = collection.train(labelling, method, progress) if len(labelling.learnt) > 1 else None
+        return collection.suggest(labelling, count, trained)
+    searching = method == "carta" and like in labelling.names
+    columns = collection.chosen(collection.search(labelling).run(progress)) if searching else None
+    return collection.more_like(labelling, like, count, columns)
