@@ -14,6 +14,7 @@ from picksort.picking.network import FIELD
 _GUTTER = FIELD
 _NOISE = 3.0
 """The most noise added to a patch, against the images' own."""
+_SWAPPED = 0.5
 _OWN_GROUND = 0.55
 """Beyond this many diameters from its centre, a patch may be given another's surroundings."""
 
@@ -55,18 +56,20 @@ class Atlas:
         pairs = zip(positions, self._origins, strict=True)
         return torch.cat([torch.tensor(own, dtype=torch.float32) + origin for own, origin in pairs])
 
-    def random_places(self, count: int, avoid: torch.Tensor) -> torch.Tensor:
-        """Up to ``count`` places spread evenly over the images, none within a quarter diameter of ``avoid``."""
+    def random_places(self, count: int) -> torch.Tensor:
+        """Places spread evenly over the images."""
         which = torch.multinomial(self._sizes.prod(dim=1), count, replacement=True, generator=self.generator)
-        places = self._origins[which] + torch.rand(count, 2, generator=self.generator) * (
+        return self._origins[which] + torch.rand(count, 2, generator=self.generator) * (
             self._sizes[which] - 1
         )
-        clear = cKDTree(avoid.numpy()).query(places.numpy())[0] > 0.25 * self.diameter
-        return places[clear] if clear.any() else places
+
+    def clear_of(self, places: torch.Tensor, others: torch.Tensor, distance: float) -> torch.Tensor:
+        """The places that are more than ``distance`` diameters from all the others."""
+        return places[cKDTree(others.numpy()).query(places.numpy())[0] > distance * self.diameter]
 
     def draw(self, rows: torch.Tensor, count: int) -> torch.Tensor:
-        """``count`` of the rows, at random."""
-        return rows[torch.randint(len(rows), (count,), generator=self.generator)]
+        """``count`` of the rows, at random; none if there are none."""
+        return rows[torch.randint(len(rows), (count,), generator=self.generator)] if len(rows) else rows
 
     def beside(self, places: torch.Tensor, nearest: float, farthest: float) -> torch.Tensor:
         """Each place moved in a random direction, by between ``nearest`` and ``farthest`` diameters."""
@@ -84,7 +87,7 @@ class Atlas:
         turn = rotations(self._uniform(count) * math.tau, self._uniform(count) < 0.5)
         stretch = torch.eye(2, device=turn.device) * (1 + 0.04 * self._normal(count, 1, 1))
         batch = cut_patches(self._mosaic, places, FIELD, turn @ (stretch + 0.03 * self._normal(count, 2, 2)))
-        swapped = (self._uniform(count, 1, 1, 1) < 0.5) * self._surroundings
+        swapped = (self._uniform(count, 1, 1, 1) < _SWAPPED) * self._surroundings
         batch = batch.lerp(batch[torch.randperm(count, generator=self.generator)], swapped)
         batch.addcmul_(self.draw(self._grain, count), _NOISE * self._uniform(count, 1, 1, 1))
         gain, level = self._normal(2, count, 1, 1, 1)

@@ -1,23 +1,26 @@
 """The default picker: a small convolutional network, trained from scratch on the user's clicks."""
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from picksort.imaging.resample import blur
 from picksort.picking.atlas import Atlas
 from picksort.picking.network import FIELD, FILTERS, STRIDE, Layers, Network, dense_logits
 from picksort.picking.picker import Lesson, Picker
+from picksort.picking.training import Sources, train
 
 _DETAIL_SIGMA = 2.0
 _DETAIL_REACH = 6
 _SMOOTHING = 0.6
 _SMOOTHING_REACH = 2
-_RATE = 5e-3
+_DETAIL_GAIN = 0.7
+_FIRST_STEPS, _REHEARSAL_STEPS, _MOST_STEPS = 300, 150, 900
+_STEPS_PER_ROOT = 90
 
 
 def _detail(image: torch.Tensor) -> torch.Tensor:
@@ -39,42 +42,30 @@ class NetPicker(Picker):
         """Raise fine detail to the strength of the rest: a few hundred steps would not learn to."""
         return image + 2 * (_detail(image) * self.detail_gain / 2).asinh()
 
-    def fit(self, lesson: Lesson, steps: int = 400) -> None:
-        generator = torch.Generator().manual_seed(lesson.seed)
+    def fit(self, lesson: Lesson, steps: int = _FIRST_STEPS) -> None:
         images = [marked.image.to(self.device) for marked in lesson.images]
         strength = torch.stack([_detail(image).abs().mean(dim=(1, 2)) for image in images]).mean(dim=0)
-        self.detail_gain = (0.5 / strength.clamp_min(0.02))[:, None, None]
-        atlas = Atlas([self._sharpened(image) for image in images], self.diameter, generator)
-        examples = atlas.places([marked.examples for marked in lesson.images])
-        junk = atlas.places([marked.junk for marked in lesson.images])
-        unmarked = atlas.random_places(30_000, examples)
-        network = Network(len(images[0]), generator).to(self.device)
-        optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0.5, fused=True)
-        for step in range(steps):
-            share = step / steps
-            optimiser.param_groups[0]["lr"] = _RATE * min(
-                share / 0.15 + 0.05, 0.5 + 0.5 * math.cos(math.pi * max(0, share - 0.15) / 0.85)
-            )
-            positives = atlas.draw(examples, 24)
-            parts = [
-                atlas.beside(positives, 0, 0.04),
-                atlas.beside(positives[:8], 0.25, 0.55),
-                atlas.draw(unmarked, 32),
-            ]
-            if len(junk):
-                parts.append(atlas.beside(atlas.draw(junk, 8), 0, 0.2))
-            logits = network(atlas.patches(torch.cat(parts)))
-            loss = F.binary_cross_entropy_with_logits(logits, (torch.arange(len(logits)) < 24).to(logits))
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            lesson.progress("Training", step + 1, steps)
-        self.layers = network.frozen()
+        self.detail_gain = (_DETAIL_GAIN / strength.clamp_min(0.02))[:, None, None]
+        generator = torch.Generator().manual_seed(lesson.seed)
+        self._atlas = Atlas([self._sharpened(image) for image in images], self.diameter, generator)
+        self._network = Network(len(images[0]), generator).to(self.device)
+        self.layers = train(
+            self._network, self._atlas, Sources.of(self._atlas, lesson), steps, lesson.progress
+        )
 
     def rehearse(self, lesson: Lesson) -> Picker:
-        other = NetPicker(self.diameter, self.device)
-        other.fit(lesson, 150)
+        other = copy.copy(self)
+        network = Network(len(self.detail_gain), self._atlas.generator).to(self.device)
+        sources = Sources.of(self._atlas, lesson)
+        other.layers = train(network, self._atlas, sources, _REHEARSAL_STEPS, lesson.progress)
         return other
+
+    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:
+        sources = Sources.of(self._atlas, lesson, likely, unlikely)
+        # Few examples are soon learnt by heart; more of them repay longer training.
+        steps = round(np.clip(_STEPS_PER_ROOT * math.sqrt(lesson.count), 300, _MOST_STEPS))
+        self.layers = train(self._network, self._atlas, sources, steps, lesson.progress)
+        del self._atlas, self._network
 
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:
         inner = slice(_DETAIL_REACH, -_DETAIL_REACH)

@@ -98,6 +98,12 @@ class Picker(ABC):
         other.fit(lesson)
         return other
 
+    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:  # noqa: B027
+        """Learn on, if the method can, from each image's own peaks that are likely and unlikely to be particles.
+
+        Called once, last.
+        """
+
     @abstractmethod
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:
         """Score a prepared ``(c, h + 2 halo, w + 2 halo)`` tile: ``(ceil(h / stride), ceil(w / stride))``."""

@@ -11,6 +11,8 @@ from picksort.picking.blob import BlobPicker
 from picksort.picking.calibration import Calibration, Peaks, calibrate, held_out_ranks, likely_count
 from picksort.picking.picker import Contrast, Lesson, Marked, Picker
 
+_LIKELY, _UNLIKELY = 0.5, (1.4, 4.0)
+
 
 def _staged(progress: Progress, stage: str) -> Progress:
     """Report a picker's progress under another name."""
@@ -20,10 +22,23 @@ def _staged(progress: Progress, stage: str) -> Progress:
 def teach(picker: Picker, lesson: Lesson, margin: float) -> Calibration:
     """Fit a picker to the user's examples, and calibrate its scores."""
     picker.fit(lesson)
-    ranks = held_out_ranks(
-        picker, replace(lesson, progress=_staged(lesson.progress, "Setting the threshold")), margin
-    )
-    return calibrate(Peaks.of(picker, lesson, margin).heights, likely_count(ranks), 1 / np.sqrt(lesson.count))
+    counting = replace(lesson, progress=_staged(lesson.progress, "Counting"))
+    count = likely_count(held_out_ranks(picker, counting, margin))
+    return calibrate(_refined(picker, lesson, margin, count).heights, count, 1 / np.sqrt(lesson.count))
+
+
+def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Peaks:
+    """Let a picker learn from its own peaks, of which about ``count`` are particles; give its final peaks.
+
+    Those near the cut could be either, and are left out.
+    """
+    peaks = Peaks.of(picker, lesson, margin)
+    if type(picker).refine is Picker.refine:
+        return peaks
+    likely = peaks.by_image(slice(round(_LIKELY * count)), len(lesson.images))
+    unlikely = peaks.by_image(slice(*(round(share * count) for share in _UNLIKELY)), len(lesson.images))
+    picker.refine(replace(lesson, progress=_staged(lesson.progress, "Refining")), likely, unlikely)
+    return Peaks.of(picker, lesson, margin)
 
 
 def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, Contrast]:
@@ -48,5 +63,5 @@ def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibrati
         if lesson.count < 3:
             raise PicksortError("Too few objects of this diameter stand out to learn from. Give --examples.")
         picker.fit(lesson)
-        peaks = Peaks.of(picker, lesson, margin)
+        peaks = _refined(picker, lesson, margin, count)
     return calibrate(peaks.heights, count, 1.0), blob.contrast

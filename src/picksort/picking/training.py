@@ -1,0 +1,84 @@
+"""The training loop of the default picker's network."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from picksort.core.progress import Progress
+from picksort.picking.atlas import Atlas
+from picksort.picking.network import Layers, Network
+from picksort.picking.picker import Lesson
+
+_RATE, _WARM_UP, _DECAY = 5e-3, 0.15, 0.5
+_POSITIVES, _LIKELY = 24, 10
+_NEAR_MISSES, _UNMARKED, _UNLIKELY, _JUNK = 8, 32, 8, 8
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The places in an atlas from which batches are drawn."""
+
+    examples: torch.Tensor
+    junk: torch.Tensor
+    unmarked: torch.Tensor
+    """Random places. Some are particles, which lowers all particles' scores alike and leaves the ranking."""
+    likely: torch.Tensor
+    unlikely: torch.Tensor
+
+    @staticmethod
+    def of(
+        atlas: Atlas,
+        lesson: Lesson,
+        likely: list[np.ndarray] | None = None,
+        unlikely: list[np.ndarray] | None = None,
+    ) -> "Sources":
+        """A lesson's marks, and each image's likely and unlikely peaks but for those that a mark contradicts."""
+        examples = atlas.places([marked.examples for marked in lesson.images])
+        junk = atlas.places([marked.junk for marked in lesson.images])
+        none = [np.empty((0, 2))] * len(lesson.images)
+        return Sources(
+            examples,
+            junk,
+            atlas.clear_of(atlas.random_places(30_000), examples, 0.25),
+            atlas.clear_of(atlas.places(likely or none), junk, 0.5),
+            atlas.clear_of(atlas.places(unlikely or none), examples, 0.5),
+        )
+
+    def batch(self, atlas: Atlas) -> torch.Tensor:
+        """The places of one batch. The first ``_POSITIVES`` are particles."""
+        likely, unlikely = atlas.draw(self.likely, _LIKELY), atlas.draw(self.unlikely, _UNLIKELY)
+        positives = torch.cat([atlas.draw(self.examples, _POSITIVES - len(likely)), likely])
+        return torch.cat(
+            [
+                atlas.beside(positives, 0, 0.04),
+                atlas.beside(atlas.draw(positives, _NEAR_MISSES), 0.25, 0.55),
+                atlas.draw(self.unmarked, _UNMARKED - len(unlikely)),
+                atlas.beside(unlikely, 0, 0.04),
+                atlas.beside(atlas.draw(self.junk, _JUNK), 0, 0.2),
+            ]
+        )
+
+
+def _rate(share: float) -> float:
+    """One cycle of the learning rate: a short rise, then half a cosine."""
+    if share < _WARM_UP:
+        return _RATE * (0.05 + 0.95 * share / _WARM_UP)
+    return _RATE * (1 + math.cos(math.pi * (share - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+
+@torch.enable_grad()
+def train(network: Network, atlas: Atlas, sources: Sources, steps: int, progress: Progress) -> Layers:
+    """Train a network further, and give its frozen layers."""
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = _rate(step / steps)
+        logits = network(atlas.patches(sources.batch(atlas)))
+        loss = F.binary_cross_entropy_with_logits(logits, (torch.arange(len(logits)) < _POSITIVES).to(logits))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        progress("Training", step + 1, steps)
+    return network.frozen()
