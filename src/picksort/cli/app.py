@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from picksort.cli import picking
+from picksort.cli import demo, picking, sorting
 from picksort.core.errors import PicksortError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for area in (picking,):
+for area in (demo, picking, sorting):
     app.add_typer(area.commands)
 
 

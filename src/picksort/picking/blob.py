@@ -43,7 +43,7 @@ class BlobPicker(Picker):
             weights = torch.cat(at_examples).mean(dim=(0, 2, 3))
         else:
             weights = torch.tensor(np.mean([[self._lean(plane) for plane in r] for r in responses], axis=0))
-        if lesson.contrast:
+        if lesson.contrast and not lesson.count:
             sign = 1 if lesson.contrast == "bright" else -1
             agreeing = (weights * sign).clamp_min(0)
             weights = sign * (agreeing if agreeing.any() else torch.ones_like(weights))

@@ -32,7 +32,7 @@ class Lesson:
     seed: int = 0
     progress: Progress = silent
     contrast: Contrast | None = None
-    """What the user said of the objects, if anything."""
+    """As the user said or the examples show; None if there are neither."""
 
     @property
     def count(self) -> int:

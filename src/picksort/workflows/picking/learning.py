@@ -49,8 +49,46 @@ def diameter_in_pixels(size: Size, pixel_size: float | None) -> float:
     return diameter
 
 
+@dataclass(frozen=True)
+class Course:
+    """A picker that is not yet fitted, what it will learn from, and the settings found on the way."""
+
+    method: str
+    picker: Picker
+    lesson: Lesson
+    size: Size
+    diameter: float
+    """``size`` in the pixels of the first training image."""
+    pixel_size: float | None
+    margin: float
+
+
 def learn(runner: Runner, examples: pd.DataFrame | None, options: PickOptions) -> PickingModel:
     """Train a model on a table of examples or, with none, on the first of the runner's images."""
+    return complete_course(plan_course(runner, examples, options), options)
+
+
+def complete_course(course: Course, options: PickOptions) -> PickingModel:
+    """The second half of ``learn``: fit and calibrate the picker."""
+    if course.lesson.count:
+        calibration, contrast = teach(course.picker, course.lesson, course.margin), course.lesson.contrast
+    else:
+        calibration, contrast = self_teach(course.picker, course.lesson, course.margin)
+    return PickingModel(
+        method=course.method,
+        picker=course.picker,
+        diameter=course.diameter,
+        channels=len(course.lesson.images[0].image),
+        contrast=contrast or "dark",
+        calibration=calibration,
+        margin=course.margin,
+        spacing=options.spacing or course.picker.spacing,
+        pixel_size=course.pixel_size,
+    )
+
+
+def plan_course(runner: Runner, examples: pd.DataFrame | None, options: PickOptions) -> Course:
+    """The first half of ``learn``: read the training images, and infer the diameter and the margin."""
     method, device = options.method or "net", choose_device(options.device)
     marks = {} if examples is None else sort_marks(examples, options.seed)
     if options.diameter is None and not marks:
@@ -73,13 +111,8 @@ def learn(runner: Runner, examples: pd.DataFrame | None, options: PickOptions) -
         check_enough(lesson.count, runner.skipped)
         rings = Rings.joined([reading.rings for reading in readings])
         rings.check_row_order()
-        calibration, contrast = teach(picker, lesson, margin), options.contrast or rings.contrast()
-    else:
-        calibration, contrast = self_teach(picker, lesson, margin)
-    spacing = options.spacing or picker.spacing
-    return PickingModel(
-        method, picker, diameter, channels, contrast, calibration, margin, spacing, pixel_size=pixel_size
-    )
+        lesson = replace(lesson, contrast=options.contrast or rings.contrast())
+    return Course(method, picker, lesson, size, diameter, pixel_size, margin)
 
 
 def first_pixel_size(runner: Runner, refs: list[Ref] | None = None) -> float | None:

@@ -1,0 +1,59 @@
+"""The offline demo: simulate micrographs, learn from 20 clicks, pick, score and draw."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.progress import Progress, silent
+from picksort.formats.images import write_mrc
+from picksort.formats.inputs import PathLike, absolute
+from picksort.formats.outputs import Outputs
+from picksort.formats.picks import write_picks
+from picksort.simulate.micrographs import Scene, simulate_micrograph
+from picksort.workflows.evaluate import Evaluation, evaluate
+from picksort.workflows.picking.options import PickOptions
+from picksort.workflows.picking.pick import PickFiles, PickResult, run_picking
+
+SCENE = Scene(size=(720, 960), shape="barrel", diameter=40, coverage=0.2, snr=0.15, contaminants=0.06)
+_IMAGES, _CLICKS = 6, 20
+
+
+@dataclass(frozen=True)
+class PickingDemo:
+    """What the picking part of the demo found."""
+
+    result: PickResult
+    evaluation: Evaluation
+    """On the images that hold no examples."""
+
+
+def write_micrographs(folder: Path, scene: Scene, count: int, seed: int, outputs: Outputs) -> pd.DataFrame:
+    """Simulate micrographs into a folder, and give the table of their true centres."""
+    tables = []
+    for index in range(count):
+        micrograph = simulate_micrograph(scene, seed * count + index)
+        path = folder / f"micrograph_{index + 1:02}.mrc"
+        write_mrc(micrograph.pixels, outputs.stage(path), scene.pixel_size)
+        x, y = micrograph.centres_xy.round(2).T
+        tables.append(pd.DataFrame({"image": absolute(path), "x": x, "y": y}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -> PickingDemo:
+    """Fill a folder with micrographs, clicks on the first of them, the truth, picks, a model and pictures."""
+    folder = Path(folder)
+    with Outputs() as outputs:
+        truth = write_micrographs(folder / "micrographs", SCENE, _IMAGES, seed, outputs)
+        first = truth["image"].iloc[0]
+        clicks = truth[truth["image"] == first].sample(_CLICKS, random_state=seed)
+        slips = np.random.default_rng(seed).normal(0, 1.5, (_CLICKS, 2))
+        clicks[["x", "y"]] = (clicks[["x", "y"]] + slips).round()
+        write_picks(truth, folder / "truth.csv", outputs)
+        write_picks(clicks, folder / "examples.csv", outputs)
+    files = PickFiles(out=folder / "picks.csv", save_model=folder / "picker.safetensors")
+    images = list(truth["image"].unique())
+    result = run_picking(images, folder / "examples.csv", None, PickOptions(seed=seed), files, progress)
+    picked, true = (table[table["image"] != first] for table in (result.picks, truth))
+    return PickingDemo(result, evaluate(picked, true, SCENE.diameter, plot=folder / "precision_recall.png"))
