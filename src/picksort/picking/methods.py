@@ -2,11 +2,15 @@
 
 from picksort.core.errors import PicksortError
 from picksort.picking.blob import BlobPicker
+from picksort.picking.correlation import CorrelationPicker
 from picksort.picking.net import NetPicker
 from picksort.picking.picker import Picker
+from picksort.picking.texton.picker import TextonPicker
 
 METHODS: dict[str, type[Picker]] = {
     "net": NetPicker,
+    "texton": TextonPicker,
+    "correlation": CorrelationPicker,
     "blob": BlobPicker,
 }
 
