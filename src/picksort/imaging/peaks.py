@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy.ndimage import map_coordinates
 from scipy.spatial import cKDTree
 
 
@@ -46,3 +47,21 @@ def spread_out(positions: np.ndarray, distance: float) -> np.ndarray:
         kept[pairs[~threatened[pairs[:, 0]], 1]] = False
         pairs = pairs[kept[pairs].all(axis=1)]
     return kept
+
+
+def shoulders(
+    scores: torch.Tensor, positions: np.ndarray, heights: np.ndarray, reach: float, dip: float
+) -> np.ndarray:
+    """Mask of the peaks, given best first, that are only a second summit of a better one within ``reach``.
+
+    A long object may peak at both ends. Between two objects, the map falls by more than the share ``dip`` of
+    the lower peak's height above the map's median.
+    """
+    values = scores.float().cpu().numpy()
+    better, lower = cKDTree(positions).query_pairs(reach, output_type="ndarray").T
+    shares = np.linspace(0.25, 0.75, 5)[:, None, None]
+    line = positions[better] * shares + positions[lower] * (1 - shares)
+    saddle = map_coordinates(values, np.moveaxis(line, -1, 0), order=1, mode="nearest").min(axis=0)
+    mask = np.zeros(len(positions), dtype=bool)
+    mask[lower[heights[lower] - saddle < dip * (heights[lower] - np.median(values[::3, ::3]))]] = True
+    return mask

@@ -15,7 +15,7 @@ _GUTTER = FIELD
 _NOISE = 3.0
 """The most noise added to a patch, against the images' own."""
 _SWAPPED = 0.5
-_OWN_GROUND = 0.55
+_OWN_GROUND = 0.6
 """Beyond this many diameters from its centre, a patch may be given another's surroundings."""
 
 

@@ -7,12 +7,15 @@ peaks tell about how many particles there are. Within that range, the cut goes w
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import cKDTree
 from scipy.special import expit, logit
 
 from picksort.picking.margin import edge_distance
 from picksort.picking.picker import Lesson, Picker
 from picksort.picking.scan import map_peaks, score_image
+
+_SCARCITY = 1.0
 
 
 @dataclass(frozen=True)
@@ -77,14 +80,34 @@ def held_out_ranks(picker: Picker, lesson: Lesson, margin: float) -> np.ndarray:
 
 
 def likely_count(ranks: np.ndarray) -> float:
-    """About how many picks give the best F1, from held-out examples' ranks."""
-    return 2 * float(np.median(ranks[np.isfinite(ranks)])) if np.isfinite(ranks).any() else float(len(ranks))
+    """About how many particles there are: were they all ranked first, a sample's mean rank would be half that.
+
+    The worst quarter of the ranks count only as much as the next, since a missed example may rank anywhere.
+    """
+    ranks = ranks[np.isfinite(ranks)]
+    if not len(ranks):
+        return 1.0
+    return float(np.minimum(ranks, np.quantile(ranks, 0.75)).mean() / 0.469)
 
 
-def calibrate(heights: np.ndarray, count: float, doubt: float) -> Calibration:
-    """Choose the cut among falling ``heights``, given that about ``count`` are particles, within a ratio of e^doubt."""
-    if len(heights) < 2:
-        return Calibration(float(heights.sum()) / 2, 1.0)
-    cut = int(np.clip(count, 1, len(heights) - 1))
-    centre = (heights[cut - 1] + heights[cut]) / 2
-    return Calibration(float(centre), max(float(heights[cut // 10] - centre) / 2.5, 1e-6))
+def calibrate(
+    heights: np.ndarray, count: float, doubt: float, natural_cut: tuple[float, float] | None = None
+) -> Calibration:
+    """Choose the cut among falling peak ``heights``.
+
+    It weighs three things: that about ``count`` peaks pass, give or take ``doubt`` in the logarithm; that few
+    peaks lie near the cut; and the picker's own ``natural_cut``, if it has one.
+    """
+    if len(heights) < 3 or heights[0] == heights[-1]:
+        return Calibration(float(heights.min(initial=1)) / 2, 1.0)
+    top = heights[min(round(0.1 * count), len(heights) // 4)]
+    cuts = np.linspace(min(heights[-1], top - 1e-6), top, 400)
+    passing = np.searchsorted(-heights, -cuts)
+    cost = 0.5 * (np.log(np.maximum(passing, 0.5) / count) / doubt) ** 2
+    nearby = np.histogram(heights, np.append(cuts, 2 * cuts[-1] - cuts[-2]))[0].astype(float)
+    density = gaussian_filter1d(nearby, 16, mode="reflect") * 40
+    cost += _SCARCITY * np.log(density + 1 + 0.02 * count)
+    if natural_cut is not None:
+        cost += 0.5 * ((cuts - natural_cut[0]) / natural_cut[1]) ** 2
+    centre = float(cuts[cost.argmin()])
+    return Calibration(centre, max(float(top - centre) / 2.5, float(cuts[-1] - cuts[0]) / 15))

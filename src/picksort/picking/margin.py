@@ -1,11 +1,12 @@
 """How far from the edge scores begin to fade."""
 
 import numpy as np
-import torch
+
+from picksort.imaging.resample import blur, shrink
 
 WIDEST = 1.3
 """The widest margin that is ever inferred, in diameters: room for a box of twice the particle."""
-WITHOUT_EXAMPLES = 1.0
+WITHOUT_EXAMPLES = 0.8
 
 
 def edge_distance(positions_yx: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -20,15 +21,19 @@ def fade(distance: np.ndarray, margin: float) -> np.ndarray:
     return 0.02 + 0.98 * np.minimum(distance / margin, 1) ** 3
 
 
-def looks_like_cells(image: torch.Tensor) -> bool:
-    """Whether a prepared image is in colour, or shows distinct objects on an empty ground.
+def looks_like_cells(pixels: np.ndarray, diameter: float) -> bool:
+    """Whether ``(c, h, w)`` pixels are in colour, or show bright or scattered objects on an empty ground.
 
-    An electron micrograph is grainy all over, so its grey values are nearly symmetric; contamination and
-    stain skew them somewhat to the dark side.
+    An electron micrograph is grainy all over, and its grey values are nearly symmetric or lean to the dark.
     """
-    sample = image[0].flatten()[:: 1 + image[0].numel() // 200_000].double()
-    skew = float(((sample - sample.mean()) ** 3).mean() / sample.std().clamp_min(1e-12) ** 3)
-    return len(image) > 1 or not -1.4 < skew < 0.8
+    if len(pixels) > 1:
+        return True
+    side = round(40 * diameter)
+    top, left = (max(0, (length - side) // 2) for length in pixels.shape[1:])
+    small = shrink(pixels[:, top : top + side, left : left + side], diameter / 8)
+    broad, fine = ((small - blur(small, sigma)).double() for sigma in (16, 2))
+    broad = (broad - broad.mean()) / broad.std().clamp_min(1e-30)
+    return bool((broad**3).mean() > 1 or fine.abs().median() < 0.3 * fine.std())
 
 
 def infer_margin(cell_like: list[bool], example_distances: np.ndarray) -> float:

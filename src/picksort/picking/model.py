@@ -15,7 +15,7 @@ from picksort.picking.methods import picker_class
 from picksort.picking.picker import Contrast, Picker
 from picksort.picking.scan import map_peaks, score_image
 
-WEAKEST = 0.005
+WEAKEST = 0.002
 """Peaks that would score less than this, even far from the edge, are never reported."""
 
 

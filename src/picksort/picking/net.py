@@ -16,8 +16,8 @@ from picksort.picking.training import Sources, train
 
 _DETAIL_SIGMA = 2.0
 _DETAIL_REACH = 6
-_SMOOTHING = 0.6
-_SMOOTHING_REACH = 2
+_SMOOTHING = 0.9
+_SMOOTHING_REACH = 3
 _DETAIL_GAIN = 0.7
 _FIRST_STEPS, _REHEARSAL_STEPS, _MOST_STEPS = 300, 150, 900
 _STEPS_PER_ROOT = 90
@@ -30,9 +30,10 @@ def _detail(image: torch.Tensor) -> torch.Tensor:
 class NetPicker(Picker):
     """Learns to tell the examples from random places."""
 
-    working_diameter = 28.0
+    working_diameter = 22.0
     stride = STRIDE
     spacing = 0.45
+    natural_cut = (0.7, 1.2)
     halo = FIELD // 2 + _DETAIL_REACH + STRIDE * _SMOOTHING_REACH
 
     layers: Layers

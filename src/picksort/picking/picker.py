@@ -68,8 +68,8 @@ class Picker(ABC):
     """Pixel ``i`` of the map lies at pixel ``i * stride`` of the image."""
     spacing: ClassVar[float] = 0.5
     """The default least distance between picks, in diameters."""
-    needs_examples: ClassVar[bool] = True
-    """If so, and the user gives none, the blob picker's best finds stand in for them."""
+    natural_cut: ClassVar[tuple[float, float] | None] = None
+    """The peak height at which the method itself tells particles from the rest, and how far that may be off."""
 
     def __init__(self, diameter: float, device: torch.device) -> None:
         self.diameter = diameter

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 
 from picksort.imaging.patches import window
-from picksort.imaging.peaks import find_peaks
+from picksort.imaging.peaks import find_peaks, shoulders
 from picksort.picking.picker import Picker
 
 TILE = 384
 """The side of a tile on a CPU, in working pixels: small enough for its layers to stay in the cache."""
 _GPU_TILE = 2048
+_SHOULDER_REACH, _SHOULDER_DIP = 0.9, 0.2
 
 
 def in_tiles(
@@ -52,4 +53,7 @@ def map_peaks(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A raw map's peaks, best first and ``spacing`` diameters apart: working ``(y, x)``, and heights."""
     positions, heights = find_peaks(scores, spacing * picker.diameter / picker.stride, floor)
-    return positions * picker.stride, heights
+    distinct = ~shoulders(
+        scores, positions, heights, _SHOULDER_REACH * picker.diameter / picker.stride, _SHOULDER_DIP
+    )
+    return positions[distinct] * picker.stride, heights[distinct]

@@ -6,12 +6,14 @@ import numpy as np
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
-from picksort.imaging.resample import shrink, to_shrunk
+from picksort.imaging.resample import from_shrunk, shrink
 from picksort.picking.blob import BlobPicker
 from picksort.picking.calibration import Calibration, Peaks, calibrate, held_out_ranks, likely_count
-from picksort.picking.picker import Contrast, Lesson, Marked, Picker
+from picksort.picking.picker import Contrast, Lesson, Picker
 
 _LIKELY, _UNLIKELY = 0.5, (1.4, 4.0)
+_STAND_INS = (0.05, 0.6)
+_BLIND_DOUBT = 0.6
 
 
 def _staged(progress: Progress, stage: str) -> Progress:
@@ -24,7 +26,8 @@ def teach(picker: Picker, lesson: Lesson, margin: float) -> Calibration:
     picker.fit(lesson)
     counting = replace(lesson, progress=_staged(lesson.progress, "Counting"))
     count = likely_count(held_out_ranks(picker, counting, margin))
-    return calibrate(_refined(picker, lesson, margin, count).heights, count, 1 / np.sqrt(lesson.count))
+    doubt = float(np.hypot(0.15, 0.7 / np.sqrt(lesson.count)))
+    return calibrate(_refined(picker, lesson, margin, count).heights, count, doubt, picker.natural_cut)
 
 
 def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Peaks:
@@ -44,24 +47,18 @@ def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Pea
 def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, Contrast]:
     """Fit a picker with the blob picker's clearest finds as examples. Also says which contrast they have."""
     factor = max(1.0, picker.diameter / BlobPicker.working_diameter)
-    blob = BlobPicker(picker.diameter / factor, picker.device) if picker.needs_examples else picker
-    assert isinstance(blob, BlobPicker)
-    small = [
-        Marked(shrink(m.image.numpy(), factor), m.examples, to_shrunk(m.junk, factor)) for m in lesson.images
-    ]
-    small_lesson = replace(lesson, images=small)
-    blob.fit(small_lesson)
-    peaks = Peaks.of(blob, small_lesson, margin)
-    count = max(int((peaks.heights > 0).sum() * 0.5), 1)
-    if picker.needs_examples:
-        chosen = peaks.by_image(slice(count // 10, int(count * 0.7)), len(small))
-        images = [
-            replace(m, examples=(own + 0.5) * factor - 0.5)
-            for m, own in zip(lesson.images, chosen, strict=True)
-        ]
-        lesson = replace(lesson, images=images)
+    blob = picker if isinstance(picker, BlobPicker) else BlobPicker(picker.diameter / factor, picker.device)
+    small = replace(lesson, images=[replace(m, image=shrink(m.image.numpy(), factor)) for m in lesson.images])
+    blob.fit(small)
+    peaks = Peaks.of(blob, small, margin)
+    count = float(np.clip(blob.count(small), 1, max(len(peaks.heights) / 2, 1)))
+    if picker is not blob:
+        # The very strongest are often contamination.
+        chosen = peaks.by_image(slice(*(round(share * count) for share in _STAND_INS)), len(small.images))
+        pairs = zip(lesson.images, chosen, strict=True)
+        lesson = replace(lesson, images=[replace(m, examples=from_shrunk(own, factor)) for m, own in pairs])
         if lesson.count < 3:
             raise PicksortError("Too few objects of this diameter stand out to learn from. Give --examples.")
         picker.fit(lesson)
         peaks = _refined(picker, lesson, margin, count)
-    return calibrate(peaks.heights, count, 1.0), blob.contrast
+    return calibrate(peaks.heights, count, _BLIND_DOUBT, picker.natural_cut), blob.contrast

@@ -1,14 +1,15 @@
 """The picture of a picking job: circles on a few images, and the histogram of scores."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
+from matplotlib.figure import Figure
 
 from picksort.imaging.resample import blur, shrink, to_shrunk
-from picksort.reports.style import COLOURS, for_display, new_figure, plain, save_figure, tidy
+from picksort.reports.display import for_display
+from picksort.reports.style import COLOURS, new_figure, plain, tidy
 
 _SIDE = 640
 
@@ -49,10 +50,8 @@ def show_panel(axes: Axes, panel: Panel) -> None:
     axes.set_axis_off()
 
 
-def draw_picks(
-    panels: list[Panel], bins: np.ndarray, counts: np.ndarray, threshold: float, path: Path
-) -> None:
-    """Save the images side by side, above the histogram of the scores of all images."""
+def picks_figure(panels: list[Panel], bins: np.ndarray, counts: np.ndarray, threshold: float) -> Figure:
+    """The images side by side, above the histogram of the scores of all images."""
     columns = max(len(panels), 1)
     height = 5 * float(
         np.clip(max((p.picture.shape[0] / p.picture.shape[1] for p in panels), default=0), 0.3, 1.5)
@@ -71,4 +70,4 @@ def draw_picks(
     axes.set(xlim=(0, 1), ylim=(0, 1.6 * tallest), xlabel="Score", ylabel="Peaks, all images")
     axes.legend(frameon=False, ncols=3, loc="upper right", fontsize=9)
     tidy(axes)
-    save_figure(figure, path)
+    return figure

@@ -3,7 +3,6 @@
 import warnings
 from pathlib import Path
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -28,19 +27,6 @@ def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
-
-
-def for_display(pixels: np.ndarray) -> np.ndarray:
-    """``(c, h, w)`` pixels as 8-bit ``(h, w)`` grey or ``(h, w, 3)`` colour, with each channel stretched."""
-    step = max(1, int((pixels[0].size / 100_000) ** 0.5))
-    low, high = np.percentile(pixels[:, ::step, ::step], [0.2, 99.8], axis=(1, 2), keepdims=True).astype("f4")
-    scaled = np.clip((pixels - low) / np.maximum(high - low, 1e-20), 0, 1)
-    if len(scaled) == 1:
-        return (scaled[0] * 255).astype(np.uint8)
-    # Two channels show as magenta and green; channels past the third add cyan, magenta and yellow.
-    tints = [(1, 0, 1), (0, 1, 0)] if len(scaled) == 2 else [*np.eye(3), *(1 - np.eye(3))]
-    mixed = np.tensordot(scaled, np.resize(np.array(tints, "f4"), (len(scaled), 3)), axes=(0, 0))
-    return (np.minimum(mixed, 1) * 255).astype(np.uint8)
 
 
 def save_figure(figure: Figure, path: Path) -> None:

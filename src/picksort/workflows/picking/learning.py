@@ -144,7 +144,7 @@ def _read(picker: Picker, size: Size, ref: Ref, image: Image, marks: Marks, area
         excerpts(marked, area, picker.diameter),
         Rings.around(working, marked.examples, ring_radii(0.1 * picker.diameter, 0.8 * picker.diameter)),
         edge_distance(marks.examples, image.pixels.shape) / diameter,
-        looks_like_cells(working),
+        looks_like_cells(image.pixels, diameter),
     )
 
 

@@ -19,7 +19,8 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import picks_files, write_picks
 from picksort.picking.model import PickingModel
-from picksort.reports.picks import Panel, draw_picks, thumbnail
+from picksort.reports.picks import Panel, picks_figure, thumbnail
+from picksort.reports.style import save_figure
 from picksort.workflows.images import Images, open_images
 from picksort.workflows.picking.examples import Examples, read_examples
 from picksort.workflows.picking.learning import diameter_in_pixels, first_pixel_size, learn
@@ -146,7 +147,7 @@ def run_picking(
             write_picker(model, outputs.stage(files.save_model))
         if files.out is not None and files.picture is not None:
             write_picks(result.picks, files.out, outputs, [ref.image for ref in result.images])
-            draw_picks(panels, _BINS, histogram, model.threshold, outputs.stage(files.picture))
+            save_figure(picks_figure(panels, _BINS, histogram, model.threshold), outputs.stage(files.picture))
     return result
 
 
