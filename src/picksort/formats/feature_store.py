@@ -15,6 +15,7 @@ class FeatureStore:
 
     def __init__(self, columns: Sequence[str], count: int) -> None:
         self.columns = list(columns)
+        self._offsets = {name: 4 * place for place, name in enumerate(self.columns)}
         self._row_bytes = 4 * len(self.columns)
         self._file = tempfile.SpooledTemporaryFile()  # noqa: SIM115 - closed when the store is dropped.
         weakref.finalize(self, self._file.close)
@@ -22,10 +23,10 @@ class FeatureStore:
             self._file.rollover()
         self._lock = threading.Lock()
 
-    def write(self, index: int, values: np.ndarray) -> None:
-        """Set one row."""
+    def write(self, index: int, first: str, values: np.ndarray) -> None:
+        """Set part of a row, from the column named ``first`` on."""
         with self._lock:
-            self._file.seek(int(index) * self._row_bytes)
+            self._file.seek(index * self._row_bytes + self._offsets[first])
             self._file.write(np.ascontiguousarray(values, np.float32).data)
 
     def read(self, indices: np.ndarray) -> np.ndarray:

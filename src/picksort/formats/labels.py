@@ -99,7 +99,7 @@ def _from_folders(folder: Path, known: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(labels, columns=["image", "label"])
     if (table["image"] == "").all():
         raise PicksortError(f"{folder} holds no labels. It needs a sub-folder of images for each class.")
-    resolved = resolve_names(table["image"], None, known)
+    resolved = resolve_names(table["image"], None, known) | {"": ""}
     return table.assign(image=table["image"].map(resolved), audit=False)
 
 

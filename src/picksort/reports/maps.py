@@ -36,6 +36,7 @@ class Pies:
     """``(nodes, len(names) + 1)`` numbers of objects; the last column is those with no value."""
     names: Sequence[str]
     title: str
+    first_colour: int = 0
 
 
 def map_figure(
@@ -73,7 +74,7 @@ def _tiles(axes: Axes, grid: tuple[int, int], tiles: Tiles) -> None:
 
 
 def _pies(axes: Axes, grid: tuple[int, int], pies: Pies) -> None:
-    colours = [*map(class_colour, range(len(pies.names))), UNKNOWN]
+    colours = [*(class_colour(pies.first_colour + number) for number in range(len(pies.names))), UNKNOWN]
     sizes, wedges, fills = pies.tally.sum(axis=1), [], []
     for node in np.flatnonzero(sizes):
         edges = 360 * np.cumsum([0, *pies.tally[node]]) / sizes[node] - 90

@@ -36,7 +36,7 @@ def _nearest(extended: np.ndarray, codebook: np.ndarray) -> np.ndarray:
     return (extended @ np.concatenate([codebook, offsets], axis=-1).swapaxes(-1, -2)).argmax(axis=-1)
 
 
-def train_som(points: np.ndarray, grid: Grid, epochs: int = 14, last_radius: float = 0.45) -> np.ndarray:
+def train_som(points: np.ndarray, grid: Grid, epochs: int = 14, last_radius: float = 0.2) -> np.ndarray:
     """The codebook ``(..., nodes, d)`` for points ``(..., n, d)``.
 
     The map starts on the plane of the two leading principal axes, so no seed is needed. The neighbourhood's
@@ -57,9 +57,13 @@ def train_som(points: np.ndarray, grid: Grid, epochs: int = 14, last_radius: flo
 def _first_nodes(points: np.ndarray, grid: Grid) -> np.ndarray:
     """Place the points by their ranks along two principal axes, the first along the grid's longer side."""
     centred = points - points.mean(axis=-2, keepdims=True)
-    scores = np.random.default_rng(0).standard_normal((points.shape[-2], 2), dtype=np.float32)
-    for _ in range(4 if points.shape[-2] > 1 else 0):
-        scores = np.linalg.qr(centred @ (centred.swapaxes(-1, -2) @ scores))[0]
+    scores = np.random.default_rng(0).standard_normal((points.shape[-2], 4), dtype=np.float32)
+    if points.shape[-2] > 1:  # Subspace iteration, then the axes within that subspace.
+        for _ in range(2):
+            scores = np.linalg.qr(centred @ (centred.swapaxes(-1, -2) @ scores))[0]
+        spanned = centred.swapaxes(-1, -2) @ scores
+        scores = scores @ np.linalg.eigh(spanned.swapaxes(-1, -2) @ spanned)[1]
+    scores = scores[..., [-1, -2]]
     ranks = (scores.argsort(axis=-2).argsort(axis=-2) + 0.5) / points.shape[-2]
     cells = ((ranks if grid[0] >= grid[1] else ranks[..., ::-1]) * grid).astype(int)
     return np.broadcast_to(cells[..., 0] * grid[1] + cells[..., 1], points.shape[:-1])

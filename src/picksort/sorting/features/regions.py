@@ -21,7 +21,7 @@ def region_sums(mask: np.ndarray) -> np.ndarray:
     """Area, perimeter and coordinate sums ``(regions, 7)`` of a boolean plane."""
     most = mask.shape[0] * ((mask.shape[1] + 1) // 2)
     sums = np.empty((most, 7))
-    return sums[: _join_runs(mask, sums, np.empty((most, 2), np.int32), np.empty(most, np.int32))]
+    return sums[: _join_runs(mask, sums, np.empty((most, 2), np.int32), np.empty(most, np.uint32))]
 
 
 @kernel
@@ -111,8 +111,8 @@ def level_curves(levels: np.ndarray) -> np.ndarray:
     """
     framed = np.zeros((levels.shape[0] + 2, levels.shape[1] + 2), np.uint8)
     framed[1:-1, 1:-1] = levels
-    order = np.argsort(~framed, axis=None, kind="stable")
-    owner, books = np.full(framed.size, -1, np.int32), np.zeros((6, levels.size // 2 + 1), np.int32)
+    order = np.argsort(~framed, axis=None, kind="stable").view(np.uint64)
+    owner, books = np.zeros(framed.size, np.uint32), np.zeros((6, levels.size // 2 + 2), np.uint32)
     curves = np.zeros((6, LEVELS))
     _flood(framed.ravel(), order, owner, books[0], books[1], books[2:].reshape(-1, 4), *levels.shape, curves)
     return curves
@@ -130,34 +130,40 @@ def _flood(
     width: int,
     curves: np.ndarray,
 ) -> None:
-    """Add the pixels of a flat, zero-framed plane from the highest level down, and measure after each level."""
-    stride, per_row = width + 2, 1 / (width + 2)
-    made = alive = index = np.int64(0)
+    """Add the pixels of a flat, zero-framed plane from the highest level down, and measure after each level.
+
+    Regions count from 1, so an ``owner`` of 0 is a pixel yet to come. Unsigned indices spare numba a sign test.
+    """
+    one, stride, per_row = np.uint64(1), np.uint64(width + 2), 1 / (width + 2)
+    index, made, alive = np.uint64(0), np.int64(0), np.int64(0)
     for level in range(LEVELS - 1, 0, -1):
         while levels[order[index]] == level:
-            at, index = order[index], index + 1
-            mine, edge = -1, 4
-            for other in (owner[at - 1], owner[at - stride], owner[at + 1], owner[at + stride]):
-                if other < 0:
-                    continue
-                edge -= 2
-                root = _root(parent, np.int64(other))
-                if mine < 0:
-                    mine = root
-                elif root != mine:
-                    mine, root = min(mine, root), max(mine, root)
-                    parent[root] = mine
-                    for column in range(4):
-                        sums[mine, column] += sums[root, column]
-            if mine < 0:
-                mine = parent[made] = live[alive] = made
-                made, alive = made + 1, alive + 1
-            owner[at] = mine
+            at, index = order[index], index + one
+            a, b = parent[owner[at - one]], parent[owner[at + one]]
+            c, d = parent[owner[at - stride]], parent[owner[at + stride]]
+            mine = max(max(a, b), max(c, d))
+            absent = (a == 0) + (b == 0) + (c == 0) + (d == 0)
+            agreed = (a == mine) + (b == mine) + (c == mine) + (d == mine)
+            if mine == 0:
+                made += 1
+                mine = parent[made] = live[alive] = np.uint32(made)
+                alive += 1
+            elif (absent + agreed != 4) | (parent[mine] != mine):
+                mine = np.uint32(_root(parent, np.int64(mine)))
+                for other in (a, b, c, d):
+                    root = np.uint32(_root(parent, np.int64(other)))
+                    if root != 0 and root != mine:
+                        mine, root = min(mine, root), max(mine, root)
+                        parent[root] = mine
+                        for column in range(4):
+                            sums[mine, column] += sums[root, column]
+            owner[at], row = mine, np.int64(np.int64(at) * per_row)
             sums[mine, AREA] += 1
-            sums[mine, EDGE] += edge
-            row = int(at * per_row)
+            sums[mine, EDGE] += 2 * absent - 4
             sums[mine, Y] += row - 1
-            sums[mine, X] += at - row * stride - 1
+            sums[mine, X] += np.int64(at) - row * (width + 2) - 1
+        for region in range(1, made + 1):  # A parent comes before its child, so one pass leaves only roots.
+            parent[region] = parent[parent[region]]
         alive = _measure_level(parent, live, alive, sums, height, width, curves[:, level])
 
 

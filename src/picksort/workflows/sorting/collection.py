@@ -193,7 +193,7 @@ class Collection:
     def map(
         self, grid: Grid | None = None, trained: Trained | None = None, columns: np.ndarray | None = None
     ) -> Layout:
-        """Lay all objects out: by the given feature columns, or by all, weighed and drawn together as ``trained``."""
+        """Lay all objects out: by some feature ``columns``, or by all, with the ``trained`` classes together."""
         grid = grid or default_grid(len(self))
         if columns is not None:
             return lay_out(self._columns(columns), grid, self.seed)

@@ -126,7 +126,12 @@ def _draw(
         tiles = Tiles(used, pictures, labelling.classes[shown[used]], labelling.names)
     if colour is not None and kind != "tiles":
         names, classes = _categories(column(collection.attributes, colour))
-        pies = Pies(layout.tally(classes, len(names)), names, colour)
+        pies = Pies(
+            layout.tally(classes, len(names)),
+            names,
+            colour,
+            0 if names == labelling.names else len(labelling.names),
+        )
     elif kind in ("pies", "both") or (kind == "auto" and len(labelling.learnt)):
         pies = Pies(layout.tally(labelling.classes, len(labelling.names)), labelling.names, "label")
     return map_figure(layout.grid, tiles, pies, fitness)

@@ -1,37 +1,43 @@
 """Getting every object's features: from the cache, by measuring, from the user's function or from their table."""
 
 import os
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress
 from picksort.core.reference import Ref
-from picksort.formats.feature_cache import FeatureCache, content_digest
+from picksort.formats.feature_cache import FeatureCache
 from picksort.formats.feature_store import FeatureStore
-from picksort.formats.images import Image
 from picksort.formats.inputs import PathLike
 from picksort.formats.labels import Table, read_features
 from picksort.formats.sorter import Recipe
-from picksort.formats.weights import read_weights, weights_file, weights_identity
+from picksort.formats.weights import weights_file
 from picksort.sorting.features import CLASSIC, SETS, FeatureSet
 from picksort.sorting.sampling import batches
 from picksort.workflows.runner import Runner, Skipped
+from picksort.workflows.sorting.describing import (
+    LARGEST,
+    BuiltIn,
+    FeatureFunction,
+    OwnFunction,
+    Seen,
+    describe,
+    look,
+    with_channels,
+)
 from picksort.workflows.sorting.objects import Objects, match_rows
 
-FeatureFunction = Callable[[np.ndarray], Any]
-"""Takes float32 pixels ``(c, h, w)``; gives numbers, or a mapping of names to numbers."""
 Features = Table | FeatureFunction | Iterable[Table | FeatureFunction]
 """Names of sets (also ``classic`` and ``default``, also joined by commas), tables, or functions."""
 
@@ -82,13 +88,6 @@ class Measured:
     skipped: list[Skipped]
 
 
-@dataclass(frozen=True, slots=True)
-class _Seen:
-    digest: bytes
-    channels: int
-    blank: bool
-
-
 def measure(
     objects: Objects, plan: Plan, labelled: np.ndarray, like: Recipe | None, progress: Progress
 ) -> Measured:
@@ -100,26 +99,23 @@ def measure(
         raise PicksortError("No features were asked for.")
     runner, refs = Runner(objects, progress), objects.refs
     tables = [_own_table(source, runner) for source in plan.tables]
-    seen = dict(runner.map(_look, "Reading images")) if plan.sets or plan.functions else {}
+    seen = dict(runner.map(look, "Reading images")) if plan.sets or plan.functions else {}
     channels = _agree_on_channels(seen, runner, like)
-    if not any(refs[index] in seen and seen[refs[index]].blank for index in np.flatnonzero(labelled)):
-        runner.skipped += [
-            Skipped(ref, "it is blank: all its pixels are equal") for ref in seen if seen[ref].blank
-        ]
-    bad = {item.ref for item in runner.skipped}
-    kept = np.array([index for index, ref in enumerate(refs) if ref not in bad], int)
-    if not len(kept):
-        raise PicksortError(f"No image could be used. {some_of(runner.skipped)}.")
-    work = _Work(plan, runner, channels, [refs[index] for index in kept], seen)
-    columns = [*work.columns, *(name for table in tables for name in table)]
+    kept = _usable(seen, runner, labelled)
+    parts = _parts(plan, channels, objects, refs[kept[0]])
+    columns = [
+        *(name for part in parts for name in part.columns),
+        *(name for table in tables for name in table),
+    ]
     _check_columns(columns, like)
     store = FeatureStore(columns, len(kept))
-    own = [table.to_numpy(np.float32)[kept] for table in tables]
+    for table in tables:
+        for row, values in enumerate(table.to_numpy(np.float32)[kept]):
+            store.write(row, table.columns[0], values)
     with closing(FeatureCache(plan.cache and bool(plan.sets))) as cache:
-        work.fill(
-            lambda row, parts: store.write(row, np.concatenate([*parts, *(table[row] for table in own)])),
-            cache,
-        )
+        filler = _Filler(runner, [refs[index] for index in kept], seen, store, cache)
+        for lacking, rows in filler.fetch(parts).items():
+            filler.compute([parts[index] for index in lacking], channels, rows)
     some_grey = channels == 3 and any(item.channels == 1 for item in seen.values())
     recipe = Recipe(
         {each.name: each.version for each in plan.sets}, columns, channels, some_grey, objects.box
@@ -127,10 +123,28 @@ def measure(
     return Measured(kept, store, recipe, _once_each(runner.skipped))
 
 
-def _look(ref: Ref, image: Image) -> _Seen:
-    pixels = image.pixels
-    blank = ref == Ref(ref.image) and bool(pixels.min() == pixels.max())
-    return _Seen(content_digest(pixels), len(pixels), blank)
+def _usable(seen: dict[Ref, Seen], runner: Runner, labelled: np.ndarray) -> np.ndarray:
+    """The positions of the objects to go on with. Blank files are faults, unless the user has labelled one."""
+    refs, blank = runner.images.refs, dict.fromkeys(ref for ref, item in seen.items() if item.blank)
+    if not any(refs[index] in blank for index in np.flatnonzero(labelled)):
+        runner.skipped += [Skipped(ref, "it is blank: all its pixels are equal") for ref in blank]
+    bad = {item.ref for item in runner.skipped}
+    kept = np.array([index for index, ref in enumerate(refs) if ref not in bad], int)
+    if not len(kept):
+        raise PicksortError(f"No image could be used. {some_of(runner.skipped)}.")
+    return kept
+
+
+def _parts(plan: Plan, channels: int, objects: Objects, first: Ref) -> list[BuiltIn | OwnFunction]:
+    weights = weights_file(plan.weights) if SETS["dinov2"] in plan.sets else None
+    parts: list[BuiltIn | OwnFunction] = [
+        BuiltIn.of(each.name, channels, weights, plan.device) for each in plan.sets
+    ]
+    for number, function in enumerate(plan.functions, start=1):
+        parts.append(OwnFunction.of(function, number, with_channels(objects.read(first), channels)))
+    if not all(part.columns for part in parts):
+        raise PicksortError("Your function gave no features.")
+    return parts
 
 
 def _once_each(skipped: list[Skipped]) -> list[Skipped]:
@@ -148,10 +162,10 @@ def _own_table(source: Table, runner: Runner) -> pd.DataFrame:
     runner.skipped += [
         Skipped(refs[index], f"{name} has no row for it") for index in np.flatnonzero(found < 0)
     ]
-    return values.reset_index(drop=True).reindex(found).clip(-1e37, 1e37)
+    return values.reset_index(drop=True).reindex(found).clip(-LARGEST, LARGEST)
 
 
-def _agree_on_channels(seen: dict[Ref, _Seen], runner: Runner, like: Recipe | None) -> int:
+def _agree_on_channels(seen: dict[Ref, Seen], runner: Runner, like: Recipe | None) -> int:
     """The number of channels to measure. Grey goes with colour; an image with any other number is skipped."""
     counts = Counter(item.channels for item in seen.values())
     if not counts:
@@ -174,111 +188,54 @@ def _check_columns(columns: list[str], like: Recipe | None) -> None:
     if twice := [name for name, count in Counter(columns).items() if count > 1]:
         raise PicksortError(f"Two features have the same name: {some_of(twice)}.")
     if like and columns != like.columns:
-        missing = [name for name in like.columns if name not in set(columns)] or like.columns[-3:]
+        missing = sorted(set(like.columns) ^ set(columns)) or like.columns[-3:]
         raise PicksortError(
-            f"The model was trained with features of your own ({some_of(missing)}). "
-            "Give the same ones for these images, in the same order, with --features."
+            f"These features are not those that the model was trained on ({some_of(missing)}). "
+            "Give the same features of your own, in the same order, with --features."
         )
 
 
-class _Work:
-    """Measures the objects whose features the cache lacks."""
+@dataclass
+class _Filler:
+    """Fills the store, which has a row for each of ``refs``."""
 
-    def __init__(
-        self, plan: Plan, runner: Runner, channels: int, refs: list[Ref], seen: dict[Ref, _Seen]
-    ) -> None:
-        self._plan, self._runner, self._channels, self._refs, self._seen = plan, runner, channels, refs, seen
-        self._file = weights_file(plan.weights) if SETS["dinov2"] in plan.sets else None
-        identity = {"dinov2": weights_identity(self._file)}
-        self._tags = [
-            f"{each.name}/{each.version}/{channels}/{identity.get(each.name, '')}".encode()
-            for each in plan.sets
-        ]
-        self._lock = threading.Lock()
-        self._own_names = [
-            _function_columns(function, number, self._pixels(runner.images.read(refs[0])))
-            for number, function in enumerate(plan.functions, start=1)
-        ]
-        built_in = [name for each in plan.sets for name in each.columns(channels)]
-        self.columns = [*built_in, *(name for names in self._own_names for name in names)]
+    runner: Runner
+    refs: list[Ref]
+    seen: dict[Ref, Seen]
+    store: FeatureStore
+    cache: FeatureCache
 
-    def fill(self, write: Callable[[int, Sequence[np.ndarray]], None], cache: FeatureCache) -> None:
-        """Call ``write(row, parts)`` once for each object, with a vector for each set and function."""
-        lacking: dict[Ref, list[bool]] = {}
-        for rows in batches(len(self._refs), _BATCH):
-            self._runner.progress("Fetching features", rows.start, len(self._refs))
-            held = cache.get([key for ref in self._refs[rows] for key in self._keys(ref)])
-            for row, ref in enumerate(self._refs[rows], start=rows.start):
-                absent = [key not in held for key in self._keys(ref)]
-                if any(absent) or self._plan.functions:
-                    lacking[ref] = absent
-                else:
-                    write(row, [held[key] for key in self._keys(ref)])
-        if lacking:
-            self._measure(lacking, write, cache)
+    def fetch(self, parts: list[BuiltIn | OwnFunction]) -> dict[tuple[int, ...], list[int]]:
+        """Store what the cache holds. Gives the other rows, by the positions of the parts that they lack."""
+        lacking = defaultdict(list)
+        for rows in batches(len(self.refs), _BATCH):
+            self.runner.progress("Fetching features", rows.start, len(self.refs))
+            keys = [[self._key(ref, part) for part in parts] for ref in self.refs[rows]]
+            held = self.cache.get([key for own in keys for key in own if key])
+            for row, own in enumerate(keys, start=rows.start):
+                for key, part in zip(own, parts, strict=True):
+                    if key in held:
+                        self.store.write(row, part.columns[0], held[key])
+                if absent := tuple(index for index, key in enumerate(own) if key not in held):
+                    lacking[absent].append(row)
+        return lacking
 
-    def _measure(self, lacking: dict[Ref, list[bool]], write: Callable, cache: FeatureCache) -> None:
-        needed = np.any(list(lacking.values()), axis=0)
-        measures = [
-            self._load(each) if wanted else None for each, wanted in zip(self._plan.sets, needed, strict=True)
-        ]
-        row_of, bad_before = {ref: row for row, ref in enumerate(self._refs)}, len(self._runner.skipped)
-
-        def work(ref: Ref, image: Image) -> tuple[dict[bytes, np.ndarray], list[np.ndarray]]:
-            pixels, jobs = self._pixels(image), zip(self._keys(ref), measures, lacking[ref], strict=True)
-            fresh = {key: _finite(function(pixels)) for key, function, absent in jobs if absent and function}
-            return fresh, self._own(ref, pixels)
-
-        results = self._runner.map(work, "Measuring features", list(lacking))
-        with threadpool_limits(1, "blas"), closing(results):
+    def compute(self, parts: list[BuiltIn | OwnFunction], channels: int, rows: list[int]) -> None:
+        """Measure and store some rows. The cache gets them in small batches, so a stopped job loses little."""
+        for part in parts:
+            if isinstance(part, BuiltIn):
+                self.runner.progress(f"Loading {part.name}", 0, 1)
+                part.load()
+        row_of, bad_before = {self.refs[row]: row for row in rows}, len(self.runner.skipped)
+        results = self.runner.map(partial(describe, parts, channels), "Measuring features", list(row_of))
+        with threadpool_limits(1, "blas"):
             while batch := list(islice(results, _BATCH // 4)):
-                fresh = {key: values for _, (measured, _) in batch for key, values in measured.items()}
-                held = fresh | cache.get(
-                    [key for ref, _ in batch for key in self._keys(ref) if key not in fresh]
-                )
-                cache.put(fresh.items())
-                for ref, (_, own) in batch:
-                    write(row_of[ref], [*(held[key] for key in self._keys(ref)), *own])
-        if changed := self._runner.skipped[bad_before:]:
+                found = [(ref, *pair) for ref, vectors in batch for pair in zip(parts, vectors, strict=True)]
+                self.cache.put((self._key(ref, part), values) for ref, part, values in found if part.tag)
+                for ref, part, values in found:
+                    self.store.write(row_of[ref], part.columns[0], values)
+        if changed := self.runner.skipped[bad_before:]:
             raise PicksortError(f"Images changed while they were being read. {some_of(changed)}.")
 
-    def _keys(self, ref: Ref) -> list[bytes]:
-        return [self._seen[ref].digest + tag for tag in self._tags]
-
-    def _load(self, feature_set: FeatureSet) -> Callable[[np.ndarray], np.ndarray]:
-        self._runner.progress(f"Loading {feature_set.name}", 0, 1)
-        return feature_set.load(
-            read_weights(self._file) if feature_set.name == "dinov2" else None, self._plan.device
-        )
-
-    def _pixels(self, image: Image) -> np.ndarray:
-        pixels = image.pixels.astype(np.float32)
-        if len(pixels) == self._channels:
-            return pixels
-        if {len(pixels), self._channels} != {1, 3}:
-            raise BadImageError(f"it now has {len(pixels)} channel(s)")
-        return pixels.repeat(3, axis=0) if len(pixels) == 1 else pixels.mean(axis=0, keepdims=True)
-
-    def _own(self, ref: Ref, pixels: np.ndarray) -> list[np.ndarray]:
-        parts = []
-        for function, names in zip(self._plan.functions, self._own_names, strict=True):
-            with self._lock:  # A user's function need not be safe in threads.
-                values = function(pixels.copy())
-            values = [values.get(name, np.nan) for name in names] if isinstance(values, Mapping) else values
-            parts.append(np.asarray(values, np.float32).ravel())
-            if len(parts[-1]) != len(names):
-                raise PicksortError(
-                    f"Your function gave {len(parts[-1])} features for {ref}, but {len(names)} before."
-                )
-        return [np.where(np.isfinite(part), part, np.nan) for part in parts]
-
-
-def _function_columns(function: FeatureFunction, number: int, pixels: np.ndarray) -> list[str]:
-    values = function(pixels)
-    if isinstance(values, Mapping):
-        return list(values)
-    return [f"own{number}_{index}" for index in range(np.size(values))]
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(values.ravel().clip(-1e37, 1e37).astype(np.float32))
+    def _key(self, ref: Ref, part: BuiltIn | OwnFunction) -> bytes:
+        return self.seen[ref].digest + part.tag if part.tag else b""

@@ -19,6 +19,7 @@ from picksort.workflows.images import Images, ImageSet, open_images
 from picksort.workflows.runner import Runner
 
 _MOST_WINDOWS = 20_000_000
+_READING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,12 @@ class Objects(ImageSet):
     box: float | None = None
     """The usual side of a box, in pixels."""
     _recent: dict[Ref, Image | str] = field(default_factory=dict, init=False, repr=False)
-    _lock: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False)
 
     def read(self, ref: Ref) -> Image:
         """An object's pixels. Boxes of one image, read one after another, cost one reading of its file."""
         if ref.x is None or ref.y is None or ref.box is None:
             return super().read(ref)
-        with self._lock:
+        with _READING:
             if ref.plane not in self._recent:
                 for old in list(self._recent)[:-1]:
                     del self._recent[old]
@@ -87,7 +87,7 @@ def open_objects(images: Images, cutting: Cutting, usual_box: float | None = Non
         picks = read_picks(only)
         images = picks["image"].unique().tolist()
     whole = open_images(images, cutting.pixel_size)
-    objects = Objects(whole.refs, whole.arrays, whole.pixel_sizes, whole.pixel_size)
+    objects = Objects(**vars(whole))
     picks = picks if cutting.picks is None else read_picks(cutting.picks, whole.names, must_match=False)
     if cutting.window is not None and (picks is not None or cutting.box is not None):
         raise PicksortError("Give --window, or --picks with --box, but not both.")

@@ -120,6 +120,10 @@ def _follow(model: SorterModel, plan: Plan, objects: Objects) -> None:
         raise PicksortError(
             "The model was trained on features of your own. Give them for these images with --features."
         )
+    if recipe.box and not objects.box:
+        raise PicksortError(
+            "The model sorts objects in fields, so say where they are with --picks or --window."
+        )
     if recipe.box and objects.box and round(recipe.box) != round(objects.box):
         raise PicksortError(f"The model was trained on boxes of {recipe.box:g} pixels, not {objects.box:g}.")
     plan.add(list(recipe.sets))

@@ -13,6 +13,7 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.labels import AUDIT, Labels
 from picksort.formats.outputs import Outputs
 from picksort.formats.tables import write_table
+from picksort.sorting.sampling import UNLABELLED
 from picksort.sorting.selection import of_one_kind
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Runner, Skipped
@@ -108,11 +109,16 @@ def _audit(listing: Listing, count: int, seed: int, progress: Progress) -> tuple
 
 
 def _single_kind(collection: Collection) -> str | None:
+    """The class to find more of, if the labels are the user's own choice of similar images of one class.
+
+    Where they are answers to our first suggestions, the other classes are still to be found.
+    """
     labelling = collection.labelling
-    alike = len(labelling.learnt) == 1 and of_one_kind(
-        collection.points, np.flatnonzero(labelling.classes >= 0)
-    )
-    return labelling.names[labelling.learnt[0]] if alike else None
+    examples = np.flatnonzero(labelling.classes != UNLABELLED)
+    if len(labelling.learnt) != 1 or not of_one_kind(collection.points, examples):
+        return None
+    first = collection.suggest(labelling.without(np.ones(len(collection), bool)), min(2, len(examples)))
+    return None if np.isin(first, examples).all() else labelling.names[labelling.learnt[0]]
 
 
 def _choose(

@@ -1,0 +1,1 @@
+"""Benchmarks of sorting. docs/figures/sorting.md has their results."""

@@ -1,0 +1,120 @@
+import pickle
+import shutil
+
+import huggingface_hub
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+from picksort.core.errors import PicksortError
+from picksort.formats import feature_cache, feature_store
+from picksort.sorting.estimator import Sorter
+from picksort.workflows.sorting import features, sort
+from picksort.workflows.sorting.describing import BuiltIn
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PICKSORT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "features.sqlite"
+
+
+def measured_count(images, **options):
+    counts = [0]
+    result = features(
+        images,
+        progress=lambda stage, _, total: stage == "Measuring features" and counts.append(total),
+        **options,
+    )
+    return counts[-1], result.values
+
+
+def test_the_cache_goes_by_content(cells, cache, tmp_path):
+    folder = shutil.copytree(cells.folder, tmp_path / "moved")
+    count, first = measured_count(cells.folder, features="tas")
+    assert count == 90 and measured_count(folder, features="tas")[0] == 0
+    assert measured_count(folder, features="tas,rings")[1][first.columns].equals(first)
+    assert measured_count(folder, features="tas", cache=False)[0] == 90
+    shutil.copy(folder / "001.png", folder / "000.png")
+    assert measured_count(folder, features="tas")[1].iloc[0].tolist() == first.iloc[1].tolist()
+
+
+def test_a_damaged_cache_and_a_store_on_disk_change_nothing(cells, cache, monkeypatch):
+    first = features(cells.folder, features="tas").values
+    cache.write_bytes(b"not a database" * 999)
+    monkeypatch.setattr(feature_store, "_IN_MEMORY_BYTES", 0)
+    assert features(cells.folder, features="tas").values.equals(first)
+
+
+def test_a_full_cache_drops_its_oldest(cells, cache, monkeypatch):
+    features(cells.folder, features="tas")
+    monkeypatch.setattr(feature_cache, "MOST_BYTES", 1)
+    assert 15 < measured_count(cells.folder, features="tas")[0] < 30
+
+
+def test_a_written_table_serves_as_features(cells, tmp_path):
+    result = features(cells.folder, features="rings,basics", out=tmp_path / "f.csv")
+    assert np.array_equal(pd.read_csv(tmp_path / "f.csv").iloc[:, 1:].astype(np.float32), result.values)
+    direct = sort(cells.folder, cells.labels(), features="rings,basics")
+    assert sort(cells.folder, cells.labels(), features=tmp_path / "f.csv").classes.equals(direct.classes)
+    rest = result.values.drop(cells.labels().index)
+    sorter = Sorter().fit(result.values.loc[cells.labels().index], cells.labels()["label"], unlabelled=rest)
+    assert (sorter.predict(rest) == direct.classes["label"][rest.index]).mean() > 0.97
+
+
+def test_a_table_as_a_spreadsheet_saves_it(cells, tmp_path):
+    value = cells.truth["label"].map({"interphase": "1,5", "metaphase": "20,25", "apoptotic": "40"})
+    rows = [f"{index:03}.PNG;note;{value[index]};{'' if index % 2 else 3};{index % 2}" for index in range(89)]
+    (tmp_path / "f.csv").write_text("\n".join(["Results", "Image;Kind;Area;Gaps;Label", *rows]), "utf-8-sig")
+    result = sort(cells.folder, cells.labels(), features=tmp_path / "f.csv")
+    assert result.model.recipe.columns == ["Area", "Gaps"] and cells.right(result.classes) == 1
+    assert "no row" in result.skipped[0].reason
+
+
+def test_own_functions_join_the_sets_and_a_model_asks_for_them(cells, tmp_path):
+    def dna(image):
+        return {"area": (image[0] > 60).sum(), "peak": image[0].max(), "none": np.nan}
+
+    asked = ["tas", dna, lambda image: image.mean(axis=(1, 2))]
+    result = sort(cells.folder, cells.labels(), features=asked)
+    assert result.model.recipe.columns[-5:] == ["peak", "none", "own2_0", "own2_1", "own2_2"]
+    assert sort(cells.folder, model=result.model, features=asked[1:]).classes[60:].equals(result.classes[60:])
+    with pytest.raises(PicksortError, match="area"):
+        sort(cells.folder, model=result.model)
+    features({'a,"\nb': np.eye(3), "nan": np.eye(4)}, features=dna, out=tmp_path / "f.csv")
+    assert (tmp_path / "f.csv").read_text() == 'image,area,peak,none\n"a,""\nb",0,1,\nnan,0,1,\n'
+
+
+def test_without_the_model_the_error_names_the_way_round(cells, cache, tmp_path, monkeypatch):
+    def unreachable(*_):
+        raise OSError
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    monkeypatch.setattr("picksort.formats.weights.HUB_MODEL", "absent/model")
+    with pytest.raises(PicksortError, match=r"could not be downloaded.*--features classic"):
+        features(cells.folder)
+    safetensors.numpy.save_file({"other": np.zeros(2)}, tmp_path / "model.safetensors")
+    with pytest.raises(PicksortError, match="does not hold the model"):
+        features(cells.folder, weights=tmp_path)
+
+
+def test_the_default_joins_all_sets_and_takes_a_folder_of_weights(cells):
+    images = cells.truth["image"][:3]
+    try:
+        default = features(images)
+    except PicksortError as error:
+        pytest.skip(str(error))
+    folder = huggingface_hub.try_to_load_from_cache("facebook/dinov2-small", "model.safetensors").rpartition(
+        "/"
+    )[0]
+    alone = features(images[2:], features="dinov2", weights=folder).values
+    assert default.values.shape == (3, 5217) and np.allclose(
+        default.values.iloc[2:, -3072:], alone, atol=0.05
+    )
+
+
+def test_the_work_can_be_sent_to_another_process():
+    part, image = BuiltIn.of("tas", 1, None, "cpu"), np.eye(9, dtype=np.float32)[None]
+    assert np.array_equal(part(image), pickle.loads(pickle.dumps(part))(image))
