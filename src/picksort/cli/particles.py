@@ -1,0 +1,353 @@
+"""From picks to clean particles: the commands ``ctf``, ``transfer``, ``extract``, ``classes`` and ``keep``."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from picksort.cli.common import (
+    SKIPPED_STATUS,
+    DeviceOption,
+    ImagesArgument,
+    JsonOption,
+    OverwriteOption,
+    PixelSizeOption,
+    SeedOption,
+    finish,
+    progress_bar,
+)
+from picksort.core.errors import PicksortError
+from picksort.core.names import some_of
+
+commands = typer.Typer()
+
+PicksArgument = Annotated[
+    Path, typer.Argument(metavar="PICKS", help="A table of picks, or RELION's STAR files.")
+]
+VoltageOption = Annotated[float | None, typer.Option(metavar="KV", help="The microscope's voltage.")]
+CsOption = Annotated[float | None, typer.Option(metavar="MM", help="Its spherical aberration.")]
+AmplitudeOption = Annotated[
+    float | None, typer.Option(metavar="W", help="The share of amplitude contrast; 0.1 if not known.")
+]
+
+
+@commands.command()
+def ctf(
+    images: ImagesArgument,
+    out: Annotated[
+        Path, typer.Option(metavar="TABLE", help=".csv, or .star for RELION. A picture goes beside it.")
+    ],
+    pixel_size: PixelSizeOption = None,
+    voltage: VoltageOption = None,
+    cs: CsOption = None,
+    amplitude_contrast: AmplitudeOption = None,
+    spectra: Annotated[
+        bool, typer.Option("--spectra", help="The images are amplitude spectra already.")
+    ] = False,
+    phase_plate: Annotated[
+        bool, typer.Option("--phase-plate", "--phase-shift", help="Fit a phase shift too.")
+    ] = False,
+    min_defocus: Annotated[float, typer.Option(metavar="A", help="The least defocus searched.")] = 2000,
+    max_defocus: Annotated[float, typer.Option(metavar="A", help="The most defocus searched.")] = 100_000,
+    coarsest: Annotated[float, typer.Option(metavar="A", help="Where the band of the fit begins.")] = 30,
+    finest: Annotated[float, typer.Option(metavar="A", help="Where it ends.")] = 4,
+    pictures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw every fit into this folder.")
+    ] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit each micrograph's defocus and astigmatism."""
+    with progress_bar() as progress:
+        from picksort.particles.ctf_fit import Search
+        from picksort.workflows.particles.ctf import ctf
+
+        result = ctf(
+            images,
+            out,
+            pixel_size=pixel_size,
+            voltage_kv=voltage,
+            cs_mm=cs,
+            amplitude_contrast=amplitude_contrast,
+            spectra=spectra,
+            search=Search(min_defocus, max_defocus, coarsest, finest, phase_plate),
+            pictures=pictures,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    table, failed = result.table, result.failed
+    good = table.drop(failed.index)
+    lines = [f"Fitted {len(good)} of {len(table)} images: {out}, {out.with_suffix('.png')}"]
+    if len(good):
+        defocus, first = (good["defocus_u"] + good["defocus_v"]) / 2e4, good.iloc[0]
+        lines += [
+            f"Defocus {defocus.min():.2f} to {defocus.max():.2f} µm; "
+            f"rings fitted to {good['fit_resolution'].median():.1f} Å (median).",
+            f"Optics: {first['voltage_kv']:g} kV, Cs {first['cs_mm']:g} mm, "
+            f"amplitude contrast {first['amplitude_contrast']:g}.",
+        ]
+    for image, status in zip(failed["image"], failed["status"], strict=True):
+        typer.echo(f"The fit of {image} {status}.", err=True)
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    finish(
+        lines,
+        {"images": len(table), "failed": failed["image"].tolist(), "fits": rows},
+        as_json,
+        result.skipped,
+    )
+    if good.empty:
+        raise typer.Exit(SKIPPED_STATUS)
+
+
+@commands.command()
+def transfer(
+    picks: PicksArgument,
+    source: Annotated[
+        list[str],
+        typer.Option(
+            "--from",
+            metavar="IMAGES",
+            help="The picked images: a folder, a quoted glob or a file. Repeatable.",
+        ),
+    ],
+    target: Annotated[
+        list[str], typer.Option("--to", metavar="IMAGES", help="Their partners, in the same order.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="PICKS", help="The picks on the partners: .csv or .star.")],
+    max_rotation: Annotated[
+        float, typer.Option(metavar="DEGREES", help="The largest rotation searched.")
+    ] = 5,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Carry picks from one image of each focal pair to the other."""
+    with progress_bar() as progress:
+        from picksort.workflows.particles.transfer import transfer
+
+        result = transfer(
+            picks, source, target, out, max_rotation_deg=max_rotation, overwrite=overwrite, progress=progress
+        )
+    pairs = result.pairs.to_dict("records")
+    lines = [f"Carried {len(result.picks)} picks across {len(pairs)} pairs: {out}"]
+    lines += [
+        f"  {Path(pair['from']).name} to {Path(pair['to']).name}: "
+        f"x {pair['shift_x']:+.1f}, y {pair['shift_y']:+.1f} px, {pair['rotation']:+.2f}°"
+        for pair in pairs[:10]
+    ]
+    if result.outside:
+        lines.append(f"Dropped {result.outside} picks that fell outside the second image.")
+    finish(
+        lines,
+        {"picks": len(result.picks), "outside": result.outside, "pairs": pairs},
+        as_json,
+        result.skipped,
+    )
+
+
+@commands.command()
+def extract(
+    picks: PicksArgument,
+    box: Annotated[
+        str, typer.Option(metavar="SIZE", help="The side of the box: pixels, or ångströms as 280A.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for particles.star and the stacks.")],
+    ctf: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="CTFs: our table, RELION's STAR file, or CTFFIND's folder."),
+    ] = None,
+    rescale: Annotated[
+        int | None, typer.Option(metavar="PX", help="Shrink the boxes to this even size.")
+    ] = None,
+    phase_flip: Annotated[
+        bool, typer.Option("--phase-flip", help="Flip phases. RELION must then be told: --ctf_phase_flipped.")
+    ] = False,
+    contrast: Annotated[
+        Literal["auto", "dark", "bright"],
+        typer.Option(case_sensitive=False, help="What the particles are in the micrographs."),
+    ] = "auto",
+    images: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--images", metavar="IMAGES", help="The micrographs, if the picks' names do not lead to them."
+        ),
+    ] = None,
+    pixel_size: PixelSizeOption = None,
+    voltage: VoltageOption = None,
+    cs: CsOption = None,
+    amplitude_contrast: AmplitudeOption = None,
+    min_defocus: Annotated[
+        float | None, typer.Option(metavar="A", help="Leave out images closer to focus.")
+    ] = None,
+    max_defocus: Annotated[
+        float | None, typer.Option(metavar="A", help="Leave out images further from it.")
+    ] = None,
+    max_fit_resolution: Annotated[
+        float | None, typer.Option(metavar="A", help="Leave out images whose rings were not fitted this far.")
+    ] = None,
+    min_ctf_score: Annotated[
+        float | None, typer.Option(metavar="S", help="Leave out images whose fit scores less.")
+    ] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Cut picks into normalised particle stacks, as RELION does."""
+    with progress_bar() as progress:
+        from picksort.workflows.particles.ctf_lookup import CtfLimits, Microscope
+        from picksort.workflows.particles.extract import extract
+
+        result = extract(
+            picks,
+            box,
+            out,
+            images=images or None,
+            ctf=ctf,
+            rescale=rescale,
+            phase_flip=phase_flip,
+            contrast=contrast,
+            pixel_size=pixel_size,
+            microscope=Microscope(voltage, cs, amplitude_contrast),
+            limits=CtfLimits(min_defocus, max_defocus, max_fit_resolution, min_ctf_score),
+            overwrite=overwrite,
+            progress=progress,
+        )
+    lines = [
+        f"Extracted {result.particles} particles from {result.images} images: {result.path}",
+        f"Boxes of {result.box} px, written as {result.size} px at {result.pixel_size:.4g} Å. The particles are "
+        + ("dark, so they were inverted." if result.inverted else "bright, so they were not inverted."),
+    ]
+    if phase_flip:
+        lines.append("They are phase-flipped. picksort will know; RELION needs --ctf_phase_flipped.")
+    if result.left_out:
+        lines.append(
+            f"Left out {len(result.left_out)} images by their CTF: "
+            f"{some_of(Path(name).name for name in result.left_out)}."
+        )
+    if result.outside:
+        lines.append(f"Dropped {result.outside} picks that lie outside their image.")
+    finish(lines, vars(result), as_json, result.skipped)
+
+
+@commands.command()
+def classes(
+    particles: Annotated[
+        Path, typer.Argument(metavar="PARTICLES", help="A RELION STAR file, or extract's folder.")
+    ],
+    count: Annotated[
+        int, typer.Option(metavar="K", help="How many classes: about one for 100 to 300 particles.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the averages, poses and contact sheet.")
+    ],
+    diameter: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="Of the mask: the stack's pixels, or 180A. By default 0.85 of the box."
+        ),
+    ] = None,
+    method: Annotated[
+        Literal["likelihood", "msa"],
+        typer.Option(case_sensitive=False, help="msa aligns, finds eigenimages and clusters."),
+    ] = "likelihood",
+    no_ctf: Annotated[bool, typer.Option("--no-ctf", help="Ignore the file's CTFs.")] = False,
+    pixel_size: PixelSizeOption = None,
+    device: DeviceOption = "auto",
+    seed: SeedOption = 0,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Align particles and sort them into 2D classes, with no reference."""
+    with progress_bar() as progress:
+        from picksort.workflows.particles.classes import classes
+
+        result = classes(
+            particles,
+            count,
+            out,
+            diameter=diameter,
+            method=method,
+            use_ctf=not no_ctf,
+            pixel_size=pixel_size,
+            device=device,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    table, total = result.table, int(result.table["particles"].sum())
+    good = table[table["auto"] == 1]
+    lines = [
+        f"Sorted {total} particles into {count} classes: {out / 'classes.png'}",
+        f"Mask {result.diameter_px:.0f} px ({result.diameter_px * result.pixel_size:.0f} Å). "
+        + (
+            "CTFs were used."
+            if result.used_ctf
+            else "No CTF was used."
+            if no_ctf
+            else "No CTF was used: the file has no column rlnDefocusU."
+        ),
+        f"{len(good)} classes look good, with {good['particles'].sum()} particles; "
+        f"the best reaches {table['resolution'].min():.1f} Å.",
+        f"Next: picksort keep {out} --auto --out kept.star",
+    ]
+    figures = {"particles": total, "diameter": result.diameter_px, "used_ctf": result.used_ctf}
+    finish(lines, figures | {"classes": table.to_dict("records")}, as_json)
+
+
+@commands.command()
+def keep(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What classes wrote.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="PARTICLES", help="The STAR file of the kept particles.")
+    ] = None,
+    classes: Annotated[
+        str | None, typer.Option(metavar="1,4,7-9", help="The classes to keep, whole.")
+    ] = None,
+    auto: Annotated[
+        bool, typer.Option("--auto", help="Keep the good classes, less members that fit poorly.")
+    ] = False,
+    examples: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write examples for pick: the kept recentred, clear rejects as junk."
+        ),
+    ] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Keep the particles of good classes."""
+    if auto == (classes is not None):
+        raise PicksortError("Give either --classes or --auto.")
+    if out is None and examples is None:
+        raise PicksortError("Give --out, --examples or both.")
+    from picksort.workflows.particles.keep import keep
+
+    result = keep(
+        folder,
+        None if classes is None else _numbers(classes),
+        out,
+        examples=examples or False,
+        overwrite=overwrite,
+    )
+    figures = {
+        "classes": result.classes,
+        "particles": len(result.kept),
+        "kept": int(result.kept.sum()),
+        "trimmed": result.trimmed,
+    }
+    lines = [f"Kept {figures['kept']} of {len(result.kept)} particles" + (f": {out}" if out else ".")]
+    lines.append(
+        f"Classes {','.join(map(str, result.classes))}"
+        + (f", less {result.trimmed} members that fit poorly." if result.trimmed else ".")
+    )
+    if result.examples is not None:
+        figures["junk"] = int((result.examples["label"] == "junk").sum())
+        lines.append(f"Wrote them as examples, with {figures['junk']} as junk: {examples}")
+    finish(lines, figures, as_json)
+
+
+def _numbers(text: str) -> list[int]:
+    """The numbers in ``1,4,7-9``."""
+    spans = [re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part) for part in re.findall(r"[^,;\s]+", text)]
+    if not spans or not all(span and int(span[1]) <= int(span[2] or span[1]) for span in spans):
+        raise PicksortError(f"--classes takes numbers such as 1,4,7-9, not '{text}'.")
+    return [number for span in spans if span for number in range(int(span[1]), int(span[2] or span[1]) + 1)]

@@ -1,0 +1,201 @@
+"""2D classes: learn them on a sample of the particles, then place every particle and add up the averages."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.particles.alignment import Matches, Prepared
+from picksort.particles.averages import Averager
+from picksort.particles.learning import Learner, Stage, as_vectors, locate, posed
+from picksort.particles.msa import Clusters, cluster
+from picksort.particles.quality import GOOD, class_medians, class_quality
+from picksort.particles.stack import Stack, Weighting
+from picksort.particles.steerable import Basis, Samples
+
+METHODS = ("likelihood", "msa")
+SMALLEST_DIAMETER_PX = 10
+
+_STAGES = (
+    Stage(cycles=6, passes=3, rings=2),
+    Stage(cycles=8, passes=4, rings=2, tidies=True),
+    Stage(cycles=10, passes=3, rings=1, tidies=True),
+    Stage(cycles=12, passes=4, rings=1),
+    Stage(cycles=16, passes=1, rings=1),
+)
+_MSA_ROUNDS = 4
+_SAMPLE, _SAMPLE_PER_CLASS = 10_000, 150
+
+
+@dataclass(frozen=True)
+class ClassSettings:
+    """What to ask of ``classify``. The diameter is that of the circular mask."""
+
+    count: int
+    diameter_px: float
+    method: str = "likelihood"
+    seed: int = 0
+
+    def check(self, particles: int, box: int) -> None:
+        """Refuse settings that cannot work for this many particles in this box."""
+        if self.method not in METHODS:
+            raise PicksortError(f"There is no method '{self.method}'. Choose from: {', '.join(METHODS)}.")
+        if self.count < 1:
+            raise PicksortError(f"Ask for at least one class, not {self.count}.")
+        if self.count > particles:
+            raise PicksortError(
+                f"There are more classes ({self.count}) than particles ({particles}). Lower --count."
+            )
+        if not SMALLEST_DIAMETER_PX <= self.diameter_px <= box:
+            raise PicksortError(
+                f"The diameter must be between {SMALLEST_DIAMETER_PX} px and the particles' box of {box} px, not "
+                f"{self.diameter_px:.0f} px. A size in ångströms is written as 180A."
+            )
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Classes, the best first, and each particle's place in them."""
+
+    averages: np.ndarray
+    """``(classes, box, box)``."""
+    sizes: np.ndarray
+    resolution_px: np.ndarray
+    """The period down to which the halves of each class agree."""
+    quality: np.ndarray
+    """From 0 to 1: see ``class_quality``."""
+    labels: np.ndarray
+    """``(n,)``: each particle's class, from 0."""
+    psi_deg: np.ndarray
+    """``(n,)``: RELION's in-plane angle."""
+    offsets_yx: np.ndarray
+    """``(n, 2)``: where the class's centre lies, in pixels from index ``box // 2``; minus RELION's origin."""
+    fits: np.ndarray
+    """``(n,)``: how well each matches its class, allowing for its CTF. The class's median member has 1."""
+
+
+def classify(
+    stack: Stack, settings: ClassSettings, device: torch.device | None = None, progress: Progress = silent
+) -> Classes:
+    """Align and classify particles with no reference. Memory grows with the classes, not with the particles."""
+    settings.check(stack.count, stack.box)
+    weighting = Weighting(stack, settings.diameter_px, device or torch.device("cpu"))
+    limits = [min(stage.cycles, 0.45 * settings.diameter_px) for stage in _STAGES]
+    samples = Samples(stack.box, settings.diameter_px, limits[-1], weighting.device)
+    size = min(stack.count, max(_SAMPLE, _SAMPLE_PER_CLASS * settings.count))
+    chosen = np.sort(np.random.default_rng(settings.seed).choice(stack.count, size, replace=False))
+    learner = Learner(_load(weighting, samples, chosen, progress), weighting.noise, settings.seed)
+    learn = _learn_msa if settings.method == "msa" else _learn
+    placer = learn(learner, settings, [Basis(samples, limit) for limit in limits], progress)
+
+    averager = Averager(weighting, settings.count, settings.diameter_px)
+    rest = np.setdiff1d(np.arange(stack.count), chosen)
+    parts, expected, done = [], [], 0
+    for batch in (*stack.batches(chosen), *stack.batches(rest)):
+        progress("Averaging", done, stack.count)
+        spectra, ctf_squares = weighting(batch)
+        particles = Prepared(samples.take(spectra), ctf_squares)
+        matches = learner.matches[done : done + len(batch)] if done < size else placer.place(particles)
+        expected.append(placer.finish(particles, matches))
+        averager.add(spectra, ctf_squares, matches)
+        parts.append(matches)
+        done += len(batch)
+    order = torch.as_tensor(np.argsort(np.concatenate([chosen, rest])), device=weighting.device)
+    most = _for_all(placer.free_correlation, stack, settings, size)
+    return _ranked(Matches.joined(parts)[order], torch.cat(expected)[order], averager, most)
+
+
+def _load(weighting: Weighting, samples: Samples, indices: np.ndarray, progress: Progress) -> Prepared:
+    values = torch.empty(len(indices), len(samples.k_yx), dtype=torch.complex64, device=weighting.device)
+    squares, done = torch.empty(len(indices), len(weighting.noise), device=weighting.device), 0
+    for batch in weighting.stack.batches(indices):
+        progress("Reading particles", done, len(indices))
+        spectra, squares[done : done + len(batch)] = weighting(batch)
+        values[done : done + len(batch)] = samples.take(spectra)
+        done += len(batch)
+    return Prepared(values, squares)
+
+
+class _Placer:
+    """Gives particles their final poses, with the learnt classes held fixed at three levels of detail."""
+
+    def __init__(
+        self, learner: Learner, bases: list[Basis], tick: Callable[[], None], clusters: Clusters | None = None
+    ) -> None:
+        self.clusters, self.free_correlation = clusters, learner.free_correlation(bases, tick)
+        self.models = [learner.model(basis) for basis in bases]
+
+    def place(self, particles: Prepared) -> Matches:
+        """The poses of particles outside the sample."""
+        matches, coefficients = locate(self.models, particles)
+        if self.clusters:
+            matches.reference[:, 0] = self.clusters.nearest(as_vectors(coefficients))
+        return matches
+
+    def finish(self, particles: Prepared, matches: Matches) -> torch.Tensor:
+        """Take the offsets off the grid, in place, and give the scores that perfect members would have."""
+        matcher, step = self.models[-1].matcher, self.models[-1].step_px
+        matcher.polish(particles, matches, step / 2)
+        return matcher.expected(particles, matches)
+
+
+def _ticker(learner: Learner, passes: int, progress: Progress) -> Callable[[], None]:
+    done = itertools.count(1)
+    return lambda: progress("Learning classes", next(done), (passes + 1) * len(learner.batches))
+
+
+def _learn(learner: Learner, settings: ClassSettings, bases: list[Basis], progress: Progress) -> _Placer:
+    tick = _ticker(learner, sum(stage.passes for stage in _STAGES), progress)
+    learner.regroup(settings.count)
+    for stage, basis in zip(_STAGES, bases, strict=True):
+        learner.run(basis, stage, tick)
+    return _Placer(learner, bases[::2], tick)
+
+
+def _learn_msa(learner: Learner, settings: ClassSettings, bases: list[Basis], progress: Progress) -> _Placer:
+    """Align all to their one average. Then cluster, align to the clusters' averages, and cluster again."""
+    again = replace(_STAGES[2], passes=2)
+    tick = _ticker(
+        learner, _STAGES[0].passes + _STAGES[1].passes + again.passes * (_MSA_ROUNDS - 1), progress
+    )
+    for stage, basis in zip(_STAGES[:2], bases, strict=False):
+        learner.run(basis, stage, tick)
+    for rounds_left in reversed(range(_MSA_ROUNDS)):
+        vectors = as_vectors(posed(learner.particles, learner.matches, bases[2]))
+        clusters = cluster(vectors, settings.count, settings.seed)
+        learner.regroup(settings.count, clusters.nearest(vectors))
+        if rounds_left:
+            learner.run(bases[2], replace(again, tidies=rounds_left > 1), tick)
+    return _Placer(learner, bases[:3], tick, clusters)
+
+
+def _for_all(correlation: torch.Tensor, stack: Stack, settings: ClassSettings, sample: int) -> torch.Tensor:
+    """The sample's correlation by cycles, as that of all the particles by ring of the box."""
+    cycles = torch.arange(stack.box // 2 + 1, device=correlation.device) * settings.diameter_px / stack.box
+    cycles = cycles.round().long().clamp_min(1)
+    by_ring, more = correlation[:, cycles[cycles < correlation.shape[1]]], stack.count / sample
+    return more * by_ring / (1 + (more - 1) * by_ring.abs())
+
+
+def _ranked(matches: Matches, expected: torch.Tensor, averager: Averager, most: torch.Tensor) -> Classes:
+    averages, resolution = (values.cpu().numpy() for values in averager.finish(most))
+    labels, turns, offsets, scores = (values[:, 0].cpu().numpy() for values in vars(matches).values())
+    sizes, before = averager.sizes, averager.weighting.stack.offsets_yx
+    usual = class_medians(scores, labels, len(sizes))
+    quality = class_quality(averages, usual, sizes, resolution, averager.diameter_px)
+    fits = np.maximum(scores, 1e-3) / np.maximum(expected.cpu().numpy(), 1e-3)
+    order = np.lexsort((-sizes, resolution, -quality.round(1), quality < GOOD))
+    return Classes(
+        averages[order],
+        sizes[order],
+        resolution[order],
+        quality[order],
+        np.argsort(order)[labels],
+        (180 - np.degrees(turns.astype(float))) % 360 - 180,
+        offsets if before is None else offsets + before,
+        fits / class_medians(fits, labels, len(sizes))[labels],
+    )

@@ -1,0 +1,138 @@
+"""Sorting extracted particles into 2D classes."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.core.sizes import Size, to_pixels
+from picksort.formats.images import write_mrc
+from picksort.formats.inputs import PathLike
+from picksort.formats.outputs import Outputs
+from picksort.formats.particles import (
+    CLASS,
+    FIT,
+    ORIGINS_YX,
+    PIXEL_SIZE,
+    ParticleTable,
+    Stacks,
+    read_particles,
+    write_particles,
+)
+from picksort.formats.tables import write_table
+from picksort.imaging.device import choose_device
+from picksort.particles.classify import Classes, ClassSettings, classify
+from picksort.particles.quality import GOOD
+from picksort.particles.stack import Stack
+from picksort.reports.class_averages import save_contact_sheet
+
+_MASK = 0.85
+"""The default diameter, as a share of the box."""
+_FILES = ("particles.star", "classes.mrcs", "classes.csv", "classes.png")
+_STALE = ["rlnAngleRot", "rlnAngleTilt", "rlnMaxValueProbDistribution", "rlnLogLikeliContribution"]
+"""What an earlier alignment left, which the new angles would contradict."""
+
+
+@dataclass(frozen=True)
+class ClassesResult:
+    """What ``classes`` found."""
+
+    table: pd.DataFrame
+    """A row for each class: ``class`` (from 1), ``particles``, ``resolution``, ``quality`` and ``auto``."""
+    classes: Classes
+    """The averages, and each particle's class (from 0) and pose, in the order of the input."""
+    diameter_px: float
+    pixel_size: float
+    used_ctf: bool
+
+
+def open_stack(particles: ParticleTable, use_ctf: bool = True, pixel_size: float | None = None) -> Stack:
+    """A table's particles as the methods take them, starting from the shifts that it has."""
+    ctfs, stacks = particles.ctfs() if use_ctf else None, Stacks(particles)
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
+    if not (pixel_size := pixel_size or stacks.pixel_size):
+        raise PicksortError(
+            f"Neither {particles.path} nor its stacks record a pixel size. Give --pixel-size."
+        )
+    offsets, flipped = -particles.origins_yx() / pixel_size, particles.flipped()
+    known = [values if values.any() else None for values in (flipped, offsets)]
+    return Stack(stacks.read, len(particles.rows), stacks.box, pixel_size, ctfs, *known)
+
+
+def classes(
+    particles: PathLike,
+    count: int,
+    out: PathLike | None = None,
+    *,
+    diameter: Size | None = None,
+    method: str = "likelihood",
+    use_ctf: bool = True,
+    pixel_size: float | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> ClassesResult:
+    """Align and classify particles with no reference.
+
+    Parameters
+    ----------
+    particles
+        A RELION STAR file, or a folder that holds ``particles.star``.
+    count
+        How many classes.
+    out
+        The folder for ``particles.star``, ``classes.mrcs``, ``classes.csv`` and the sheet ``classes.png``.
+    diameter
+        Of the circular mask, in the stack's pixels or as ``"180A"``. By default 0.85 of the box.
+    method
+        ``likelihood``, or ``msa`` for alignment, eigenimages and clustering.
+    use_ctf
+        Whether to use the file's CTFs, if it has any.
+    """
+    source, targets = read_particles(particles), [] if out is None else [Path(out, name) for name in _FILES]
+    if targets and targets[0].resolve() == source.path.resolve() and not overwrite:
+        raise PicksortError(f"The result would replace its own input, {source.path}. Choose another folder.")
+    stack = open_stack(source, use_ctf, pixel_size)
+    diameter_px = _MASK * stack.box if diameter is None else to_pixels(diameter, stack.pixel_size)
+    settings = ClassSettings(count, diameter_px, method.lower(), seed)
+    with Outputs(overwrite) as outputs:
+        outputs.check(*targets)
+        found = classify(stack, settings, choose_device(device), progress)
+        table = _class_table(found, stack.pixel_size)
+        if targets:
+            star, averages, listing, sheet = map(outputs.stage, targets)
+            write_particles(_posed(source, found, stack), star)
+            write_mrc(found.averages, averages, stack.pixel_size)
+            write_table(table, listing)
+            save_contact_sheet(found.averages, table, sheet)
+    return ClassesResult(table, found, diameter_px, stack.pixel_size, stack.ctfs is not None)
+
+
+def _class_table(found: Classes, pixel_size: float) -> pd.DataFrame:
+    columns = {
+        "class": np.arange(1, len(found.sizes) + 1),
+        "particles": found.sizes,
+        "resolution": (found.resolution_px.astype(float) * pixel_size).round(1),
+        "quality": found.quality,
+        "auto": (found.quality >= GOOD).astype(int),
+    }
+    return pd.DataFrame(columns)
+
+
+def _posed(source: ParticleTable, found: Classes, stack: Stack) -> ParticleTable:
+    y, x = (-found.offsets_yx * stack.pixel_size).round(3).T
+    poses = {
+        CLASS: found.labels + 1,
+        "rlnAnglePsi": found.psi_deg.round(3),
+        ORIGINS_YX[1]: x,
+        ORIGINS_YX[0]: y,
+    }
+    rows = source.rows.drop(columns=_STALE, errors="ignore").assign(**poses, **{FIT: found.fits.round(3)})
+    sizes = {PIXEL_SIZE: stack.pixel_size, "rlnImageSize": stack.box, "rlnImageDimensionality": 2}
+    return ParticleTable(source.optics.assign(**sizes), rows, source.path)

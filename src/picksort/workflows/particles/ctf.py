@@ -1,0 +1,156 @@
+"""Fitting the CTF of micrographs."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.core.reference import Ref
+from picksort.formats.ctf_tables import COLUMNS, OK, read_micrograph_list, write_ctf_table
+from picksort.formats.images import Image
+from picksort.formats.inputs import PathLike, resolve_names
+from picksort.formats.optics import MICROSCOPE
+from picksort.formats.outputs import Outputs
+from picksort.particles.ctf import Ctf
+from picksort.particles.ctf_fit import CtfFit, Search, fit_ctf
+from picksort.particles.spectrum import given_spectrum, power_spectrum
+from picksort.reports.ctf import draw_fit, draw_fits
+from picksort.reports.style import save_figure
+from picksort.workflows.images import Images, ImageSet, open_images
+from picksort.workflows.particles.ctf_lookup import NO_PIXEL_SIZE, Microscope, grey
+from picksort.workflows.particles.naming import file_stems
+from picksort.workflows.runner import Runner, Skipped
+
+_SHOWN = 2
+"""How many of the best fits, and of the worst, are kept for the picture."""
+
+
+@dataclass(frozen=True)
+class CtfResult:
+    """What ``ctf`` found."""
+
+    table: pd.DataFrame
+    """A row for each image, with the columns of a CTF table."""
+    fits: dict[str, CtfFit]
+    """The best and the worst few, with their rings, by image."""
+    skipped: list[Skipped]
+
+    @property
+    def failed(self) -> pd.DataFrame:
+        """The rows whose fit is not to be trusted."""
+        return self.table[self.table["status"] != OK]
+
+
+def ctf(
+    images: Images,
+    out: PathLike | None = None,
+    *,
+    pixel_size: float | None = None,
+    voltage_kv: float | None = None,
+    cs_mm: float | None = None,
+    amplitude_contrast: float | None = None,
+    spectra: bool = False,
+    search: Search | None = None,
+    pictures: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> CtfResult:
+    """Fit the defocus and astigmatism of each micrograph.
+
+    Parameters
+    ----------
+    images
+        Micrographs. A RELION list among them also gives the optics and the pixel size.
+    out
+        The table, ``.csv`` or ``.star``. A picture of the best and worst fits goes beside it, as ``.png``.
+    pixel_size, voltage_kv, cs_mm, amplitude_contrast
+        In place of the list's or the files' own. Only the amplitude contrast has a default, 0.1.
+    spectra
+        The images are amplitude spectra already, with the origin at their centre.
+    search
+        The range of defocus, the band of the fit, and whether to fit a phase plate's shift.
+    pictures
+        A folder for a picture of every fit.
+    """
+    search, overview = search or Search(), None if out is None else Path(out).with_suffix(".png")
+    _check(search, out, spectra)
+    single = isinstance(images, str | os.PathLike | ImageSet | dict) or hasattr(images, "shape")
+    images = images if single else list(images)  # type: ignore[arg-type]
+    found = open_images(images, pixel_size)
+    listed = _listed_optics(images if isinstance(images, list) else [images], found.names)
+    optics = Microscope(voltage_kv, cs_mm, amplitude_contrast).complete(listed).to_dict("index")
+
+    fit = partial(_fit, optics, spectra, search)
+    runner, rows, stems = Runner(found, progress), [], file_stems(found.names)
+    shown: list[tuple[str, CtfFit]] = []
+    with Outputs(overwrite) as outputs:
+        outputs.check(out, overview)
+        for ref, (result, size) in runner.map(fit, "Fitting CTFs"):
+            rows.append(_row(ref.image, result, size))
+            shown = sorted(
+                [*shown, (ref.image, result)], key=lambda pair: (bool(pair[1].failure), -pair[1].score)
+            )
+            del shown[_SHOWN:-_SHOWN]
+            if pictures is not None:
+                save_figure(
+                    draw_fit(ref.image, result), outputs.stage(Path(pictures, f"{stems[ref.image]}_ctf.png"))
+                )
+        table = pd.DataFrame(rows, columns=COLUMNS)
+        if out is not None and overview is not None:
+            write_ctf_table(table, outputs.stage(out))
+            save_figure(draw_fits(table, dict(shown)), outputs.stage(overview))
+    return CtfResult(table, dict(shown), runner.skipped)
+
+
+def _fit(
+    optics: dict[str, dict[str, float]], spectra: bool, search: Search, ref: Ref, image: Image
+) -> tuple[CtfFit, float]:
+    """An image's fit, and its pixel size unless it is only a spectrum's."""
+    if not image.pixel_size:
+        raise PicksortError(NO_PIXEL_SIZE.format(ref))
+    if spectra:
+        spectrum = given_spectrum(grey(image), image.pixel_size)
+    else:
+        spectrum = power_spectrum(grey(image), image.pixel_size, search.finest)
+    return fit_ctf(spectrum, Ctf(0.0, **optics[ref.image]), search), math.nan if spectra else image.pixel_size
+
+
+def _check(search: Search, out: PathLike | None, spectra: bool) -> None:
+    suffix = ".csv" if out is None else Path(out).suffix.lower()
+    if suffix not in (".csv", ".star"):
+        raise PicksortError(f"A CTF table is written as .csv or .star, so {out} will not do.")
+    if spectra and suffix == ".star":
+        raise PicksortError(
+            "A STAR file needs the micrographs' pixel size, which spectra lack. Write a .csv."
+        )
+    if not (500 <= search.least_defocus <= search.most_defocus - 1000 and search.most_defocus <= 500_000):
+        raise PicksortError("The defocus range is in Å: at least 1000 wide, within 500 to 500000.")
+    if not 1 <= search.finest < search.coarsest < math.inf:
+        raise PicksortError(
+            "The band of the fit is in Å, from a coarsest spacing to a finer one of 1 or more."
+        )
+
+
+def _listed_optics(inputs: Iterable[object], names: list[str]) -> pd.DataFrame:
+    """The optics that RELION lists among the inputs give each image, NaN where none does."""
+    table = pd.DataFrame(math.nan, index=names, columns=MICROSCOPE)
+    for path in (Path(item) for item in inputs if isinstance(item, str | os.PathLike)):
+        if path.suffix.lower() == ".star" and path.is_file():
+            listed = read_micrograph_list(path)
+            listed["image"] = listed["image"].map(resolve_names(listed["image"], path, names))
+            table.update(listed.dropna(subset="image").drop_duplicates("image").set_index("image"))
+    return table
+
+
+def _row(image: str, fit: CtfFit, pixel_size: float) -> dict[str, object]:
+    fields = vars(fit.ctf)
+    rounded = {name: round(value, 1) for name, value in fields.items() if name not in MICROSCOPE}
+    quality = {"score": round(fit.score, 3), "fit_resolution": round(fit.resolution, 2)}
+    status = f"failed: {fit.failure}" if fit.failure else OK
+    return {"image": image, **fields, **rounded, "pixel_size": pixel_size, **quality, "status": status}
