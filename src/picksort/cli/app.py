@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
-from picksort.cli import demo, picking, sorting
+from picksort.cli import demo, particles, picking, sorting, workbench
+from picksort.cli.cluster import with_cluster_options
+from picksort.core.cores import limit_thread_pools
 from picksort.core.errors import PicksortError
 
 app = typer.Typer(
@@ -20,7 +22,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for area in (demo, picking, sorting):
+_PER_IMAGE = {"pick", "ctf", "extract", "features", "sort", "suggest", "map"}
+for area in (demo, workbench, picking, sorting, particles):
+    for command in area.commands.registered_commands:
+        if command.callback and (command.name or command.callback.__name__) in _PER_IMAGE:
+            command.callback = with_cluster_options(command.callback)
     app.add_typer(area.commands)
 
 
@@ -55,4 +61,5 @@ def main() -> None:
     # A scheduler's kill then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # The reader reports damaged files itself.
+    limit_thread_pools()
     run()
