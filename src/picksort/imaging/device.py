@@ -15,3 +15,15 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if name not in known:
         raise PicksortError(f"There is no device '{name}' here. Choose from: auto, {', '.join(known)}.")
     return torch.device(name)
+
+
+def batch_size(device: torch.device, bytes_each: float, on_cpu: int) -> int:
+    """How many items to take at once: ``on_cpu``, or on a GPU as many as fill a quarter of its free memory.
+
+    The count is a power of two, so that a small change in free memory seldom changes a result.
+    """
+    if device.type != "cuda":
+        return on_cpu
+    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    fitting = (free - torch.cuda.memory_allocated(device)) / 4 / bytes_each
+    return 1 << (max(int(fitting), 1).bit_length() - 1)

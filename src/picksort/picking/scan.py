@@ -1,17 +1,19 @@
 """From a prepared image to its score map and peaks, in tiles. Every method goes through here."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from picksort.imaging.device import batch_size
 from picksort.imaging.patches import window
 from picksort.imaging.peaks import find_peaks, shoulders
 from picksort.picking.picker import Picker
 
 TILE = 384
 """The side of a tile on a CPU, in working pixels: small enough for its layers to stay in the cache."""
-_GPU_TILE = 2048
+_BYTES_PER_PIXEL = 2000
 _SHOULDER_REACH, _SHOULDER_DIP = 0.9, 0.2
 
 
@@ -44,7 +46,7 @@ def _even_steps(length: int, most: int, multiple: int) -> list[tuple[int, int]]:
 @torch.no_grad()
 def score_image(picker: Picker, image: torch.Tensor) -> torch.Tensor:
     """The picker's raw map of a whole prepared image, on the CPU."""
-    tile = TILE if picker.device.type == "cpu" else _GPU_TILE
+    tile = math.isqrt(batch_size(picker.device, _BYTES_PER_PIXEL, TILE**2))
     return in_tiles(picker.score_map, image.to(picker.device), picker.halo, picker.stride, tile).cpu()
 
 
