@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 
 from picksort.imaging.patches import cut_patches, offsets, rotations
+from picksort.imaging.products import dot_products
 from picksort.picking.picker import Lesson, Picker
 
 ANGLES = 24
@@ -118,12 +119,12 @@ class CorrelationPicker(Picker):
         return (products / energy.clamp_min(_LEAST_VARIANCE * area).sqrt()).permute(1, 2, 0)
 
     def _agreement(self, places: torch.Tensor, templates: torch.Tensor) -> torch.Tensor:
-        """For ``(m, rank)`` responses: the fourth-power mean of the templates' correlations at their best angles."""
-        flat, scores = templates.flatten(0, 1).T.contiguous(), []
-        for part in places.split(1 + (1 << (19 if places.device.type == "cpu" else 27)) // flat.shape[1]):
-            best = (part @ flat).view(len(part), *templates.shape[:2]).amax(dim=1).clamp_min_(0)
+        """For ``(m, rank)`` responses: the fourth-power mean of the templates' best correlations."""
+        flat, scores = templates.flatten(0, 1), []
+        for part in places.split(512 if places.device.type == "cpu" else 32768):
+            best = dot_products(flat, part).unflatten(0, templates.shape[:2]).amax(dim=0).clamp_min_(0)
             scores.append(
-                best.amax(dim=1) if self.matching.best_only else best.square_().square_().mean(dim=1) ** 0.25
+                best.amax(dim=0) if self.matching.best_only else best.square_().square_().mean(dim=0) ** 0.25
             )
         return torch.cat(scores)
 

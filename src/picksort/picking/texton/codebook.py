@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from scipy.ndimage import uniform_filter
 
 from picksort.imaging.patches import cut_patches
+from picksort.imaging.products import dot_products
 from picksort.picking.picker import Lesson
 from picksort.picking.scan import TILE, in_tiles
 
@@ -43,7 +44,7 @@ def nearest(points: torch.Tensor, centres: torch.Tensor) -> torch.Tensor:
     indices = []
     for part in F.pad(points, (0, 1), value=1.0).split(1024 if points.device.type == "cpu" else 65536):
         # Pooling with the points as channels is vectorised on a CPU, where argmax is not.
-        closeness = (centres @ part.T)[None, :, None].permute(0, 3, 1, 2)
+        closeness = dot_products(centres, part)[None, :, None].permute(0, 3, 1, 2)
         indices.append(F.max_pool2d(closeness, (len(centres), 1), return_indices=True)[1].flatten())
     return torch.cat(indices)
 

@@ -13,6 +13,9 @@ from picksort.picking.texton.samples import Weights, gather_samples
 from picksort.picking.texton.svm import Svm
 from picksort.picking.texton.windows import Texture, Windows, zone_areas
 
+_KNEE = 3.0
+"""Beyond this many standard deviations, values are compressed, so that dust does not use up the textons."""
+
 
 class TextonPicker(Picker):
     """Scores a place by the textures in and around a particle-sized window."""
@@ -36,7 +39,8 @@ class TextonPicker(Picker):
         return len(self.zones) // 2 + self.codebook.reach
 
     def prepare(self, shrunk: torch.Tensor) -> torch.Tensor:
-        return normalise_locally(shrunk, EXEMPLAR * self.diameter)
+        normalised = normalise_locally(shrunk, EXEMPLAR * self.diameter)
+        return (normalised / _KNEE).asinh_().mul_(_KNEE)
 
     def fit(self, lesson: Lesson) -> None:
         self.codebook = learn_codebook(lesson, self.diameter, self.device)
