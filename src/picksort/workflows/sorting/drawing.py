@@ -12,6 +12,7 @@ from picksort.core.progress import Progress
 from picksort.core.reference import by_plane
 from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
+from picksort.reports.display import for_display
 from picksort.sorting.features.planes import square
 from picksort.workflows.runner import Runner
 from picksort.workflows.sorting.assessing import Assessment
@@ -41,8 +42,6 @@ def check_picture(outputs: Outputs, target: PathLike | None) -> None:
 
 def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: int = TILE_PX) -> np.ndarray:
     """Objects as 8-bit ``(n, side, side, 3)`` pictures on one scale, so that their brightness can be compared."""
-    from picksort.reports.style import for_display
-
     tiles, eight_bit = {}, True
     for position in sorted(positions):
         pixels = objects.read(objects.refs[position]).pixels
@@ -66,7 +65,7 @@ def draw_sorting(
 ) -> None:
     """Draw the confusion matrix, and either each field with its classes or examples of each class."""
     from picksort.reports.classes import confusion_figure, field_figure, sheet_figure
-    from picksort.reports.style import for_display, save_figure
+    from picksort.reports.style import save_figure
 
     names = collection.labelling.names
     if assessment:
