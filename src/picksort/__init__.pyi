@@ -17,6 +17,7 @@ from .workflows.particles.ctf_lookup import Microscope as Microscope
 from .workflows.particles.extract import extract as extract
 from .workflows.particles.keep import keep as keep
 from .workflows.particles.transfer import transfer as transfer
+from .workflows.picking.denoise import denoise as denoise
 from .workflows.picking.models import load_picker as load_picker
 from .workflows.picking.pick import pick as pick
 from .workflows.sorting import Labelling as Labelling

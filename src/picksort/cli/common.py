@@ -14,6 +14,8 @@ from picksort.core.progress import Progress
 SKIPPED_STATUS = 3
 """The exit status when the job was done but some images were skipped. An error gives 1, bad usage 2."""
 
+SIZE_HELP = "The particles' width: pixels, or ångströms as 180A."
+
 ImagesArgument = Annotated[
     list[str],
     typer.Argument(metavar="IMAGES...", help="Files, folders, globs, or a RELION micrographs STAR file."),
@@ -46,17 +48,21 @@ def progress_bar() -> Iterator[Progress]:
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[rate]}"),
         bars.TimeRemainingColumn(),
     )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
-        task, current = display.add_task("Starting", total=None), ""
+        task, current = display.add_task("Starting", total=None, rate=""), ""
 
         def show(stage: str, done: int, total: int) -> None:
             nonlocal current
             if stage != current:
                 current = stage
-                display.reset(task, description=stage)
-            display.update(task, completed=done, total=total)
+                display.reset(task, description=stage, rate="")
+            speed = display.tasks[0].speed
+            display.update(
+                task, completed=done, total=total, rate=f"{speed:.3g}/s" if speed and speed > 0 else ""
+            )
 
         yield show
 

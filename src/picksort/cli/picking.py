@@ -1,11 +1,12 @@
-"""The commands ``pick`` and ``evaluate``."""
+"""The command ``pick``."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from picksort.cli.common import (
+    SIZE_HELP,
     DeviceOption,
     ImagesArgument,
     JsonOption,
@@ -16,9 +17,11 @@ from picksort.cli.common import (
     progress_bar,
 )
 
-commands = typer.Typer()
+if TYPE_CHECKING:
+    from picksort.workflows.picking.options import PickOptions
+    from picksort.workflows.picking.results import PickFiles, PickResult
 
-_SIZE_HELP = "The particles' width: pixels, or ångströms as 180A."
+commands = typer.Typer()
 
 
 @commands.command()
@@ -38,9 +41,11 @@ def pick(
     ] = None,
     diameter: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help=f"{_SIZE_HELP} Estimated from the examples if not given."),
+        typer.Option(metavar="SIZE", help=f"{SIZE_HELP} Estimated from the examples if not given."),
     ] = None,
-    method: Annotated[str | None, typer.Option(metavar="NAME", help="net (the default) or blob.")] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="net (the default), texton, correlation or blob.")
+    ] = None,
     threshold: Annotated[
         float | None, typer.Option(metavar="T", help="The least score to keep, 0 to 1.")
     ] = None,
@@ -59,6 +64,30 @@ def pick(
         typer.Option(case_sensitive=False, help="What the objects are, when there are no examples."),
     ] = None,
     save_model: Annotated[Path | None, typer.Option(metavar="FILE", help="Save what was learnt.")] = None,
+    maps: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write each image's confidence map and the method's stages."),
+    ] = None,
+    ctf: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Phase-flip the images by these CTFs first.")
+    ] = None,
+    rounds: Annotated[
+        int,
+        typer.Option(metavar="N", help="Train N times, each time on the good 2D classes of the last picks."),
+    ] = 1,
+    tune: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TRUTH", help="With --method texton: choose its windows on fully annotated images."
+        ),
+    ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Go on picking images as they arrive, until Ctrl-C.")
+    ] = False,
+    idle: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="End --watch after this long with no new image."),
+    ] = None,
     pixel_size: PixelSizeOption = None,
     device: DeviceOption = "auto",
     seed: SeedOption = 0,
@@ -68,7 +97,9 @@ def pick(
     """Find particles or cells, after learning from a few examples."""
     with progress_bar() as progress:
         from picksort.workflows.picking.options import PickOptions
-        from picksort.workflows.picking.pick import PickFiles, run_picking
+        from picksort.workflows.picking.pick import run_picking
+        from picksort.workflows.picking.results import PickFiles
+        from picksort.workflows.picking.watching import Watch, watch_picking
 
         options = PickOptions(
             diameter=diameter,
@@ -78,78 +109,51 @@ def pick(
             keep_all=keep_all,
             margin=margin,
             spacing=spacing,
+            ctf=ctf,
+            rounds=rounds,
+            tune=tune,
             pixel_size=pixel_size,
             device=device,
             seed=seed,
         )
-        files = PickFiles(out=out, save_model=save_model, overwrite=overwrite)
-        result = run_picking(images, examples, model, options, files, progress)
+        files = PickFiles(out=out, save_model=save_model, maps=maps, overwrite=overwrite)
+        if watch:
+            result = watch_picking(images, examples, model, options, files, Watch(idle=idle), progress)
+        else:
+            result = run_picking(images, examples, model, options, files, progress)
+    figures = result.figures() | {"out": out, "picture": files.picture()}
+    finish(_summary(result, options, files, model is not None), figures, as_json, result.skipped)
 
-    def origin(given: object, otherwise: str) -> str:
-        return "as given" if given is not None else "from the model" if model else otherwise
 
-    used, count = result.model, len(result.picks)
+def _summary(result: "PickResult", options: "PickOptions", files: "PickFiles", from_model: bool) -> list[str]:
+    def origin(name: str, otherwise: str) -> str:
+        return (
+            "as given"
+            if getattr(options, name) is not None
+            else "from the model"
+            if from_model
+            else otherwise
+        )
+
+    used, count, tuning = result.model, result.harvest.count, result.obtained.tuning
     lines = [
-        f"Picked {count:,} objects in {len(result.images):,} image(s), {count / len(result.images):,.0f} an image, "
-        f"with the method {used.method}.",
-        f"  diameter   {used.diameter:.4g} px ({origin(diameter, 'estimated from the examples')})",
-        f"  contrast   {used.contrast} ({origin(contrast, 'inferred')})",
-        f"  threshold  {used.threshold:g} ({origin(threshold, 'calibrated on these images')})"
-        + ("; weaker picks are written too" if keep_all else ""),
-        f"  margin     {used.margin:g} diameters ({origin(margin, 'inferred')})",
-        f"Wrote {', '.join(str(path) for path in (out, files.picture, save_model) if path)}",
+        f"Picked {count:,} objects in {len(result.images):,} image(s) with the method {used.method}.",
+        f"  diameter   {used.diameter:.4g} px ({origin('diameter', 'estimated from the examples')})",
+        f"  contrast   {used.contrast} ({origin('contrast', 'inferred')})",
+        f"  threshold  {used.threshold:g} ({origin('threshold', 'scores are calibrated to it')})"
+        + ("; weaker picks are written too" if options.keep_all else ""),
+        f"  margin     {used.margin:g} diameters ({origin('margin', 'inferred')})",
     ]
-    finish(lines, result.figures() | {"out": out, "picture": files.picture}, as_json, result.skipped)
-
-
-@commands.command()
-def evaluate(
-    picks: Annotated[Path, typer.Argument(metavar="PICKS", help="The picks to score.")],
-    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="Every true particle of the same images.")],
-    diameter: Annotated[
-        str, typer.Option(metavar="SIZE", help=f"{_SIZE_HELP} A hit lies within half of it.")
-    ],
-    threshold: Annotated[
-        float | None, typer.Option(metavar="T", help="Take precision, recall and F1 at this score.")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the precision-recall curve.")
-    ] = None,
-    curve: Annotated[Path | None, typer.Option(metavar="TABLE", help="Write the curve as CSV.")] = None,
-    pixel_size: PixelSizeOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Score picks against the truth: average precision, precision, recall and F1."""
-    from picksort.core.names import some_of
-    from picksort.workflows.evaluate import evaluate
-
-    result = evaluate(
-        picks,
-        truth,
-        diameter,
-        threshold=threshold,
-        pixel_size=pixel_size,
-        plot=plot,
-        curve=curve,
-        overwrite=overwrite,
-    )
-    figures = result.figures()
-    which = "all picks" if threshold is None else f"scores from {threshold:g}"
-    lines = [
-        "{picks:,} picks against {truth:,} true particles in {images:,} image(s).".format(**figures),
-        "  precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**figures) + f" ({which})",
-    ]
-    if figures["best_f1"] is not None:
-        lines.insert(1, "  average precision {average_precision:.3f}".format(**figures))
-        lines.append("  best F1 {best_f1:.3f}, at threshold {best_threshold:.3f}".format(**figures))
-    for images, what in ((result.unannotated, "no true particles"), (result.unpicked, "no picks")):
-        if images:
-            lines.append(
-                f"{len(images)} image(s) have {what}: {some_of(Path(name).name for name in images)}."
-            )
-    if written := [str(path) for path in (plot, curve) if path]:
-        lines.append(f"Wrote {', '.join(written)}")
-    elif figures["best_f1"] is not None:
-        lines.append("Add --plot curve.png to draw the precision-recall curve.")
-    finish(lines, figures, as_json)
+    if tuning:
+        lines.append(f"  windows    {tuning.summary()}")
+    if options.rounds > 1:
+        why = (
+            ""
+            if result.obtained.rounds == options.rounds
+            else "; the classes gave nothing more to learn from"
+        )
+        lines.append(f"  rounds     {result.obtained.rounds} of {options.rounds}{why}")
+    if result.resumed:
+        lines.append(f"Resumed: an earlier run had done {result.resumed:,} of the images.")
+    written = (files.out, files.picture(), tuning and files.picture("tuning"), files.save_model, files.maps)
+    return [*lines, f"Wrote {', '.join(str(path) for path in written if path)}"]

@@ -14,3 +14,7 @@ class CancelledError(PicksortError):
 
     def __init__(self, message: str = "Stopped; nothing was written.") -> None:
         super().__init__(message)
+
+
+class NoUsableImageError(PicksortError):
+    """Every image of a pass was bad."""

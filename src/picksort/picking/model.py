@@ -67,6 +67,8 @@ class PickingModel:
     threshold: float = 0.5
     pixel_size: float | None = None
     """That of the images it learnt from, in Å, where known."""
+    phase_flipped: bool = False
+    """Whether those images were phase-flipped."""
 
     @property
     def factor(self) -> float:

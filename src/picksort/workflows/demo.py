@@ -14,7 +14,8 @@ from picksort.formats.picks import write_picks
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 from picksort.workflows.evaluate import Evaluation, evaluate
 from picksort.workflows.picking.options import PickOptions
-from picksort.workflows.picking.pick import PickFiles, PickResult, run_picking
+from picksort.workflows.picking.pick import run_picking
+from picksort.workflows.picking.results import PickFiles, PickResult
 
 SCENE = Scene(size=(720, 960), shape="barrel", diameter=40, coverage=0.2, snr=0.15, contaminants=0.06)
 _IMAGES, _CLICKS = 6, 20

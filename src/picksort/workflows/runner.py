@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from picksort.core.cores import core_count as core_count
-from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.errors import BadImageError, NoUsableImageError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
@@ -82,7 +82,7 @@ class Runner:
                     yield ref, result
                 self.progress(stage, done + 1, len(refs))
         if refs and len(failures) == len(refs):
-            raise PicksortError(f"No image could be used. {some_of(failures)}.")
+            raise NoUsableImageError(f"No image could be used. {some_of(failures)}.")
 
     def identity(self, ref: Ref) -> object:
         """What changes when an image does, or the way in which it is read."""

@@ -27,8 +27,8 @@ from picksort.workflows.picking.examples import Examples, read_examples
 from picksort.workflows.picking.learning import diameter_in_pixels, plan_course
 from picksort.workflows.picking.maps import check_apart
 from picksort.workflows.picking.models import load_picker
+from picksort.workflows.picking.obtaining import carried_over
 from picksort.workflows.picking.options import PickOptions
-from picksort.workflows.picking.pick import _carried_over
 from picksort.workflows.runner import Runner, Skipped
 
 
@@ -159,7 +159,7 @@ def learn_denoiser(
         raise PicksortError(
             f"The model's method is {model.method}, which has no textons. Give --diameter instead."
         )
-    return Denoiser(model.picker, options.diameter or _carried_over(model, runner, settings).diameter)
+    return Denoiser(model.picker, options.diameter or carried_over(model, runner, settings).diameter)
 
 
 def texton_views(

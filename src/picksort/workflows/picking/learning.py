@@ -25,7 +25,7 @@ from picksort.workflows.runner import Runner
 
 SMALLEST_DIAMETER = 4.0
 _UNMARKED_AREA = TRAINING_AREA // 2
-_UNMARKED_IMAGES = 64
+UNMARKED_IMAGES = 64
 
 
 @dataclass(frozen=True)
@@ -163,6 +163,6 @@ def _read_unmarked(runner: Runner, picker: Picker, size: Size) -> list[_Reading]
     ):
         readings.append(reading)
         area += reading.parts[0].image[0].numel()
-        if area >= _UNMARKED_AREA or len(readings) == _UNMARKED_IMAGES:
+        if area >= _UNMARKED_AREA or len(readings) == UNMARKED_IMAGES:
             break
     return readings

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from picksort.core.errors import PicksortError
 from picksort.core.sizes import Size, to_pixels
+from picksort.formats.ctf_tables import CtfSource
+from picksort.formats.picks import Picks
 from picksort.picking.methods import picker_class
 from picksort.picking.picker import Contrast
 
@@ -26,6 +28,12 @@ class PickOptions:
     """Scores fade within this many diameters of the edge."""
     spacing: float | None = None
     """The least distance between picks, in diameters."""
+    ctf: CtfSource | None = None
+    """A CTF table, by which images are phase-flipped first."""
+    rounds: int = 1
+    """How often to train. Each further round learns from the good 2D classes of the last one's picks."""
+    tune: Picks | None = None
+    """Every particle of a few images, on which the texton method chooses its windows."""
     pixel_size: float | None = None
     """In Å, in place of the files' own."""
     device: str = "auto"
@@ -40,7 +48,7 @@ class PickOptions:
             raise PicksortError(f"The contrast is dark or bright, not '{self.contrast}'.")
         if self.keep_all and self.threshold is not None:
             raise PicksortError("Give --threshold or --all, not both.")
-        ranges = {"threshold": (0, 1), "margin": (0, 100), "spacing": (0.1, 10)}
+        ranges = {"threshold": (0, 1), "margin": (0, 100), "spacing": (0.1, 10), "rounds": (1, 10)}
         for name, (low, high) in ranges.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise PicksortError(f"The {name} must be from {low} to {high}, not {value}.")
