@@ -1,0 +1,52 @@
+"""The command ``open``."""
+
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command("open")
+def open_workbench(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The images. They are only ever read.")],
+    project: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where your work is kept, in place of FOLDER/picksort-project."),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port. By default 8765, if free."),
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    examples: Annotated[Path | None, typer.Option(metavar="FILE", help="Bring in examples and junk.")] = None,
+    picks: Annotated[Path | None, typer.Option(metavar="FILE", help="Bring in existing picks.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="Bring in labels of classes.")] = None,
+    ctf: Annotated[Path | None, typer.Option(metavar="TABLE", help="Bring in CTF fits.")] = None,
+) -> None:
+    """Open the workbench in a browser: pick, sort and clean by clicking."""
+    from picksort.project.store import open_store
+    from picksort.web.listening import has_browser, listen, shown_in_browser
+
+    with ExitStack() as stack:
+        address = listen(port)
+        stack.enter_context(address.listener)
+        store = stack.enter_context(closing(open_store(folder, project)))
+        typer.echo(address.url)
+        typer.echo(f"Your work is saved as you go, in {store.folder}. Stop with Ctrl-C.", err=True)
+        if no_browser or not has_browser():
+            tunnel = f"ssh -L {address.port}:127.0.0.1:{address.port} THIS_MACHINE"
+            typer.echo(f"From another machine, run `{tunnel}` there, then open the address.", err=True)
+        else:
+            stack.enter_context(shown_in_browser(address.url, store.folder))
+
+        from picksort.web.server import serve
+        from picksort.workflows.workbench.bench import Workbench
+
+        bench = Workbench(folder, store)
+        for kind, file in (("examples", examples), ("picks", picks), ("labels", labels), ("ctf", ctf)):
+            if file is not None:
+                typer.echo(bench.importing.bring(kind, file), err=True)
+        serve(bench, address)

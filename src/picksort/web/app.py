@@ -1,0 +1,44 @@
+"""The application: routes, the page, and how errors are told."""
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+
+from picksort.core.errors import PicksortError
+from picksort.project.database import NotSavedError
+from picksort.web.desk import Desk, reply
+from picksort.web.guard import Guard
+from picksort.web.jobs import in_plain_words
+from picksort.web.routes import clean, exchange, images, pick, project, sort
+
+PAGE = Path(__file__).with_name("page")
+
+
+def create_app(desk: Desk, token: str) -> FastAPI:
+    """The workbench of a desk, at ``/TOKEN/``."""
+    mimetypes.add_type(
+        "text/javascript", ".js"
+    )  # The Windows registry may say otherwise, which breaks modules.
+    app = FastAPI(openapi_url=None)
+    app.state.desk = desk
+    for area in (project, images, pick, sort, clean, exchange):
+        app.include_router(area.routes, prefix="/api")
+    app.mount("/", StaticFiles(directory=PAGE, html=True))
+    for kind in (RequestValidationError, PicksortError, OSError, MemoryError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(Guard, token=token)
+    return app
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        message = f"The {str(fault['loc'][-1]).replace('_', ' ')} will not do. {fault['msg']}."
+    else:
+        message = in_plain_words(error)
+    response = reply({"error": message})
+    response.status_code = 507 if isinstance(error, NotSavedError | OSError | MemoryError) else 400
+    return response

@@ -1,0 +1,91 @@
+"""What all requests share: the open workbench, its jobs, and the watch on its folder."""
+
+import json
+import logging
+import threading
+import time
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel, ConfigDict
+
+from picksort.core.errors import PicksortError
+from picksort.web.jobs import Jobs
+from picksort.workflows.workbench.bench import Workbench
+
+WATCH_SECONDS = 1.5
+_REST_FOR_EACH_SECOND_LOOKING = 15
+
+_log = logging.getLogger(__name__)
+
+
+class Body(BaseModel):
+    """The base of what the page sends."""
+
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+
+def reply(data: object) -> Response:
+    """Plain values as JSON, without the framework's slow walk through every one of them."""
+    return Response(json.dumps(data, separators=(",", ":"), allow_nan=False), media_type="application/json")
+
+
+def picture(data: bytes, kind: str = "jpeg") -> Response:
+    """A picture that the browser may keep, as the page changes the address whenever the content changes."""
+    return Response(data, media_type=f"image/{kind}", headers={"Cache-Control": "private, max-age=86400"})
+
+
+class Desk:
+    """Starts the work that needs no asking: picking new images, and the search after new labels."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self.bench, self.jobs = bench, Jobs()
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="picksort-watch", daemon=True)
+        self._watcher.start()
+
+    def state(self) -> dict[str, Any]:
+        """What the page polls for. Jobs are read first, so the results of one that has ended are included."""
+        jobs = {lane: job.figures() for lane, job in self.jobs.latest.items()}
+        return self.bench.state() | {"jobs": jobs}
+
+    def done(self, **more: object) -> Response:
+        """The answer to an action, which is on disk by now."""
+        self.tend()
+        return reply(self.state() | more)
+
+    def tend(self) -> None:
+        """Start what is due."""
+        training, picking = self.bench.training, self.bench.picking
+        self.jobs.start_if_idle(
+            "pick", "Picking", training.pick_rest, lambda: not training.paused and picking.waiting()
+        )
+        if sitting := self.bench.sorting.current:
+            self.jobs.start_if_idle(
+                "search", "Feature search", sitting.mapping.search, sitting.mapping.has_work
+            )
+
+    def close(self) -> None:
+        """Stop all work, and close the project."""
+        self._closing.set()
+        self._watcher.join()
+        self.jobs.close()
+        self.bench.close()
+
+    def _watch(self) -> None:
+        rest = WATCH_SECONDS
+        while not self._closing.wait(rest):
+            began = time.thread_time()
+            try:
+                self.bench.library.refresh()
+                self.tend()
+            except PicksortError as error:
+                _log.warning("New images could not be added: %s", error)
+            rest = max(WATCH_SECONDS, _REST_FOR_EACH_SECOND_LOOKING * (time.thread_time() - began))
+
+
+async def _desk(request: Request) -> Desk:
+    return request.app.state.desk
+
+
+AtDesk = Annotated[Desk, Depends(_desk)]

@@ -1,0 +1,77 @@
+// The page: a header, one of the four steps, and the line of jobs.
+import { act, offline, poll, request, revision, say, server, useResource } from "./api.js";
+import { Clean } from "./clean/clean.js";
+import { Refine } from "./clean/refine.js";
+import { html, render, useEffect, useKeys, useMemo, useState } from "./lib.js";
+import { Pick } from "./pick/pick.js";
+import { Sort } from "./sort/sort.js";
+import { Empty } from "./ui/controls.js";
+import { Export, Import } from "./ui/exchange.js";
+import { Header, Notice, Status } from "./ui/frame.js";
+import { Help } from "./ui/help.js";
+
+const STEPS = { pick: Pick, sort: Sort, clean: Clean, "3d": Refine };
+const DIALOGS = { import: Import, export: Export, help: Help };
+const LARGEST_CELL = 400;
+
+/** The step in the address. With none, small images start in Sort and large ones in Pick. */
+function useStep(images, settings) {
+  const read = () => (location.hash.slice(1) in STEPS ? location.hash.slice(1) : null);
+  const [step, setStep] = useState(read);
+  useEffect(() => addEventListener("hashchange", () => setStep(read())), []);
+  useEffect(async () => {
+    if (step || !images?.length) return;
+    const first = await request(`images/${images[0].id}`).catch(() => null);
+    const small = first && Math.max(first.width, first.height) <= LARGEST_CELL;
+    if (!read()) location.replace(!settings.picker && (small || settings.sort) ? "#sort" : "#pick");
+  }, [step, images?.length > 0]);
+  return step;
+}
+
+async function travel(way) {
+  const answer = await act(way);
+  if (answer) say(`${way === "undo" ? "Undone" : "Redone"}: ${answer.title.toLowerCase()}.`);
+}
+
+function Workbench({ state }) {
+  const listing = useResource("images", revision("images")).data;
+  const images = useMemo(() => listing?.images.map(([id, name, version]) => ({ id, name, version })), [listing]);
+  const step = useStep(images, state.settings);
+  const [dialog, setDialog] = useState(null);
+  const [undo, redo] = [() => travel("undo"), () => travel("redo")];
+  useKeys({ "mod+z": undo, "mod+shift+z": redo, "mod+y": redo, "?": () => setDialog("help") });
+  const [Step, Dialog] = [STEPS[step], DIALOGS[dialog]];
+  return html`
+    <${Header} state=${state} step=${step} open=${setDialog} undo=${undo} redo=${redo} />
+    ${offline.use() &&
+    html`<div class="banner bad" role="alert">
+      The workbench has stopped. All that it showed as done is saved. Run <code>picksort open</code> again, and open the
+      new address.
+    </div>`}
+    ${listing?.missing.length > 0 && html`<${Missing} names=${listing.missing} />`}
+    <main>
+      ${images?.length === 0
+        ? html`<${Empty} icon="folder" title="No images here yet">
+            Put micrographs or cell images in <code>${state.folder}</code>. They appear here as they arrive.
+          <//>`
+        : images && Step && html`<${Step} state=${state} images=${images} open=${setDialog} />`}
+    </main>
+    <${Status} state=${state} images=${images} />
+    ${Dialog && html`<${Dialog} state=${state} close=${() => setDialog(null)} />`}
+    <${Notice} />
+  `;
+}
+
+const Missing = ({ names }) =>
+  html`<div class="banner" title=${names.join("\n")}>
+    Missing from the folder: ${names.slice(0, 3).join(", ")}${names.length > 3 && ` and ${names.length - 3} more`}. Their
+    marks and labels are kept, and return with the files.
+  </div>`;
+
+function App() {
+  const state = server.use();
+  return state && html`<${Workbench} state=${state} />`;
+}
+
+render(html`<${App} />`, document.body);
+poll();

@@ -1,0 +1,69 @@
+// The step Sort: the classes at the left, and the map, the queues, the fields or the results beside them.
+import { act, revision, running, useResource } from "../api.js";
+import { count, html, useEffect, useSettled, useState } from "../lib.js";
+import { picksRevision } from "../pick/pick.js";
+import { Button, Empty, Segments } from "../ui/controls.js";
+import { JobCard } from "../ui/frame.js";
+import { Classes } from "./classes.js";
+import { Fields } from "./fields.js";
+import { MapView } from "./map.js";
+import { Audit, Suggestions } from "./queue.js";
+import { Accuracy, Results } from "./results.js";
+import { Search } from "./search.js";
+import { Selection } from "./selection.js";
+import { Setup } from "./setup.js";
+
+const VIEWS = { map: MapView, suggestions: Suggestions, audit: Audit, fields: Fields, results: Results };
+const TITLES = { map: "Map", suggestions: "Suggestions", audit: "Audit", fields: "Fields", results: "Results" };
+const NOUNS = { images: "image", picks: "pick", windows: "window" };
+
+function Sorter({ state, images, change }) {
+  const plan = state.settings.sort;
+  const [view, setView] = useState("map");
+  const [selection, setSelection] = useState(null);
+  const base = `sort/${state.edition}`;
+  const version = revision("label") + JSON.stringify(state.settings.classes);
+  const summary = useResource(`${base}/summary`, version);
+  const classes = summary.data?.classes ?? [];
+  // The slower figures wait for the predictions, and for a pause in the labelling.
+  const calm = useSettled(summary.version, 400);
+  const assessment = useResource(summary.data?.trained ? `${base}/assessment` : null, calm).data;
+  const behind = useResource(`${base}/behind`, picksRevision() + calm).data;
+  const select = (next) => (setSelection(next), view !== "fields" && setView("map"));
+  const sorting = { base, version, plan, classes, assessment, selection, select, summary: summary.data, noun: NOUNS[plan.source] };
+  const { fields, ...whole } = TITLES;
+  const tabs = html`<${Segments} label="View" options=${plan.source === "images" ? whole : TITLES} value=${view} onChange=${setView} />`;
+  if (!summary.data) return summary.error && html`<${Empty} icon="warning" title="Nothing to show">${summary.error}<//>`;
+  const { objects, skipped } = summary.data;
+  return html`
+    <aside class="left panel">
+      <section>
+        <div class="row spread"><b>${count(objects, sorting.noun)}</b><${Button} kind="small" onClick=${change}>Change<//></div>
+        ${skipped.length > 0 && html`<details class="small muted"><summary>${count(skipped.length, "image")} left out</summary>${skipped.slice(0, 50).map((line) => html`<p>${line}</p>`)}</details>`}
+        ${behind && html`<p class="note">There are new or changed objects. <button type="button" class="link" onClick=${() => act("sort/measure", plan)}>Update</button></p>`}
+      </section>
+      <${Classes} sorting=${sorting} />
+      <${Accuracy} sorting=${sorting} show=${() => setView("results")} />
+      <${Search} sorting=${sorting} search=${state.search} />
+    </aside>
+    <${VIEWS[view]} sorting=${sorting} tabs=${tabs} state=${state} images=${images} />
+    ${(view === "map" || view === "fields") && html`<${Selection} sorting=${sorting} images=${images} onField=${view === "fields"} />`}
+  `;
+}
+
+export function Sort({ state, images }) {
+  const [changing, setChanging] = useState(false);
+  const [job, plan] = [running("sort"), state.settings.sort];
+  const resuming = Boolean(plan) && !state.edition && !job && (state.jobs.sort?.status ?? "done") === "done";
+  useEffect(() => void (resuming && act("sort/measure", plan)), [resuming]);
+  if (job) {
+    return html`<${Empty} icon="grid" title="Measuring the objects" actions=${html`<${JobCard} lane="sort" job=${job} />`}>
+      Each object is measured once and remembered, so this is quick the next time.
+    <//>`;
+  }
+  if (resuming) return null;
+  if (changing || !state.edition) {
+    return html`<${Setup} state=${state} images=${images} close=${() => setChanging(false)} />`;
+  }
+  return html`<${Sorter} key=${state.edition} state=${state} images=${images} change=${() => setChanging(true)} />`;
+}

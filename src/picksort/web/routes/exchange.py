@@ -1,0 +1,84 @@
+"""Files in and out."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+from zipfile import ZipFile
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import Base64Bytes, Field
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress
+from picksort.web.desk import AtDesk, Body, Desk
+from picksort.workflows.workbench.importing import Importable
+
+routes = APIRouter()
+
+
+class _File(Body):
+    name: str
+    content: Base64Bytes
+
+
+class _Files(Body):
+    files: list[_File] = Field(min_length=1)
+
+
+@routes.post("/import/{kind}")
+def bring(desk: AtDesk, kind: Importable, body: _Files) -> Response:
+    """Import the files sent."""
+    files = {file.name: file.content for file in body.files}
+    return desk.done(message=desk.bench.importing.bring_uploaded(kind, files))
+
+
+@routes.post("/exports")
+def export(desk: AtDesk) -> Response:
+    """Write a new export."""
+
+    def work(progress: Progress) -> dict[str, Any]:
+        from picksort.workflows.workbench.exporting import export
+
+        desk.jobs.wait_for("pick", progress)
+        return export(desk.bench, progress)
+
+    desk.jobs.start("export", "Export", work)
+    return desk.done()
+
+
+@routes.get("/exports/{name}")
+def download_all(desk: AtDesk, name: str) -> Response:
+    """An export as a ZIP file."""
+    files, archive = _files(desk, name), TemporaryFile(dir=desk.bench.store.folder)  # noqa: SIM115 - closed once sent.
+    with ZipFile(archive, "w") as zipped:
+        for inside, path in files.items():
+            zipped.write(path, f"{name}/{inside}")
+    headers = {"Content-Disposition": f'attachment; filename="picksort_{name}.zip"'}
+    return StreamingResponse(_chunks(archive), media_type="application/zip", headers=headers)
+
+
+@routes.get("/exports/{name}/{file}")
+def download(desk: AtDesk, name: str, file: str) -> Response:
+    """One file of an export."""
+    if (path := _files(desk, name).get(file)) is None:
+        raise PicksortError("That export has no such file.")
+    return FileResponse(path)
+
+
+def _files(desk: Desk, name: str) -> dict[str, Path]:
+    """The files that really lie in an export's folder. Links are not followed out of it."""
+    folder = desk.bench.store.path("exports", name)
+    found = [
+        path for path in folder.rglob("[!.]*") if path.is_file() and path.resolve().is_relative_to(folder)
+    ]
+    if not found or folder.name != name:
+        raise PicksortError("There is no such export.")
+    return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(1 << 20), b"")

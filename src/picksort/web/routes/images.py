@@ -1,0 +1,38 @@
+"""The list of images and their pictures. Images go by number, so no request can name a path."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from picksort.web.desk import AtDesk, picture, reply
+from picksort.workflows.workbench.viewing import View, ViewName
+
+routes = APIRouter(prefix="/images")
+
+Sigma = Annotated[float | None, Query(ge=0, le=256)]
+
+
+@routes.get("")
+def listing(desk: AtDesk) -> Response:
+    """The images in order, and the names of those that have work on them but are gone."""
+    return reply(desk.bench.listing())
+
+
+@routes.get("/{image}")
+def describe(desk: AtDesk, image: int, view: ViewName = "image", sigma: Sigma = None) -> Response:
+    """An image's size, and the geometry of a view's tiles."""
+    return reply(desk.bench.viewing.describe(image, View(view, sigma)))
+
+
+@routes.get("/{image}/thumbnail")
+def thumbnail(desk: AtDesk, image: int) -> Response:
+    """A small picture."""
+    return picture(desk.bench.viewing.thumbnail(image))
+
+
+@routes.get("/{image}/tiles/{level}/{column}/{row}")
+def tile(
+    desk: AtDesk, image: int, level: int, column: int, row: int, view: ViewName = "image", sigma: Sigma = None
+) -> Response:
+    """One tile of a view."""
+    return picture(desk.bench.viewing.pyramid(image, View(view, sigma)).tile(level, column, row))

@@ -1,0 +1,24 @@
+"""Serving a workbench until the user stops it."""
+
+from contextlib import closing, suppress
+
+import uvicorn
+
+from picksort.web.app import create_app
+from picksort.web.desk import Desk
+from picksort.web.listening import Address
+from picksort.workflows.workbench.bench import Workbench
+
+
+def serve(bench: Workbench, address: Address) -> None:
+    """Answer requests until Ctrl-C, then stop the jobs and close the project."""
+    with closing(Desk(bench)) as desk, suppress(KeyboardInterrupt):
+        config = uvicorn.Config(
+            create_app(desk, address.token),
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=60,
+        )
+        uvicorn.Server(config).run([address.listener])

@@ -1,0 +1,75 @@
+"""A folder of images with its project, and all the steps."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from picksort.project.store import Store
+from picksort.workflows.workbench.cleaning import Cleaning
+from picksort.workflows.workbench.editing import Editing
+from picksort.workflows.workbench.fitting import Fitting
+from picksort.workflows.workbench.importing import Importing
+from picksort.workflows.workbench.library import Library
+from picksort.workflows.workbench.picking import Picking
+from picksort.workflows.workbench.refining import Refining
+from picksort.workflows.workbench.sorting import Sorting
+from picksort.workflows.workbench.training import Training
+from picksort.workflows.workbench.viewing import Viewing
+
+if TYPE_CHECKING:
+    from picksort.workflows.workbench.outcomes import Outcomes
+
+
+class Workbench:
+    """Any thread may use any part. Long work takes a ``progress``, which can stop it."""
+
+    def __init__(self, folder: Path, store: Store) -> None:
+        self.store, self.library = store, Library(folder, store)
+        self.picking = Picking(store, self.library)
+        self.viewing, self.training = Viewing(self.library, self.picking), Training(self.picking)
+        self.editing, self.sorting = Editing(self.picking, self.viewing), Sorting(self.picking)
+        self.fitting = Fitting(store, self.library)
+        self.cleaning = Cleaning(self.picking, self.fitting, self.training)
+        self.refining = Refining(store, self.cleaning)
+        self.importing = Importing(self.picking, self.training, self.sorting)
+        self._outcomes: Outcomes | None = None
+
+    def state(self) -> dict[str, Any]:
+        """The settings, and counters that rise when anything else changes."""
+        facts, sitting = self.store.facts, self.sorting.current
+        with facts.lock:
+            return {
+                "folder": str(self.library.folder),
+                "project": str(self.store.folder),
+                "revisions": {
+                    "images": self.library.revision,
+                    **facts.revisions,
+                    **self.store.results.revisions,
+                },
+                "settings": facts.on_image("setting", 0),
+                "history": facts.next_steps(),
+                "edition": sitting and sitting.edition,
+                "search": sitting and sitting.mapping.search_figures(),
+            }
+
+    def listing(self) -> dict[str, Any]:
+        """Each image's number, title and version, and the names of lost images that have marks or labels."""
+        facts, entries = self.store.facts, self.library.entries.values()
+        return {
+            "images": [
+                [entry.id, entry.title, f"{hash(entry.record.stamp) & 0xFFFFFF:x}"] for entry in entries
+            ],
+            "missing": self.library.missing(facts.images("mark") | facts.images("label")),
+        }
+
+    def outcomes(self, edition: str | None = None) -> "Outcomes":
+        """The results of sorting."""
+        sitting = self.sorting.sitting(edition)
+        from picksort.workflows.workbench.outcomes import Outcomes
+
+        if (outcomes := self._outcomes) is None or outcomes.sitting is not sitting:
+            outcomes = self._outcomes = Outcomes(sitting, self.viewing)
+        return outcomes
+
+    def close(self) -> None:
+        """Close the project."""
+        self.store.close()
