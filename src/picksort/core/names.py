@@ -1,28 +1,52 @@
 """Working out which image a name in a table means."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
 from picksort.core.errors import PicksortError
 
-MRC_SUFFIXES = (".mrc", ".mrcs", ".map")
+MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".rec")
 TIFF_SUFFIXES = (".tif", ".tiff")
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-IMAGE_SUFFIXES = MRC_SUFFIXES + TIFF_SUFFIXES + PICTURE_SUFFIXES
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+DM_SUFFIXES = (".dm3", ".dm4")
+IMAGE_SUFFIXES = (
+    *MRC_SUFFIXES,
+    *(f"{suffix}{packing}" for suffix in MRC_SUFFIXES[:3] for packing in (".gz", ".bz2")),
+    *TIFF_SUFFIXES,
+    *(".btf", ".lsm", ".stk", ".eer", ".spi", ".xmp"),
+    *PICTURE_SUFFIXES,
+    *DM_SUFFIXES,
+    *(".nd2", ".czi", ".lif", ".dcm", ".nii", ".nii.gz"),
+)
 
+_SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\\Z", re.IGNORECASE)
 _CRYOSPARC_ID = re.compile(r"^\d{21}_")
+
+
+class ImageName(str):
+    """An image's name, with what a table's reader must know of how the image is read."""
+
+    others: tuple[str, ...] = ()
+    """Further names that it answers to: the files of its other channels."""
+    axes: str | None = None
+    """The user's letters for its stored axes."""
 
 
 def strip_suffix(name: str) -> str:
     """A name without its image extension. Other dots stay: ``c.frames.v2`` is unchanged."""
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+    return _SUFFIX.sub("", name)
 
 
 def _parts(name: str) -> list[str]:
     """The file name without extension, id or case, then its folders from the innermost outwards."""
-    *folders, file = name.replace("\\", "/").casefold().split("/")
-    return [_CRYOSPARC_ID.sub("", strip_suffix(file)), *reversed(folders)]
+    *folders, file = unicodedata.normalize("NFC", name).replace("\\", "/").casefold().split("/")
+    return [_CRYOSPARC_ID.sub("", strip_suffix(file)).removesuffix(".ome"), *reversed(folders)]
+
+
+def _file_name(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
 
 
 class NameIndex:
@@ -34,25 +58,42 @@ class NameIndex:
     """
 
     def __init__(self, images: Iterable[str]) -> None:
-        self._by_stem: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
-        for image in dict.fromkeys(images):
-            parts = _parts(image)
-            self._by_stem[parts[0]].append((image, parts))
+        self._exact = {
+            name: str(image) for image in images for name in (*getattr(image, "others", ()), image)
+        }
+        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name in self._exact:
+            self._by_ending[_parts(name)[0],].append(name)
+        self._deepened: set[str] = set()
+
+    def exactly(self, name: str) -> str | None:
+        """The image that has this very name, or None."""
+        return self._exact.get(name)
 
     def find(self, name: str) -> str | None:
         """The image that ``name`` means, or None."""
-        wanted, file = _parts(name), re.split(r"[\\/]", name)[-1]
-        ranked: dict[tuple[bool, int, bool], list[str]] = defaultdict(list)
-        for image, parts in self._by_stem.get(wanted[0], []):
-            same = [ours == theirs for ours, theirs in zip(parts, wanted, strict=False)]
-            spelt = re.split(r"[\\/]", image)[-1] == file
-            ranked[image == name, [*same, False].index(False), spelt].append(image)
-        if not ranked:
-            return None
-        best = ranked[max(ranked)]
+        if name in self._exact:
+            return self._exact[name]
+        wanted = tuple(_parts(name))
+        best = self._by_ending.get(wanted[:1], [])
         if len(best) > 1:
-            raise PicksortError(f"The name '{name}' could mean {best[0]} or {best[1]}. Add its folder.")
-        return best[0]
+            self._deepen(wanted[0])
+            endings = (wanted[:length] for length in range(len(wanted), 0, -1))
+            best = next(self._by_ending[ending] for ending in endings if ending in self._by_ending)
+            best = [image for image in best if _file_name(image) == _file_name(name)] or best
+        images = list(dict.fromkeys(self._exact[image] for image in best))
+        if len(images) > 1:
+            raise PicksortError(f"The name '{name}' could mean {images[0]} or {images[1]}. Add its folder.")
+        return images[0] if images else None
+
+    def _deepen(self, stem: str) -> None:
+        """Index the folders of the images that share a file name, so that thousands of them stay quick."""
+        if stem not in self._deepened:
+            self._deepened.add(stem)
+            for image in self._by_ending[stem,]:
+                parts = tuple(_parts(image))
+                for length in range(2, len(parts) + 1):
+                    self._by_ending[parts[:length]].append(image)
 
 
 def some_of(names: Iterable[object], most: int = 3) -> str:

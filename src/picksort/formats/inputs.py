@@ -3,16 +3,25 @@
 import glob
 import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import IMAGE_SUFFIXES, NameIndex
+from picksort.core.names import IMAGE_SUFFIXES, NameIndex, strip_suffix
 from picksort.formats.star import read_star, star_numbers
 
 PathLike = str | os.PathLike[str]
+
+PROJECT_FOLDER = "picksort-project"
+"""The workbench's folder. It lies among the user's images, and is never searched for more."""
+MASK_ENDINGS = ("_cp_masks", "_masks", "_mask", "_labels", "_seg")
+
+_THUMBNAIL = re.compile(r"_thumb[\dA-F-]{36}\.", re.IGNORECASE)
 
 
 def absolute(path: PathLike) -> str:
@@ -23,7 +32,7 @@ def absolute(path: PathLike) -> str:
 
 def natural_order(name: str) -> list[str | int]:
     """A sort key that puts ``a2`` before ``a10``."""
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", name))]
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def find_images(inputs: Iterable[PathLike]) -> dict[str, float | None]:
@@ -40,32 +49,56 @@ def find_images(inputs: Iterable[PathLike]) -> dict[str, float | None]:
         elif path.is_file():
             images = {absolute(path): None}
         elif path.exists() or glob.has_magic(item):
-            matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-            files = [absolute(file) for match in matches for file in _images_at(match)]
+            files = _images_in(path.resolve()) if path.exists() else _images_matching(str(path))
             images = dict.fromkeys(sorted(files, key=natural_order))
         else:
             raise PicksortError(f"There is no file or folder {item}.")
         if not images:
-            raise PicksortError(f"There are no images ({', '.join(IMAGE_SUFFIXES)}) in {item}.")
+            raise PicksortError(
+                f"There are no images (MRC, TIFF, PNG, JPEG or a microscope's own) in {item}."
+            )
         found |= {name: size or found.get(name) for name, size in images.items()}
     return found
 
 
-def _images_at(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path] if path.suffix.lower() in IMAGE_SUFFIXES and not is_our_picture(path) else []
-    entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
-    here = [file for entry in entries if not entry.is_dir() for file in _images_at(entry)]
-    return here or [
-        file for entry in entries if entry.is_dir() and not entry.is_symlink() for file in _images_at(entry)
-    ]
+def _images_matching(pattern: str) -> list[str]:
+    found = []
+    for match in map(Path, glob.glob(pattern, recursive=True)):  # noqa: PTH207
+        if PROJECT_FOLDER not in match.parts or PROJECT_FOLDER in pattern:
+            found += (
+                _images_in(match.resolve()) if match.is_dir() else [absolute(match)] * _is_image(str(match))
+            )
+    return found
 
 
-def is_our_picture(path: Path) -> bool:
+def _images_in(folder: Path) -> list[str]:
+    """A resolved folder's images, less masks and thumbnails of them; or else those of its sub-folders."""
+    if not folder.is_dir():
+        return []
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not entry.name.startswith(".")]
+    here = {
+        entry.path: strip_suffix(entry.name)
+        for entry in entries
+        if not entry.is_dir() and _is_image(entry.path)
+    }
+    masks = {stem + ending for stem in here.values() for ending in MASK_ENDINGS[:3]}
+    files = [file for file, stem in here.items() if stem not in masks and not _THUMBNAIL.search(file)]
+    inner = (
+        entry for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name != PROJECT_FOLDER
+    )
+    return files or [file for entry in inner for file in _images_in(Path(entry.path))]
+
+
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES) and not is_our_picture(name)
+
+
+def is_our_picture(path: PathLike) -> bool:
     """Whether a file is one of picksort's own plots, which a rerun in the same folder must not take for data."""
-    if path.suffix.lower() != ".png" or not os.access(path, os.R_OK):
+    if not os.fspath(path).lower().endswith(".png") or not os.access(path, os.R_OK):
         return False
-    with path.open("rb") as file:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - A Path for each of many files is slow.
         return b"Software\0picksort" in file.read(128)
 
 
@@ -81,21 +114,36 @@ def _listed_in(path: Path) -> dict[str, float | None]:
         sizes = dict(zip(optics["rlnOpticsGroup"], values, strict=True))
     groups = table.get("rlnOpticsGroup", [""] * len(table))
     listed = dict(zip(table["rlnMicrographName"], groups, strict=True))
-    return {locate(name, path) or absolute(name): sizes.get(group) for name, group in listed.items()}
+    find = locator(path)
+    return {find(name) or absolute(name): sizes.get(group) for name, group in listed.items()}
 
 
 def locate(name: str, table: Path) -> str | None:
     """The file that a table names: beside the table, or from the working folder.
 
-    A STAR file's names start at its RELION project, so the folders above it are tried too.
+    The names in a STAR or ``.cs`` file start at its project, so the folders above it are tried too.
     """
+    return locator(table)(name)
+
+
+def locator(table: Path) -> Callable[[str], str | None]:
+    """``locate`` for the many names of one table."""
     folder = table.absolute().parent
-    above = folder.parents[:3] if table.suffix.lower() == ".star" else ()
-    for base in (folder, Path.cwd(), *above):
-        for spelling in dict.fromkeys([name, name.replace("\\", "/")]):
-            if os.path.isfile(base / spelling):  # noqa: PTH113 - Path.is_file raises on an over-long name.
-                return absolute(base / spelling)
-    return None
+    above = folder.parents[:3] if table.suffix.lower() in (".star", ".cs") else ()
+    bases = list(dict.fromkeys(map(str, (folder, Path.cwd(), *above))))
+    resolved = cache(os.path.realpath)
+
+    def find(name: str) -> str | None:
+        spellings = [name, name.replace("\\", "/")]
+        if not name.isascii():  # macOS stores accents as separate characters.
+            spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
+        for base, spelling in product(bases, dict.fromkeys(spellings)):
+            if os.path.isfile(path := os.path.join(base, spelling)):  # noqa: PTH113, PTH118 - Path's is slow and raises.
+                parent, file = os.path.split(path)
+                return os.path.join(resolved(parent), file)  # noqa: PTH118
+        return None
+
+    return find
 
 
 def resolve_names(
@@ -106,20 +154,18 @@ def resolve_names(
     A name that leads to a file means that file, whether or not it is among the ``known`` images. Any other
     is matched to those by ``NameIndex``. ``table`` is None for a table that is not in a file.
     """
-    images = dict.fromkeys(known)
-    index = NameIndex(images)
+    index, find = NameIndex(known), locator(table or Path("table"))
     resolved: dict[str, str | None] = {}
     for name in dict.fromkeys(names):
-        located = name if name in images else locate(name, table or Path("table"))
-        twin = index.find(name) if located is None else _same_file_among(located, index, images)
-        resolved[name] = twin or located
+        located = index.exactly(name) or find(name)
+        resolved[name] = index.find(name) if located is None else same_file_among(located, index) or located
     return resolved
 
 
-def _same_file_among(located: str, index: NameIndex, images: dict[str, None]) -> str | None:
-    """The known image that is a link to this file, or the other way round."""
-    if located in images:
-        return located
+def same_file_among(located: str, index: NameIndex) -> str | None:
+    """The known image that is this file or a link to it, or the other way round."""
+    if image := index.exactly(located):
+        return image
     try:
         twin = index.find(located)
     except PicksortError:

@@ -1,15 +1,41 @@
-"""The images of a job, whether they are files or arrays."""
+"""The images of a job, whether they are files or arrays, and how they are read."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 
 import numpy as np
+import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.names import PICTURE_SUFFIXES, ImageName, some_of
 from picksort.core.reference import Ref
-from picksort.formats.images import Image, read_image
+from picksort.formats.images import Image, Layout, ZChoice, read_image, read_layouts
+from picksort.formats.images.layout import Series, series_of
+from picksort.formats.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
 from picksort.formats.inputs import PathLike, find_images
+from picksort.formats.screens import ChannelFiles, Channels, join_channels, name_fields
+
+_MOST_UNNAMED_CHANNELS = 16
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The choices that ``open_images`` takes. None leaves one to the files."""
+
+    z: ZChoice = None
+    axes: str | None = None
+    channels: Channels | None = None
+    pattern: str | None = None
+
+    def over(self, other: "Reading") -> "Reading":
+        """These choices, checked, with the other's for those not made."""
+        both = replace(other, **{name: value for name, value in vars(self).items() if value is not None})
+        return replace(both, z=checked_z(both.z), axes=checked_axes(both.axes))
 
 
 @dataclass(frozen=True)
@@ -23,47 +49,142 @@ class ImageSet:
     """Pixel sizes in Å from a micrograph list, which override the files' own."""
     pixel_size: float | None = None
     """The user's pixel size in Å, which overrides all others."""
+    reading: Reading = Reading()
+    joined: ChannelFiles = field(default_factory=ChannelFiles)
+    layouts: Mapping[str, list[Layout]] = field(default_factory=dict)
+    """The axes of each file or array that holds more than one plane of one channel."""
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
 
     @property
     def names(self) -> list[str]:
         """Each image's ``image`` value, once."""
-        return list(dict.fromkeys(ref.image for ref in self.refs))
+        names = list(dict.fromkeys(ref.image for ref in self.refs))
+        return [self._name(name) for name in names] if self.joined.order or self.reading.axes else names
+
+    def _name(self, image: str) -> ImageName:
+        name = ImageName(image)
+        name.others, name.axes = tuple(self.joined.names(image)), self.reading.axes
+        return name
+
+    @property
+    def metadata(self) -> pd.DataFrame | None:
+        """``image`` and the fields that the pattern reads from each name. None without a pattern."""
+        return None if self.reading.pattern is None else name_fields(self.names, self.reading.pattern)
+
+    @property
+    def stacks(self) -> list[str]:
+        """The names of the z-stacks."""
+        return [
+            name for name, found in self.layouts.items() if any(layout.count("Z") > 1 for layout in found)
+        ]
 
     def read(self, ref: Ref) -> Image:
         """The whole image of a reference, which need not be one of ``refs``. Its pixels are all finite."""
-        image = (
-            Image(_channels_first(self.arrays[ref.image])) if ref.image in self.arrays else read_image(ref)
-        )
+        z, axes = self.reading.z, self.reading.axes
+        if ref.image in self.arrays:
+            image = read_plane([_array_series(self.arrays[ref.image], axes)], ref, z)
+        else:
+            files = self.joined.files(ref.image)
+            image = _as_one([read_image(replace(ref, image=file), z=z, axes=axes) for file in files])
         pixels = image.pixels
+        step = max(1, (1 << 20) // pixels[:, 0].size)
         if pixels.dtype.kind == "f" and not all(
-            np.isfinite(rows).all() for rows in np.array_split(pixels, 16, 1)
+            np.isfinite(pixels[:, row : row + step]).all() for row in range(0, pixels.shape[1], step)
         ):
             raise BadImageError("it has pixels that are NaN or infinite")
-        return replace(
-            image, pixel_size=self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size
-        )
+        return Image(pixels, self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size)
+
+    def notes(self) -> list[str]:
+        """How the files were read: a sentence for each kind that is more than a plain picture."""
+        kinds = defaultdict(list)
+        for name, layouts in self.layouts.items():
+            kinds[_described(layouts, self.reading.z)].append(PurePath(name).name)
+        notes = [f"Read {some_of(names, 1)} as {kind}." for kind, names in kinds.items()]
+        if len(notes) > 5:
+            notes[4:] = [f"{len(notes) - 4} more kinds of file are listed by: picksort info"]
+        if self.joined.order:
+            notes.append(
+                f"Joined the files {', '.join(self.joined.order)} as the channels of {len(self.joined.groups):,} "
+                "image(s); --channels none keeps them apart."
+            )
+        return notes
 
 
 Images = PathLike | np.ndarray | Iterable[PathLike | np.ndarray] | Mapping[str, np.ndarray] | ImageSet
 """Files, folders, globs or micrograph lists; or one array, several, or a mapping of names to arrays."""
 
+_SCOPE: ContextVar[tuple[Reading, Callable[[ImageSet], None]] | None] = ContextVar("reading", default=None)
 
-def open_images(images: Images, pixel_size: float | None = None) -> ImageSet:
-    """List the images that a caller means. Arrays without names are named ``"0"``, ``"1"``, ... by position.
 
-    An array is ``(h, w)``, ``(c, h, w)`` or ``(h, w, c)``: its channels are the shorter end.
+@contextmanager
+def reading_as(reading: Reading, opened: Callable[[ImageSet], None] = lambda _: None) -> Iterator[None]:
+    """Within the block, these are the defaults of ``open_images``, which shows each new set to ``opened``.
+
+    So a command's flags also reach the images that only its tables name.
+    """
+    token = _SCOPE.set((reading.over(Reading()), opened))
+    try:
+        yield
+    finally:
+        _SCOPE.reset(token)
+
+
+def open_images(
+    images: Images,
+    pixel_size: float | None = None,
+    *,
+    z: ZChoice = None,
+    axes: str | None = None,
+    channels: Channels | None = None,
+    pattern: str | None = None,
+) -> ImageSet:
+    """List the images that a caller means. Every workflow takes the result in place of paths.
+
+    Each time and series of a file is an image of its own. Arrays without names are named ``"0"``, ``"1"``,
+    ... by position. An array is ``(h, w)``, ``(c, h, w)`` or ``(h, w, c)``, unless ``axes`` says otherwise.
+
+    Parameters
+    ----------
+    pixel_size
+        In Å, in place of the files' own.
+    z
+        What to do with a z-stack: a plane's number from 0, ``"middle"``, the projection ``"max"``, ``"min"``,
+        ``"mean"`` or ``"sum"``, or ``"each"`` plane as an image. Without it, a stack cannot be read.
+    axes
+        The stored axes, such as ``"CYX"``, in place of what the files say. ``P`` numbers separate images.
+    channels
+        The text that marks each channel's file, such as ``["DAPI", "GFP"]``. By default, files named ``_w1``,
+        ``_w2`` or ``_ch00``, ``_ch01`` are joined; False keeps them apart.
+    pattern
+        Reads ``metadata`` from the file names, as in ``"{condition}_{well}_*"``.
     """
     if pixel_size is not None and not 0 < pixel_size < np.inf:
         raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
+    usual, opened = _SCOPE.get() or (Reading(), None)
+    asked = Reading(z, axes, channels, pattern)
     if isinstance(images, ImageSet):
-        return replace(images, pixel_size=pixel_size or images.pixel_size)
+        images = replace(images, pixel_size=pixel_size or images.pixel_size)
+        if asked == Reading():
+            return images if images.refs else replace(images, reading=images.reading.over(usual))
+        found = _listed(replace(images, reading=asked.over(images.reading)))
+    else:
+        arrays, sizes = _sources(images)
+        found = _listed(ImageSet([], arrays, sizes, pixel_size, asked.over(usual)))
+    if opened:
+        opened(found)
+    return found
+
+
+def _sources(images: Images) -> tuple[dict[str, np.ndarray], dict[str, float | None]]:
+    """The arrays by name, and every name with the pixel size that a micrograph list gives it."""
     if isinstance(images, Mapping):
         items = {str(name): np.asarray(array) for name, array in images.items()}
     else:
-        listed = [images] if isinstance(images, str | os.PathLike | np.ndarray) else images
-        items = {str(position): item for position, item in enumerate(listed)}
-    found: dict[str, float | None] = {}
-    arrays = {}
+        single = isinstance(images, str | os.PathLike) or getattr(images, "ndim", 0) >= 2
+        items = {str(position): item for position, item in enumerate([images] if single else images)}  # type: ignore[arg-type]
+    arrays, found = {}, dict[str, float | None]()
     for name, item in items.items():
         if isinstance(item, str | os.PathLike):
             found |= find_images([item])
@@ -71,14 +192,68 @@ def open_images(images: Images, pixel_size: float | None = None) -> ImageSet:
             arrays[name], found[name] = np.asarray(item), None
     if not found:
         raise PicksortError("No images were given.")
-    return ImageSet([Ref(name) for name in found], arrays, found, pixel_size)
+    return arrays, found
 
 
-def _channels_first(array: np.ndarray) -> np.ndarray:
-    if array.ndim not in (2, 3) or array.dtype.kind not in "buif" or not array.size:
+def _listed(images: ImageSet) -> ImageSet:
+    """Join the channels' files, and make an image of each time, series and chosen plane."""
+    reading, sources = images.reading, list(images.pixel_sizes or images.names)
+    files = [name for name in sources if name not in images.arrays]
+    joined = join_channels(files, True if reading.channels is None else reading.channels)
+    refs, layouts = [], {}
+    for name in dict.fromkeys(joined.names(source)[0] for source in sources):
+        found = _layouts(name, images)
+        refs += planes_of(name, found, reading.z) if found else [Ref(name)]
+        if len(found) > 1 or any(layout.axes not in ("YX", "YXS") for layout in found):
+            layouts[name] = found
+    listed = replace(images, refs=refs, joined=joined, layouts=layouts)
+    _ = listed.metadata  # A pattern that does not fit is refused before any work.
+    return listed
+
+
+def _layouts(name: str, images: ImageSet) -> list[Layout]:
+    """Empty for a plain picture, and for a bad image, which the runner names when it comes to it."""
+    try:
+        if name in images.arrays:
+            return [_array_series(images.arrays[name], images.reading.axes).layout]
+        return [] if name.lower().endswith(PICTURE_SUFFIXES) else read_layouts(name, images.reading.axes)
+    except BadImageError:
+        return []
+
+
+def _array_series(array: np.ndarray, axes: str | None) -> Series:
+    described = f"{array.dtype} of shape {array.shape}"
+    if array.dtype.kind not in "buif" or not array.size or array.ndim < 2:
+        raise BadImageError(f"an image is a 2D or 3D array of real numbers, not {described}")
+    if array.ndim == 2 and (axes is None or len(axes) > 2):
+        axes = "YX"
+    elif axes is None and array.ndim == 3 and min(array.shape[::2]) <= _MOST_UNNAMED_CHANNELS:
+        axes = "YXC" if array.shape[-1] < array.shape[0] else "CYX"
+    if axes is None or len(axes) != array.ndim:
         raise BadImageError(
-            f"an image is a 2D or 3D array of real numbers, not {array.dtype} of shape {array.shape}"
+            f"it is an array of {described}: give a list of images, or open_images(array, axes=...) with "
+            "a letter for each axis, such as 'PYX' for separate images or 'ZYX'"
         )
-    if array.ndim == 2:
-        return array[None]
-    return np.moveaxis(array, -1, 0) if array.shape[-1] < array.shape[0] else array
+    return series_of(axes, array.shape, lambda _: array, 0)
+
+
+def _as_one(channels: list[Image]) -> Image:
+    if len(channels) == 1:
+        return channels[0]
+    if len({image.pixels.shape[1:] for image in channels}) > 1:
+        raise BadImageError("the files of its channels differ in size")
+    # A channel exported in its display colour is still one channel.
+    planes = [
+        image.pixels.max(axis=0)[None] if len(image.pixels) == 3 else image.pixels for image in channels
+    ]
+    return Image(np.concatenate(planes), channels[0].pixel_size)
+
+
+def _described(layouts: list[Layout], z: ZChoice) -> str:
+    first = layouts[0]
+    words = f"{first.axes.replace('S', 'C')} ({first})"
+    words = f"{len(layouts)} series, the first {words}" if len(layouts) > 1 else words
+    if z is None or all(layout.count("Z") == 1 for layout in layouts):
+        return words
+    planes = {"each": "each plane an image of its own", "middle": "the middle plane"}
+    return f"{words}, taking {f'the {z} over z' if z in PROJECTIONS else planes.get(str(z), f'plane {z}')}"

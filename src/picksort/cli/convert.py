@@ -1,0 +1,111 @@
+"""The commands ``convert`` and ``info``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from picksort.cli.common import ImagesArgument, JsonOption, OverwriteOption, PixelSizeOption, finish
+from picksort.cli.reading import with_reading_flags
+
+commands = typer.Typer()
+
+FormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help="The format of picks to write, where the extension does not settle it: csv, star, particles, topaz, "
+        "box, cbox, spider, roi, roiset, cellcounter, napari, geojson or yolo.",
+    ),
+]
+
+
+@commands.command()
+@with_reading_flags
+def convert(
+    source: Annotated[Path, typer.Argument(metavar="IN", help="Picks in any format: a file or a folder.")],
+    target: Annotated[
+        Path, typer.Argument(metavar="OUT", help="A file; or a folder, for several images with a file each.")
+    ],
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    images: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--images", metavar="IMAGES", help="The images, to match names to and to take sizes from."
+        ),
+    ] = None,
+    format: FormatOption = None,
+    source_format: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="IN's format, if it is not recognised.")
+    ] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            "--box", "--diameter", metavar="SIZE", help="For box, cbox and yolo: pixels, or Å as 180A."
+        ),
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(metavar="T", help="The least score to keep.")] = None,
+    scale: Annotated[
+        float, typer.Option(metavar="F", help="Multiply coordinates: 4 for picks on images binned by 4.")
+    ] = 1.0,
+    flip_y: Annotated[
+        bool, typer.Option("--flip-y", help="Count rows from the other end of the images.")
+    ] = False,
+    pixel_size: PixelSizeOption = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Convert picks between RELION, cryoSPARC, EMAN, crYOLO, Topaz, SPIDER, ImageJ, napari, QuPath and YOLO."""
+    if more and not images:  # After --images, the shell's expansion of a glob arrives as further arguments.
+        raise typer.BadParameter("Give one IN and one OUT. For many files of picks, IN is their folder.")
+    from picksort.workflows.convert import convert
+
+    result = convert(
+        source,
+        target,
+        [*images, *(more or [])] if images else None,
+        format=format,
+        source_format=source_format,
+        box=box,
+        threshold=threshold,
+        scale=scale,
+        flip_y=flip_y,
+        pixel_size=pixel_size,
+        overwrite=overwrite,
+    )
+    what = "particles" if "rlnImageName" in result.picks else "picks"
+    where = f" of {result.images:,} image(s)" if result.images else ""
+    done = f"Converted {len(result.picks):,} {what}{where} from {result.source_format} to {result.format}."
+    finish([done, *result.notes, f"Wrote {target}"], result.figures() | {"out": target}, as_json)
+
+
+@commands.command()
+@with_reading_flags
+def info(images: ImagesArgument, as_json: JsonOption = False) -> None:
+    """Show how image files are read: their axes, size and pixel size."""
+    from picksort.workflows.info import describe_images
+
+    table, skipped = describe_images(images)
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    finish([_line(row) for row in rows], {"images": rows}, as_json, skipped)
+
+
+def _line(row: dict[str, Any]) -> str:
+    row = dict(row)
+    name, size, advice = Path(row.pop("image")).name, row.pop("pixel_size"), row.pop("advice")
+    parts = [row.pop("axes"), f"{row.pop('width')} x {row.pop('height')} px"]
+    parts += [
+        f"{count} {kind}"
+        for kind in ("series", "times", "planes", "channels")
+        if (count := row.pop(kind)) > 1
+    ]
+    parts.append(
+        "pixel size unknown"
+        if not size
+        else f"{size:g} Å a pixel"
+        if size < 500
+        else f"{size / 1e4:g} µm a pixel"
+    )
+    parts += [f"{field} {value}" for field, value in row.items()]
+    return f"{name}: {', '.join(parts)}" + (f". {advice}." if advice else "")

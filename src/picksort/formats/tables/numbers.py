@@ -1,0 +1,93 @@
+"""Text as numbers, with a decimal point or comma and perhaps marks between the thousands."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from picksort.core.errors import PicksortError
+
+_MISSING = ["", "nan", "na", "<na>", "n/a", "#n/a"]
+_LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[%s]\d{3}"
+
+
+def _style(mark: str, between: str) -> str:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{between} ']\d{{3}})+)"
+    return rf"[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+
+
+_STYLES = {".": _style(".", ","), ",": _style(",", ".")}
+
+
+def plain_floats(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """The values, if every one is a finite number written as programs write them."""
+    try:
+        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
+def _tidied(text: pd.Series) -> pd.Series:
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
+    return text.str.strip()
+
+
+def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
+    """The decimal marks that some value can only be read with. ``1,234`` shows neither."""
+    marks = set()
+    for column in columns:
+        if column.str.contains(",", regex=False).any():
+            text = _tidied(column)
+            point, comma = (text.str.fullmatch(style) for style in _STYLES.values())
+            marks |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+        elif (column.str.contains(r"\.\d") & ~column.str.fullmatch(_LIKE_THOUSANDS % ".")).any():
+            marks.add(".")
+    return marks
+
+
+def to_numbers(column: pd.Series, where: str, required: bool = True, mark: str | None = None) -> pd.Series:
+    """A column as finite floats, with NaN for an empty cell unless it is ``required``.
+
+    ``where``, then the index, locates a fault. ``mark`` is the table's decimal mark; by default it is the
+    column's own. A value such as ``1,234`` is refused unless its mark is known to be the decimal one.
+    """
+    if pd.api.types.is_any_real_numeric_dtype(column) and np.isfinite(values := column.astype(float)).all():
+        return values
+    text = column.astype(str).fillna("")
+    if mark != "," and (numbers := plain_floats(pa.array(text))) is not None:
+        return pd.Series(numbers, column.index, name=column.name, copy=True)
+    if mark is None:
+        marks = decimal_marks([text])
+        mark = "," if "." not in marks and text.str.contains(",", regex=False).any() else "."
+    tidy, other = _tidied(text), "." if mark == "," else ","
+    usual = tidy.str.fullmatch(_STYLES[mark])
+    unclear = tidy.str.fullmatch(_LIKE_THOUSANDS % other)
+    plain = _as_plain(tidy, mark, other).where(usual, "nan")
+    if (unusual := ~usual & tidy.str.fullmatch(_STYLES[other])).any():
+        plain = plain.mask(unusual, _as_plain(tidy, other, mark))
+    numbers = pa.array(plain).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    bad = unclear | (~np.isfinite(numbers) & (required | ~tidy.str.lower().isin(_MISSING)))
+    if bad.any():
+        row = int(np.argmax(bad))
+        why = "may be thousands or a decimal" if unclear.iloc[row] else "is not a number"
+        found = f"'{text.iloc[row][:40]}', which {why}" if text.iloc[row] else "empty"
+        raise PicksortError(f"{where} {column.index[row]}: {column.name} is {found}.")
+    return pd.Series(numbers, column.index, name=column.name, copy=True)
+
+
+def _as_plain(text: pd.Series, mark: str, between: str) -> pd.Series:
+    if text.str.contains(f"[{between} ']").any():
+        text = text.str.replace(f"[{between} ']", "", regex=True)
+    return text.str.replace(mark, ".")
+
+
+def as_floats(text: pa.Array | pa.ChunkedArray, name: str, where: str, required: bool = True) -> np.ndarray:
+    """``to_numbers`` for an Arrow column whose rows count from 1. It is quick for many small files."""
+    if (numbers := plain_floats(text)) is not None:
+        return numbers
+    return to_numbers(
+        pd.Series(pd.array(text, "str"), range(1, len(text) + 1), name=name), where, required
+    ).to_numpy()

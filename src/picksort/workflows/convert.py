@@ -1,0 +1,201 @@
+"""The ``convert`` workflow. It loads no torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.names import some_of
+from picksort.core.sizes import Size, in_angstroms, to_pixels
+from picksort.formats.inputs import PathLike
+from picksort.formats.outputs import Outputs
+from picksort.formats.picks import Picks, is_junk, read_picks, write_picks
+from picksort.formats.picks.base import Subject, between_row_orders
+from picksort.formats.picks.boxes import CRYOLO_THRESHOLD
+from picksort.formats.picks.catalogue import PER_IMAGE, format_for
+from picksort.formats.picks.reading import find_format
+from picksort.formats.picks.writing import holds
+from picksort.formats.star import read_blocks, read_star, write_star
+from picksort.workflows.images import Images, ImageSet, open_images
+
+
+@dataclass(frozen=True)
+class Converted:
+    """What a conversion read and wrote."""
+
+    picks: pd.DataFrame
+    """The rows written: picks in our own coordinates, or particles under RELION's labels."""
+    source_format: str
+    format: str
+    images: int
+    unmatched: list[str] = field(default_factory=list)
+    """Names that lead to no image, and were kept as they are."""
+    notes: list[str] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        """The counts and the formats."""
+        counts = {"picks": len(self.picks), "images": self.images, "unmatched_images": len(self.unmatched)}
+        return counts | {"from": self.source_format, "to": self.format, "notes": self.notes}
+
+
+def convert(
+    source: Picks,
+    target: PathLike,
+    images: Images | None = None,
+    *,
+    format: str | None = None,
+    source_format: str | None = None,
+    box: Size | None = None,
+    threshold: float | None = None,
+    scale: float = 1.0,
+    flip_y: bool = False,
+    pixel_size: float | None = None,
+    overwrite: bool = False,
+) -> Converted:
+    """Write picks in another program's format, with each program's origin and row order applied.
+
+    A table of particles (STAR or ``.cs``) written to ``.star`` stays one, with its optics and all its columns.
+
+    Parameters
+    ----------
+    source, target
+        Files, or folders for a format with one file an image. The source may be a DataFrame.
+    images
+        The images, where names must be matched to them or a format needs their size.
+    format, source_format
+        The target's and the source's format, where the extension does not settle it.
+    box
+        The side of the boxes, for ``.box``, ``.cbox`` and YOLO: pixels, or Å as ``"180A"``.
+    threshold
+        Keep the picks with at least this score.
+    scale
+        Multiplies coordinates and sizes: 4 for picks made on images binned by 4.
+    flip_y
+        Count rows from the other end, for images that two programs corrected in opposite row orders.
+    """
+    if not 0 < scale < np.inf:
+        raise PicksortError(f"The scale must be above zero, not {scale}.")
+    target, written = Path(target), format_for(Path(target), format)
+    path = None if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    read = "csv" if path is None else find_format(path, source_format)[0]
+    if path is not None and target.exists() and path.samefile(target):
+        raise PicksortError(f"{target} is the input too. Give the output another name.")
+    unchanged = images is None and threshold is None and scale == 1 and not flip_y
+    keeps_table = written == "particles" or (written == "star" and format is None)
+    if path is not None and unchanged and keeps_table and (blocks := _particle_blocks(path, read)):
+        return _copy_particles(blocks, read, target, overwrite)
+    found = ImageSet([]) if images is None else open_images(images, pixel_size)
+    weak = threshold is not None or written in ("csv", "cbox")
+    extras = written in ("star", "particles")
+    picks = read_picks(source, found.names, must_match=False, format=source_format, weak=weak, extras=extras)
+    picks = _changed(picks, threshold, scale, flip_y, PER_IMAGE[read].mirrors if read in PER_IMAGE else ())
+    names, listed = picks["image"].unique().tolist(), {str(name): name for name in found.names}
+    if listed and names and not listed.keys() & set(names):
+        raise PicksortError(f"None of the picks is on the images given. They name {some_of(names)}.")
+    side = None if box is None else to_pixels(box, pixel_size or _pixel_size(box, found, names), "box")
+    with Outputs(overwrite) as outputs:
+        sized = picks if side is None or written in PER_IMAGE else picks.assign(box=side)
+        write_picks(
+            sized, target, outputs, [listed.get(name, name) for name in names], format=written, box=side
+        )
+    unmatched = [name for name in names if name not in listed and not Path(name).is_absolute()]
+    notes = _notes(picks, read, written, threshold, unmatched) + _outside(picks, listed)
+    return Converted(
+        picks[~is_junk(picks) | holds(written, "label")], read, written, len(names), unmatched, notes
+    )
+
+
+def _particle_blocks(path: Path, read: str) -> dict[str, pd.DataFrame] | None:
+    """The blocks of a file that lists particles, and not only places."""
+    if read not in ("star", "particles", "cs") or not path.is_file() or path.name.startswith("coords_suffix"):
+        return None
+    with path.open("rb") as file:
+        if read != "cs" and b"_rlnImageName" not in file.read(1 << 20) and not _has_optics(path):
+            return None
+    blocks = read_star(path)
+    wanted = {"rlnImageName"} if read == "cs" else {"rlnImageName", "rlnCoordinateX"}
+    return blocks if any(wanted & set(block) for block in blocks.values()) else None
+
+
+def _has_optics(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"data_optics" in file.read(4096) and "optics" in read_blocks(path, ())
+
+
+def _copy_particles(blocks: dict[str, pd.DataFrame], read: str, target: Path, overwrite: bool) -> Converted:
+    with Outputs(overwrite) as outputs:
+        # RELION refuses a file that claims version 3.1 but has no optics.
+        write_star(blocks, outputs.stage(target), 30001 if "optics" in blocks else None)
+    rows = max(
+        blocks.values(),
+        key=lambda block: ({"rlnImageName", "rlnCoordinateX"} & set(block) != set(), len(block)),
+    )
+    images = rows["rlnMicrographName"].nunique() if "rlnMicrographName" in rows else 0
+    return Converted(rows, read, "particles", images)
+
+
+def _changed(
+    picks: pd.DataFrame, threshold: float | None, scale: float, flip_y: bool, mirrors: tuple[str, ...]
+) -> pd.DataFrame:
+    if threshold is not None:
+        if "score" not in picks:
+            raise PicksortError("These picks have no scores, so --threshold cannot be applied.")
+        picks = picks[~(picks["score"] < threshold)].reset_index(drop=True)
+    if scale != 1:
+        picks = between_row_orders(picks, mirrors)  # Rows are scaled as the source counts them.
+        picks = picks.assign(
+            **{name: picks[name] * scale for name in ("x", "y", "box", "diameter") if name in picks}
+        )
+        picks = between_row_orders(picks, mirrors)
+    return between_row_orders(picks, None) if flip_y else picks
+
+
+def _pixel_size(box: Size, found: ImageSet, names: list[str]) -> float | None:
+    if not (names and in_angstroms(box)):
+        return None
+    layout = Subject(names[0]).layout
+    return found.pixel_sizes.get(names[0]) or (layout.pixel_size if layout else None)
+
+
+def _notes(
+    picks: pd.DataFrame, read: str, written: str, threshold: float | None, unmatched: list[str]
+) -> list[str]:
+    notes = []
+    if read == "cbox" and threshold is None and "score" in picks:
+        below = int((picks["score"] < CRYOLO_THRESHOLD).sum())
+        rule = f"crYOLO's usual threshold of {CRYOLO_THRESHOLD}"
+        kept = f"{below:,} are below {rule}; --threshold {CRYOLO_THRESHOLD} leaves them out."
+        notes.append(kept if below else f"Any picks below {rule} were left out; --threshold 0 keeps them.")
+    if not holds(written, "label") and (junk := int(is_junk(picks).sum())):
+        notes.append(
+            f"Left out {junk:,} marked as junk, which the format {written} would take for particles."
+        )
+    if lost := [name for name in ("score", "label") if name in picks and not holds(written, name)]:
+        notes.append(f"The format {written} has no place for the {' or '.join(lost)}.")
+    if unmatched:
+        mirrored = {read, written} & {"star", "particles", "box", "cbox"}
+        rows = (
+            " Their rows are counted as in an MRC file; for other images, add --images." if mirrored else ""
+        )
+        notes.append(f"{len(unmatched):,} name(s) match no image and were kept: {some_of(unmatched)}.{rows}")
+    return notes
+
+
+def _outside(picks: pd.DataFrame, listed: dict[str, str]) -> list[str]:
+    """A note on picks beyond the edges of the images given."""
+    codes, names = picks["image"].factorize()
+    layouts = [Subject(name).layout if name in listed else None for name in names]
+    sides = np.array([(own.count("X"), own.count("Y")) if own else (np.nan,) * 2 for own in layouts]).reshape(
+        -1, 2
+    )
+    beyond = (
+        (np.abs(picks[["x", "y"]].to_numpy() - sides[codes] / 2) > sides[codes] / 2 + 1).any(axis=1).sum()
+    )
+    return (
+        [f"{beyond:,} lie outside their image. Were they picked at another binning (--scale)?"]
+        if beyond
+        else []
+    )
