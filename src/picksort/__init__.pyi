@@ -9,7 +9,10 @@ from .simulate.micrographs import Scene as Scene
 from .simulate.micrographs import simulate_micrograph as simulate_micrograph
 from .sorting.estimator import Sorter as Sorter
 from .workflows.cluster import cluster as cluster
+from .workflows.convert import convert as convert
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.images import open_images as open_images
+from .workflows.info import describe_images as describe_images
 from .workflows.particles.classes import classes as classes
 from .workflows.particles.ctf import ctf as ctf
 from .workflows.particles.ctf_lookup import CtfLimits as CtfLimits

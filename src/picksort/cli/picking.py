@@ -16,6 +16,7 @@ from picksort.cli.common import (
     finish,
     progress_bar,
 )
+from picksort.cli.convert import FormatOption
 
 if TYPE_CHECKING:
     from picksort.workflows.picking.options import PickOptions
@@ -28,7 +29,7 @@ commands = typer.Typer()
 def pick(
     images: ImagesArgument,
     out: Annotated[
-        Path, typer.Option(metavar="PICKS", help="Where the picks go: .csv, or .star for RELION.")
+        Path, typer.Option(metavar="PICKS", help="Where the picks go: .csv, .star for RELION, .box, ...")
     ],
     examples: Annotated[
         Path | None,
@@ -88,6 +89,7 @@ def pick(
         float | None,
         typer.Option(min=0, metavar="SECONDS", help="End --watch after this long with no new image."),
     ] = None,
+    format: FormatOption = None,
     pixel_size: PixelSizeOption = None,
     device: DeviceOption = "auto",
     seed: SeedOption = 0,
@@ -116,7 +118,7 @@ def pick(
             device=device,
             seed=seed,
         )
-        files = PickFiles(out=out, save_model=save_model, maps=maps, overwrite=overwrite)
+        files = PickFiles(out=out, format=format, save_model=save_model, maps=maps, overwrite=overwrite)
         if watch:
             result = watch_picking(images, examples, model, options, files, Watch(idle=idle), progress)
         else:

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from picksort.core.reference import PLANE_COLUMNS
+
 
 def match_points(ranked: np.ndarray, truth: np.ndarray, radius: float) -> np.ndarray:
     """Give each of the ``(n, 2)`` points, in order, the nearest free true point within ``radius``.
@@ -70,15 +72,22 @@ class Curve:
 def score_picks(picks: pd.DataFrame, truth: pd.DataFrame, diameter: float) -> Curve:
     """Pool the picks of all images, go down by score, and match each within half a diameter.
 
-    Both tables have ``image``, ``x`` and ``y``, and name their images alike.
+    Both tables have ``image``, ``x`` and ``y``, and name their images alike. Planes are kept apart.
     """
     scored = "score" in picks and bool(picks["score"].notna().all())
     if scored:
         picks = picks.sort_values("score", ascending=False, kind="stable")
     picked_xy, true_xy = picks[["x", "y"]].to_numpy(float), truth[["x", "y"]].to_numpy(float)
-    true_rows = truth.groupby("image", sort=False).indices
+    planes = [name for name in PLANE_COLUMNS if name in picks and name in truth]
+    picked_rows, true_rows = (
+        table[["image", *planes]]
+        .fillna(dict.fromkeys(planes, 0))
+        .groupby(["image", *planes], sort=False)
+        .indices
+        for table in (picks, truth)
+    )
     hits = np.zeros(len(picks), dtype=bool)
-    for image, rows in picks.groupby("image", sort=False).indices.items():
+    for image, rows in picked_rows.items():
         if image in true_rows:
             hits[rows] = match_points(picked_xy[rows], true_xy[true_rows[image]], diameter / 2) >= 0
     return Curve(hits, picks["score"].to_numpy(float) if scored else None, len(truth))

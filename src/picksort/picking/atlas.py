@@ -14,6 +14,9 @@ from picksort.picking.network import FIELD
 _GUTTER = FIELD
 _NOISE = 3.0
 """The most noise added to a patch, against the images' own."""
+_PARTICLE_VARIETY, _CELL_VARIETY = (0.04, 0.03, 0.15), (0.17, 0.08, 0.3)
+"""The spread of size, of shear and of brightness."""
+_CUT_BY_EDGE = 0.15
 _SWAPPED = 0.5
 _OWN_GROUND = 0.6
 """Beyond this many diameters from its centre, a patch may be given another's surroundings."""
@@ -29,8 +32,10 @@ def _undo_interpolation(image: torch.Tensor) -> torch.Tensor:
 class Atlas:
     """Images stacked top to bottom with gutters between them. Places are ``(n, 2)`` ``(y, x)`` in the stack."""
 
-    def __init__(self, images: list[torch.Tensor], diameter: float, generator: torch.Generator) -> None:
-        self.diameter, self.generator = diameter, generator
+    def __init__(
+        self, images: list[torch.Tensor], diameter: float, generator: torch.Generator, cells: bool
+    ) -> None:
+        self.diameter, self.generator, self._cells = diameter, generator, cells
         self._sizes = torch.tensor([image.shape[1:] for image in images], dtype=torch.float32)
         heights = self._sizes[:, 0] + 2 * _GUTTER
         self._origins = F.pad((heights.cumsum(0) - heights)[:, None], (0, 1)) + _GUTTER
@@ -81,14 +86,29 @@ class Atlas:
         """``(n, c, FIELD, FIELD)`` patches, each turned, stretched, relit and made noisier at random.
 
         Half get another patch's surroundings. With the noise, that keeps the network from recognising a few
-        examples by their neighbours or their grain.
+        examples by their neighbours or their grain. Some patches of cells show only the sliver
+        that an image's edge would leave.
         """
-        count = len(places)
+        count, (size, shear, light) = len(places), _CELL_VARIETY if self._cells else _PARTICLE_VARIETY
         turn = rotations(self._uniform(count) * math.tau, self._uniform(count) < 0.5)
-        stretch = torch.eye(2, device=turn.device) * (1 + 0.04 * self._normal(count, 1, 1))
-        batch = cut_patches(self._mosaic, places, FIELD, turn @ (stretch + 0.03 * self._normal(count, 2, 2)))
+        stretch = torch.eye(2, device=turn.device) * (size * self._normal(count, 1, 1)).exp()
+        matrices = turn @ (stretch + shear * self._normal(count, 2, 2))
+        cut = self._uniform(count) < _CUT_BY_EDGE * self._cells
+        inset = cut * (0.05 + 0.4 * self._uniform(count)) * self.diameter
+        places = places.to(turn.device) + inset[:, None] * matrices[:, :, 1]
+        batch = cut_patches(self._mosaic, places, FIELD, matrices)
         swapped = (self._uniform(count, 1, 1, 1) < _SWAPPED) * self._surroundings
         batch = batch.lerp(batch[torch.randperm(count, generator=self.generator)], swapped)
         batch.addcmul_(self.draw(self._grain, count), _NOISE * self._uniform(count, 1, 1, 1))
+        if self._cells:
+            batch = _beyond_edge(batch, torch.where(cut, 0.7 * (self.diameter / 2 - inset), FIELD))
         gain, level = self._normal(2, count, 1, 1, 1)
-        return batch.mul_((0.15 * gain).exp()).add_(0.1 * level * self._spread)
+        return batch.mul_((light * gain).exp()).add_(0.1 * level * self._spread)
+
+
+def _beyond_edge(batch: torch.Tensor, distance: torch.Tensor) -> torch.Tensor:
+    """Patches as they would be if the image ended ``distance`` pixels left of their centres."""
+    columns = torch.arange(FIELD, device=batch.device).maximum(
+        (FIELD // 2 - distance).round().long()[:, None]
+    )
+    return batch.gather(3, columns[:, None, None].expand_as(batch))

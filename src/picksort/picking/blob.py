@@ -91,7 +91,7 @@ class BlobPicker(Picker):
         maps = (torch.tensordot(weights, self._response(m.image, self.radius), dims=1) for m in lesson.images)
         peaks, pits = (-np.sort(-np.concatenate(side)) for side in zip(*map(self._sides, maps), strict=True))
         ranks = np.arange(1, len(peaks) + 1)
-        excess = ranks - np.searchsorted(-pits, -peaks) - 0.4 * ranks
+        excess = ranks - np.searchsorted(-pits, -peaks) - 0.15 * ranks
         return int(excess.argmax()) + 1 if len(peaks) else 1
 
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,8 @@ from picksort.picking.margin import edge_distance
 from picksort.picking.picker import Lesson, Picker
 from picksort.picking.scan import map_peaks, score_image
 
-_SCARCITY = 1.0
+_SCARCITY = 2.0
+"""The weight of a valley's depth against the other evidence."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,8 @@ def calibrate(
 ) -> Calibration:
     """Choose the cut among falling peak ``heights``.
 
-    It weighs three things: that about ``count`` peaks pass, give or take ``doubt`` in the logarithm; that few
-    peaks lie near the cut; and the picker's own ``natural_cut``, if it has one.
+    It weighs three things: that about ``count`` peaks pass, give or take ``doubt`` in the logarithm; a valley in
+    the histogram of heights; and the picker's own ``natural_cut``, if it has one.
     """
     if len(heights) < 3 or heights[0] == heights[-1]:
         return Calibration(float(heights.min(initial=1)) / 2, 1.0)
@@ -105,8 +106,9 @@ def calibrate(
     passing = np.searchsorted(-heights, -cuts)
     cost = 0.5 * (np.log(np.maximum(passing, 0.5) / count) / doubt) ** 2
     nearby = np.histogram(heights, np.append(cuts, 2 * cuts[-1] - cuts[-2]))[0].astype(float)
-    density = gaussian_filter1d(nearby, 16, mode="reflect") * 40
-    cost += _SCARCITY * np.log(density + 1 + 0.02 * count)
+    density = gaussian_filter1d(nearby, 16, mode="reflect") * 40 + 1 + 0.02 * count
+    banks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    cost += _SCARCITY * np.log(density / banks)
     if natural_cut is not None:
         cost += 0.5 * ((cuts - natural_cut[0]) / natural_cut[1]) ** 2
     centre = float(cuts[cost.argmin()])

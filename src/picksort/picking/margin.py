@@ -36,12 +36,12 @@ def looks_like_cells(pixels: np.ndarray, diameter: float) -> bool:
     return bool((broad**3).mean() > 1 or fine.abs().median() < 0.3 * fine.std())
 
 
-def infer_margin(cell_like: list[bool], example_distances: np.ndarray) -> float:
-    """The margin in diameters, from ``looks_like_cells`` of each image and the examples' edge distances.
+def infer_margin(cells: bool, example_distances: np.ndarray) -> float:
+    """The margin in diameters, from the kind of object and the examples' distances to the edge.
 
     Cells count wherever they are. Particles are wanted as near the edge as the user has clicked one.
     """
-    if np.mean(cell_like) > 0.5:
+    if cells:
         return 0.0
     if not len(example_distances):
         return WITHOUT_EXAMPLES

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 
+from picksort.imaging.normalise import noise_level
 from picksort.imaging.resample import blur
 from picksort.picking.atlas import Atlas
 from picksort.picking.network import FIELD, FILTERS, STRIDE, Layers, Network, dense_logits
@@ -18,7 +19,8 @@ _DETAIL_SIGMA = 2.0
 _DETAIL_REACH = 6
 _SMOOTHING = 0.9
 _SMOOTHING_REACH = 3
-_DETAIL_GAIN = 0.7
+_DETAIL_GAIN = 0.8
+_WIENER = 0.6
 _FIRST_STEPS, _REHEARSAL_STEPS, _MOST_STEPS = 300, 150, 900
 _STEPS_PER_ROOT = 90
 
@@ -33,7 +35,7 @@ class NetPicker(Picker):
     working_diameter = 22.0
     stride = STRIDE
     spacing = 0.45
-    natural_cut = (0.7, 1.2)
+    natural_cut = (-0.3, 3.0)
     halo = FIELD // 2 + _DETAIL_REACH + STRIDE * _SMOOTHING_REACH
 
     layers: Layers
@@ -46,9 +48,13 @@ class NetPicker(Picker):
     def fit(self, lesson: Lesson, steps: int = _FIRST_STEPS) -> None:
         images = [marked.image.to(self.device) for marked in lesson.images]
         strength = torch.stack([_detail(image).abs().mean(dim=(1, 2)) for image in images]).mean(dim=0)
-        self.detail_gain = (_DETAIL_GAIN / strength.clamp_min(0.02))[:, None, None]
+        noise = torch.stack([noise_level(image) for image in images]).mean(dim=0)
+        signal_share = (1 - _WIENER * (noise / strength.clamp_min(0.02)) ** 2).clamp_min(0)
+        self.detail_gain = (_DETAIL_GAIN * signal_share / strength.clamp_min(0.02))[:, None, None]
         generator = torch.Generator().manual_seed(lesson.seed)
-        self._atlas = Atlas([self._sharpened(image) for image in images], self.diameter, generator)
+        self._atlas = Atlas(
+            [self._sharpened(image) for image in images], self.diameter, generator, lesson.cells
+        )
         self._network = Network(len(images[0]), generator).to(self.device)
         self.layers = train(
             self._network, self._atlas, Sources.of(self._atlas, lesson), steps, lesson.progress

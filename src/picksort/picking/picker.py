@@ -33,6 +33,8 @@ class Lesson:
     progress: Progress = silent
     contrast: Contrast | None = None
     """As the user said or the examples show; None if there are neither."""
+    cells: bool = False
+    """Whether the objects look like cells, which vary in size and count even when the edge cuts them."""
 
     @property
     def count(self) -> int:

@@ -11,8 +11,8 @@ from picksort.picking.blob import BlobPicker
 from picksort.picking.calibration import Calibration, Peaks, calibrate, held_out_ranks, likely_count
 from picksort.picking.picker import Contrast, Lesson, Picker
 
-_LIKELY, _UNLIKELY = 0.5, (1.4, 4.0)
-_STAND_INS = (0.05, 0.6)
+# Spans of ranks, as shares of the estimated count.
+_LIKELY, _UNLIKELY, _STAND_INS = 0.5, (1.4, 4.0), (0.05, 0.6)
 _BLIND_DOUBT = 0.6
 
 
@@ -26,7 +26,7 @@ def teach(picker: Picker, lesson: Lesson, margin: float) -> Calibration:
     picker.fit(lesson)
     counting = replace(lesson, progress=_staged(lesson.progress, "Counting"))
     count = likely_count(held_out_ranks(picker, counting, margin))
-    doubt = float(np.hypot(0.15, 0.7 / np.sqrt(lesson.count)))
+    doubt = float(np.hypot(0.13, 0.6 / np.sqrt(lesson.count)))
     return calibrate(_refined(picker, lesson, margin, count).heights, count, doubt, picker.natural_cut)
 
 
@@ -51,7 +51,7 @@ def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibrati
     small = replace(lesson, images=[replace(m, image=shrink(m.image.numpy(), factor)) for m in lesson.images])
     blob.fit(small)
     peaks = Peaks.of(blob, small, margin)
-    count = float(np.clip(blob.count(small), 1, max(len(peaks.heights) / 2, 1)))
+    count = float(np.clip(blob.count(small), 1, max(0.7 * len(peaks.heights), 1)))
     if picker is not blob:
         # The very strongest are often contamination.
         chosen = peaks.by_image(slice(*(round(share * count) for share in _STAND_INS)), len(small.images))
@@ -61,4 +61,7 @@ def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibrati
             raise PicksortError("Too few objects of this diameter stand out to learn from. Give --examples.")
         picker.fit(lesson)
         peaks = _refined(picker, lesson, margin, count)
-    return calibrate(peaks.heights, count, _BLIND_DOUBT, picker.natural_cut), blob.contrast
+    cut = picker.natural_cut
+    if cut is not None:  # It learnt from the clearest particles, so ordinary ones score lower.
+        cut = (cut[0] - 0.6 * cut[1], cut[1] / 2)
+    return calibrate(peaks.heights, count, _BLIND_DOUBT, cut), blob.contrast

@@ -95,10 +95,10 @@ def evaluate(
 
 def _with_common_names(picks: Picks, truth: Picks) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both tables, with each image under one name, whether or not its file is there."""
-    picked = read_picks(picks, must_match=False)
+    picked = read_picks(picks, must_match=False, weak=True)
     true = read_picks(truth, picked["image"].unique(), must_match=False)
     if not set(picked["image"]) <= set(true["image"]):
-        picked = read_picks(picks, true["image"].unique(), must_match=False)
+        picked = read_picks(picks, true["image"].unique(), must_match=False, weak=True)
     if not set(picked["image"]) & set(true["image"]):  # Perhaps two copies of the same images.
         index = NameIndex(picked["image"].unique())
         true["image"] = true["image"].map({name: index.find(name) or name for name in true["image"].unique()})

@@ -102,11 +102,12 @@ def plan_course(runner: Runner, examples: pd.DataFrame | None, options: PickOpti
     parts = [part for reading in readings for part in reading.parts]
     channels = max(len(part.image) for part in parts)
     parts = [replace(part, image=with_channels(part.image, channels)) for part in parts]
-    lesson = Lesson(parts, options.seed, runner.progress, options.contrast)
+    cells = bool(np.mean([reading.cell_like for reading in readings]) > 0.5)
+    lesson = Lesson(parts, options.seed, runner.progress, options.contrast, cells)
     margin = options.margin
     if margin is None:
         distances = np.concatenate([reading.edge_distances for reading in readings])
-        margin = infer_margin([reading.cell_like for reading in readings], distances)
+        margin = infer_margin(cells, distances)
     if marks:
         check_enough(lesson.count, runner.skipped)
         rings = Rings.joined([reading.rings for reading in readings])

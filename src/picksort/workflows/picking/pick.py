@@ -36,6 +36,7 @@ def pick(
     *,
     model: PathLike | PickingModel | None = None,
     out: PathLike | None = None,
+    format: str | None = None,
     save_model: PathLike | None = None,
     maps: PathLike | None = None,
     overwrite: bool = False,
@@ -53,7 +54,7 @@ def pick(
         counter-example. For one image, an ``(n, 2)`` array of ``(x, y)`` will do.
     model
         A saved model, in place of examples. With neither, give ``diameter``.
-    out, save_model, maps, overwrite
+    out, format, save_model, maps, overwrite
         Files to write, if any, and whether they may replace files that picksort did not write.
     **options
         The fields of ``PickOptions``: ``diameter``, ``method``, ``threshold``, ``keep_all``, ``margin``, ...
@@ -63,7 +64,7 @@ def pick(
     A table of ``image``, ``x``, ``y`` and ``score``. Its ``attrs`` hold the settings that were used and the
     ``skipped`` images, each of which also gives a warning.
     """
-    files = PickFiles(out=out, save_model=save_model, maps=maps, overwrite=overwrite)
+    files = PickFiles(out=out, format=format, save_model=save_model, maps=maps, overwrite=overwrite)
     result = run_picking(images, examples, model, PickOptions(**options), files, progress)
     for item in result.skipped:
         warnings.warn(f"Skipped {item}", stacklevel=2)

@@ -65,6 +65,8 @@ class PickFiles:
 
     out: PathLike | None = None
     """The picks, in the format of the extension. A picture goes beside them."""
+    format: str | None = None
+    """Where the extension does not settle it."""
     save_model: PathLike | None = None
     maps: PathLike | None = None
     """A folder for each image's confidence map and the method's own stages."""
@@ -76,7 +78,7 @@ class PickFiles:
 
     def check(self, names: Sequence[str], outputs: Outputs) -> None:
         """Refuse, before the work, what could not be written after it."""
-        picks = [] if self.out is None else picks_files(self.out, names)
+        picks = [] if self.out is None else picks_files(self.out, names, self.format)
         outputs.check(self.save_model, self.picture(), *picks)
 
     def write(self, result: PickResult, outputs: Outputs) -> None:
@@ -85,7 +87,8 @@ class PickFiles:
         if self.save_model is not None:
             write_picker(result.model, outputs.stage(self.save_model))
         if self.out is not None:
-            write_picks(result.picks, self.out, outputs, [ref.image for ref in result.images])
+            names = [ref.image for ref in result.images]
+            write_picks(result.picks, self.out, outputs, names, format=self.format, box=result.model.diameter)
         if picture := self.picture():
             counts = sum(harvest.histograms.values(), 0 * BINS[1:])
             figure = picks_figure(list(harvest.panels.values()), BINS, counts, harvest.threshold)
