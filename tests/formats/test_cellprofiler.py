@@ -6,7 +6,8 @@ from picksort.core.errors import PicksortError
 from picksort.formats.cellprofiler import is_cellprofiler, read_cellprofiler
 from picksort.formats.picks import read_picks
 
-OBJECTS = """ImageNumber,ObjectNumber,AreaShape_Area,Location_Center_X,Location_Center_Y,Parent_Nuclei,Intensity_Mean
+OBJECTS = """\
+ImageNumber,ObjectNumber,AreaShape_Area,Location_Center_X,Location_Center_Y,Parent_Nuclei,Intensity_Mean
 1,1,50,10.5,20.5,1,0.25
 2,1,60,30,40,1,nan
 2,2,nan,nan,nan,0,nan

@@ -89,7 +89,7 @@ def test_round_trip(tmp_path_factory, images, format, rows, box):
 def test_times_and_planes_round_trip(tmp_path, format, axes):
     path = str(tmp_path / "a.tif")
     tifffile.imwrite(
-        path, np.zeros((3, 4, 2, 8, 9)[: len(axes) - 2] + (8, 9), "u1"), imagej=True, metadata={"axes": axes}
+        path, np.zeros((*(3, 4, 2)[: len(axes) - 2], 8, 9), "u1"), imagej=True, metadata={"axes": axes}
     )
     picks = {"image": path, "x": [1.0, 2.0], "y": 3.0} | {
         name: [0.0, 2.0] for name in "tz" if name.upper() in axes
@@ -376,7 +376,8 @@ class TestRealFiles:
         grid = np.mgrid[:707, :707].reshape(2, -1).T[::3]
         roi = roifile.roiread(folder / "EduROIs_RoiSet.zip")[0]
         inside = grid[Outline(roi.coordinates()[::4]).contains_points(grid + 0.5)]
-        assert len(found := places(folder / "EduROIs_RoiSet.zip")) == 4
+        found = places(folder / "EduROIs_RoiSet.zip")
+        assert len(found) == 4
         np.testing.assert_allclose(found[0], inside.mean(axis=0), atol=0.4)
 
     def test_cell_counter(self, shared):
@@ -426,3 +427,20 @@ def test_limits(tmp_path, monkeypatch):
         archive.writestr("a.roi", bytes(2 << 20))
     with pytest.raises(PicksortError, match="unpacks to more than the limit"):
         places(tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.star", "a.xlsx", "a.geojson"])
+def test_a_stream_of_tables_gives_what_one_table_gives(tmp_path, images, name):
+    first = pd.DataFrame({"image": [images[0], images[1], images[1]], "x": [1.5, 2.5, 3.5], "y": 4.0})
+    tables = [
+        first[:0],
+        first[:2],
+        first[2:],
+        pd.DataFrame({"image": images[2], "t": [0], "x": 5.5, "y": 6.0}),
+    ]
+    with Outputs() as outputs:
+        write_picks(iter(tables), tmp_path / "stream" / name, outputs, images)
+    write(pd.concat(tables), tmp_path / "whole" / name, images)
+    stream, whole = (read_picks(tmp_path / folder / name, images) for folder in ("stream", "whole"))
+    pd.testing.assert_frame_equal(stream, whole, check_like=True)
+    assert len(stream) == 4

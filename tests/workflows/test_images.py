@@ -161,3 +161,18 @@ def test_the_users_pixel_size_overrides_the_files(tmp_path):
     write_mrc(PLANE, tmp_path / "a.mrc", 1.3)
     images = open_images(open_images(tmp_path), 2.6)
     assert images.read(images.refs[0]).pixel_size == 2.6
+
+
+def test_a_folder_can_be_listed_again_as_it_fills(tmp_path, stack):
+    (tmp_path / "in").mkdir()
+    images = open_images(tmp_path / "in", z="max", channels="DAPI,GFP", may_be_empty=True)
+    assert images.refs == images.relisted().refs == []
+    screen(tmp_path / "in", "a_DAPI.tif")
+    (late := tmp_path / "in/b.tif").write_bytes(b"II*\0")
+    images = images.relisted()
+    before = [images.identity(ref) for ref in images.refs]
+    assert before == [images.relisted().identity(ref) for ref in images.refs]
+    screen(tmp_path / "in", "a_GFP.tif")
+    (tmp_path / "stack.tif").replace(late)
+    images = images.relisted().relisted()
+    assert [ref.t for ref in images.refs] == [None, 0, 1] and images.identity(images.refs[0]) != before[0]

@@ -8,12 +8,15 @@ from collections.abc import Iterable
 from picksort.core.errors import PicksortError
 
 MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".rec")
+PACKED_MRC_SUFFIXES = tuple(
+    f"{suffix}{packing}" for suffix in MRC_SUFFIXES[:3] for packing in (".gz", ".bz2")
+)
 TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
 DM_SUFFIXES = (".dm3", ".dm4")
 IMAGE_SUFFIXES = (
     *MRC_SUFFIXES,
-    *(f"{suffix}{packing}" for suffix in MRC_SUFFIXES[:3] for packing in (".gz", ".bz2")),
+    *PACKED_MRC_SUFFIXES,
     *TIFF_SUFFIXES,
     *(".btf", ".lsm", ".stk", ".eer", ".spi", ".xmp"),
     *PICTURE_SUFFIXES,

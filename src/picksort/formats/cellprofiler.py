@@ -66,8 +66,8 @@ def _image_names(objects: pd.DataFrame, path: Path, known: Sequence[str]) -> pd.
     if len(known) == 1 and objects[_KEYS[0]].nunique() <= 1:
         return pd.Series(str(known[0]), objects.index)
     raise PicksortError(
-        f"{path} does not say which file each ImageNumber is. Keep CellProfiler's Image.csv beside it, or switch on "
-        "'Add image file and folder names to your object data file' in ExportToSpreadsheet."
+        f"{path} does not say which file each ImageNumber is. Keep CellProfiler's Image.csv beside it, or "
+        "switch on 'Add image file and folder names to your object data file' in ExportToSpreadsheet."
     )
 
 

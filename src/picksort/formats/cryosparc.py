@@ -49,7 +49,7 @@ def read_fields(path: Path) -> Fields:
     """A file's fields, and those of the passthrough file beside it that holds all its particles."""
     fields = _load(path)
     others = [other for other in sorted(path.parent.glob("*passthrough*.cs")) if other != path]
-    others.sort(key=lambda other: -len(os.path.commonprefix([other.name, path.name])))
+    others.sort(key=lambda other: -len(os.path.commonprefix([other.name, path.name])))  # noqa: RUF071
     for other in others:
         extra = _load(other)
         with parsing(other, "a passthrough file"):

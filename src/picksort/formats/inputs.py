@@ -35,7 +35,7 @@ def natural_order(name: str) -> list[str | int]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def find_images(inputs: Iterable[PathLike]) -> dict[str, float | None]:
+def find_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> dict[str, float | None]:
     """The image files among files, folders, globs and RELION micrograph lists, each once, in a fixed order.
 
     Each maps to the pixel size in Å that a list gives it, or to None. A folder gives the images in it, or,
@@ -53,7 +53,7 @@ def find_images(inputs: Iterable[PathLike]) -> dict[str, float | None]:
             images = dict.fromkeys(sorted(files, key=natural_order))
         else:
             raise PicksortError(f"There is no file or folder {item}.")
-        if not images:
+        if not (images or may_be_empty):
             raise PicksortError(
                 f"There are no images (MRC, TIFF, PNG, JPEG or a microscope's own) in {item}."
             )

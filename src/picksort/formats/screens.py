@@ -22,7 +22,7 @@ _WELL_NUMBER = re.compile(r"_w\d\d+[_.]", re.IGNORECASE)
 _FIELD = re.compile(r"\{([^\W\d]\w*)\}|(\*)")
 
 Channels = bool | str | Sequence[str]
-"""True joins files named ``_w1``, ``_w2`` or ``_ch00``, ``_ch01``; a list gives the text that marks each channel."""
+"""True joins files named ``_w1``, ``_w2`` or ``_ch00``, ``_ch01``; a list has the text that marks each."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ def _grouped(marker: re.Pattern[str], files: Iterable[str]) -> dict[str, dict[st
     return dict(groups)
 
 
-def join_channels(files: Sequence[str], channels: Channels = True) -> ChannelFiles:
-    """Find the files whose names differ only in a channel's marker."""
+def join_channels(files: Sequence[str], channels: Channels = True, strict: bool = True) -> ChannelFiles:
+    """Find the files whose names differ only in a channel's marker. ``strict`` refuses markers that join none."""
     if channels is False:
         return ChannelFiles()
     if channels is True:
@@ -99,7 +99,7 @@ def join_channels(files: Sequence[str], channels: Channels = True) -> ChannelFil
     either = "|".join(map(re.escape, sorted(order, key=len, reverse=True)))
     marker = re.compile(f"[_ -]?({either})(?!\\d)", re.IGNORECASE)
     groups = _grouped(marker, files)
-    if not any(len(group) == len(order) for group in groups.values()):
+    if strict and not any(len(group) == len(order) for group in groups.values()):
         raise PicksortError(
             f"No files have names that differ only in {' and '.join(order)}, so none can be joined."
         )
@@ -120,8 +120,9 @@ def name_fields(names: Sequence[str], pattern: str) -> pd.DataFrame:
     except re.error as error:
         raise PicksortError(f"The pattern '{pattern}' cannot be used: {error}.") from error
     if not expression.groupindex or set(expression.groupindex) & set(Ref.__slots__):
+        taken = ", ".join(Ref.__slots__)
         raise PicksortError(
-            f"The pattern needs fields, as in {{condition}}_{{well}}_*, with other names than {', '.join(Ref.__slots__)}."
+            f"The pattern needs fields, as in {{drug}}_{{well}}_*, with other names than {taken}."
         )
     depth = re.sub(r"\[[^]]*]", "", pattern).count("/") + 1
     tails = ["/".join(name.replace("\\", "/").split("/")[-depth:]) for name in names]

@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from picksort.formats.images import Image, Layout, ZChoice, read_image, read_lay
 from picksort.formats.images.layout import Series, series_of
 from picksort.formats.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
 from picksort.formats.inputs import PathLike, find_images
+from picksort.formats.journal import stamp
 from picksort.formats.screens import ChannelFiles, Channels, join_channels, name_fields
 
 _MOST_UNNAMED_CHANNELS = 16
@@ -53,6 +55,10 @@ class ImageSet:
     joined: ChannelFiles = field(default_factory=ChannelFiles)
     layouts: Mapping[str, list[Layout]] = field(default_factory=dict)
     """The axes of each file or array that holds more than one plane of one channel."""
+    inputs: tuple[str, ...] = ()
+    """The files, folders, globs and micrograph lists as they were given."""
+    stamps: Mapping[str, object] = field(default_factory=dict)
+    """Each file's size and time of change when ``relisted`` last read its header."""
 
     def __repr__(self) -> str:
         return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
@@ -95,6 +101,23 @@ class ImageSet:
         ):
             raise BadImageError("it has pixels that are NaN or infinite")
         return Image(pixels, self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size)
+
+    def identity(self, ref: Ref) -> tuple[object, ...]:
+        """What changes when any file behind an image does, or the way in which it is read."""
+        try:
+            files = self.joined.files(ref.image)
+        except BadImageError:
+            files = []
+        sizes = (self.pixel_size, self.pixel_sizes.get(ref.image))
+        return ref, tuple(map(stamp, files)), self.reading.z, self.reading.axes, *sizes
+
+    def relisted(self) -> "ImageSet":
+        """The images that the inputs hold now, perhaps none. Only new and changed files are opened."""
+        sizes = dict.fromkeys(self.arrays) | find_images(self.inputs, may_be_empty=True)
+        stamps = {name: stamp(name) for name in sizes}
+        same = {name for name, own in stamps.items() if own and own == self.stamps.get(name)}
+        listed = {ref.image for ref in self.refs}
+        return _listed(replace(self, refs=[], pixel_sizes=sizes, stamps=stamps), same & listed, strict=False)
 
     def notes(self) -> list[str]:
         """How the files were read: a sentence for each kind that is more than a plain picture."""
@@ -139,6 +162,7 @@ def open_images(
     axes: str | None = None,
     channels: Channels | None = None,
     pattern: str | None = None,
+    may_be_empty: bool = False,
 ) -> ImageSet:
     """List the images that a caller means. Every workflow takes the result in place of paths.
 
@@ -159,6 +183,8 @@ def open_images(
         ``_w2`` or ``_ch00``, ``_ch01`` are joined; False keeps them apart.
     pattern
         Reads ``metadata`` from the file names, as in ``"{condition}_{well}_*"``.
+    may_be_empty
+        Accept a folder or a glob that has no images yet.
     """
     if pixel_size is not None and not 0 < pixel_size < np.inf:
         raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
@@ -170,44 +196,49 @@ def open_images(
             return images if images.refs else replace(images, reading=images.reading.over(usual))
         found = _listed(replace(images, reading=asked.over(images.reading)))
     else:
-        arrays, sizes = _sources(images)
-        found = _listed(ImageSet([], arrays, sizes, pixel_size, asked.over(usual)))
+        sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=asked.over(usual))
+        found = _listed(sources, strict=not may_be_empty)
     if opened:
         opened(found)
     return found
 
 
-def _sources(images: Images) -> tuple[dict[str, np.ndarray], dict[str, float | None]]:
-    """The arrays by name, and every name with the pixel size that a micrograph list gives it."""
+def _sources(images: Any, may_be_empty: bool) -> ImageSet:
+    """A set with no references yet, whose ``pixel_sizes`` name every file and array."""
     if isinstance(images, Mapping):
         items = {str(name): np.asarray(array) for name, array in images.items()}
     else:
         single = isinstance(images, str | os.PathLike) or getattr(images, "ndim", 0) >= 2
-        items = {str(position): item for position, item in enumerate([images] if single else images)}  # type: ignore[arg-type]
+        items = {str(position): item for position, item in enumerate([images] if single else images)}
     arrays, found = {}, dict[str, float | None]()
     for name, item in items.items():
         if isinstance(item, str | os.PathLike):
-            found |= find_images([item])
+            found |= find_images([item], may_be_empty)
         else:
             arrays[name], found[name] = np.asarray(item), None
-    if not found:
+    if not (found or may_be_empty):
         raise PicksortError("No images were given.")
-    return arrays, found
+    inputs = tuple(os.fspath(item) for name, item in items.items() if name not in arrays)
+    return ImageSet([], arrays, found, inputs=inputs)
 
 
-def _listed(images: ImageSet) -> ImageSet:
-    """Join the channels' files, and make an image of each time, series and chosen plane."""
+def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = True) -> ImageSet:
+    """Join the channels' files, and make an image of each time, series and chosen plane.
+
+    The ``unchanged`` files keep their layouts. ``strict`` refuses at once a choice that does not fit the names.
+    """
     reading, sources = images.reading, list(images.pixel_sizes or images.names)
     files = [name for name in sources if name not in images.arrays]
-    joined = join_channels(files, True if reading.channels is None else reading.channels)
+    joined = join_channels(files, True if reading.channels is None else reading.channels, strict)
     refs, layouts = [], {}
     for name in dict.fromkeys(joined.names(source)[0] for source in sources):
-        found = _layouts(name, images)
+        found = images.layouts.get(name, []) if name in unchanged else _layouts(name, images)
         refs += planes_of(name, found, reading.z) if found else [Ref(name)]
         if len(found) > 1 or any(layout.axes not in ("YX", "YXS") for layout in found):
             layouts[name] = found
     listed = replace(images, refs=refs, joined=joined, layouts=layouts)
-    _ = listed.metadata  # A pattern that does not fit is refused before any work.
+    if strict and reading.pattern is not None:
+        name_fields(listed.names, reading.pattern)
     return listed
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from picksort.core.errors import BadImageError
-from picksort.core.names import DM_SUFFIXES, IMAGE_SUFFIXES
+from picksort.core.names import DM_SUFFIXES, MRC_SUFFIXES, PACKED_MRC_SUFFIXES
 from picksort.formats.images import spider
 from picksort.formats.images.layout import Series
 
@@ -21,8 +21,7 @@ _BY_SUFFIX = {
     "extras.open_lif": (".lif",),
     "extras.open_nifti": (".nii", ".nii.gz"),
     "pictures": (".bmp",),
-    "mrc": tuple(suffix for suffix in IMAGE_SUFFIXES if suffix.startswith((".mrc", ".map")))
-    + (".st", ".ali", ".rec"),
+    "mrc": MRC_SUFFIXES + PACKED_MRC_SUFFIXES,
 }
 
 

@@ -142,9 +142,11 @@ def find_format(path: Path, format: str | None = None) -> tuple[str, list[Path]]
 def _formats_in(folder: Path) -> dict[str, list[Path]]:
     kinds = defaultdict(list)
     for file in sorted(folder.rglob("[!.]*"), key=lambda file: natural_order(str(file))):
-        if file.name.lower().endswith(_IN_FOLDERS) and file.is_file() and not is_our_picture(file):
-            if (name := format_of(file)) in (*PER_IMAGE, "star", "topaz") and file.name != boxes.YOLO_CLASSES:
-                kinds[str(name)].append(file)
+        may_be = (
+            file.name.lower().endswith(_IN_FOLDERS) and file.name != boxes.YOLO_CLASSES and file.is_file()
+        )
+        if may_be and not is_our_picture(file) and (name := format_of(file)) in (*PER_IMAGE, "star", "topaz"):
+            kinds[str(name)].append(file)
     # Cellpose saves its masks among the images.
     if marked := [file for file in kinds.get("masks", []) if file.stem.endswith(MASK_ENDINGS)]:
         kinds["masks"] = marked

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -142,7 +142,7 @@ def short_names(images: Sequence[str]) -> list[str]:
         [part for part in re.split(r"[\\/]", image) if part not in ("", ".", "..")] or ["_"]
         for image in images
     ]
-    shared = len(os.path.commonprefix([own[:-1] for own in parts]))
+    shared = len(os.path.commonprefix([own[:-1] for own in parts]))  # noqa: RUF071 - These are lists.
     names = ["/".join(own[shared:]).replace(":", "") for own in parts]
     stems = Counter(strip_suffix(name).casefold() for name in names)
     return [strip_suffix(name) if stems[strip_suffix(name).casefold()] == 1 else name for name in names]
@@ -173,33 +173,47 @@ def _as_block(picks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(block | {label: own for label, own in others.items() if label not in block})
 
 
-def write_list(picks: pd.DataFrame, target: Path, names: Mapping[str, str], outputs: Outputs) -> None:
-    """Write a coordinate file for each image, and their list. ``names`` are RELION's for the images.
+def write_list(
+    tables: Iterable[pd.DataFrame], target: Path, names: Mapping[str, str], outputs: Outputs
+) -> None:
+    """Write a coordinate file for each image, and their list.
 
-    Counter-examples go in a second block, which RELION does not read.
+    Each table holds whole images, with y as RELION counts it. ``names`` are RELION's for all the images.
     """
     listing, *files = list_files(target, list(names.values()))
-    group = 2 * pd.Index(list(names)).get_indexer(picks["image"]) + is_junk(picks).to_numpy()
-    block = _as_block(picks.iloc[np.argsort(group, kind="stable")])
-    words = [as_words(column) for _, column in block.items()]
-    starts = np.searchsorted(np.sort(group), np.arange(2 * len(files) + 1)).tolist()
-    for number, file in enumerate(files):
+    unwritten, labels = dict(zip(names, files, strict=True)), list(_LABELS.values())[:2]
+    for picks in tables:
+        labels = list(_as_block(picks.head(0)))
+        for image, content in _coordinate_files(picks):
+            outputs.stage(unwritten.pop(image)).write_bytes(content)
+    for file in unwritten.values():
+        outputs.stage(file).write_bytes(loop_header("", labels))
+    folder = (target if listing != target else target.with_suffix("")).absolute()
+    resolved = folder.resolve()
+    paths = pd.Series([str(resolved / file.absolute().relative_to(folder)) for file in files], dtype=str)
+    listed = {
+        NAME: pd.Series(list(names.values()), dtype=str),
+        FILES: relative_names(paths, star_root(listing)),
+    }
+    write_star({"coordinate_files": pd.DataFrame(listed)}, outputs.stage(listing))
+
+
+def _coordinate_files(picks: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
+    """Each image's file. Counter-examples go in a second block, which RELION does not read."""
+    codes, images = picks["image"].factorize()
+    group = 2 * codes + is_junk(picks).to_numpy()
+    order = np.argsort(group, kind="stable")
+    block = _as_block(picks.drop(columns="image").iloc[order])
+    words, header = [as_words(column) for _, column in block.items()], loop_header("", block)
+    starts = np.searchsorted(group[order], np.arange(2 * len(images) + 1)).tolist()
+    for number, image in enumerate(images):
         first, middle, last = starts[2 * number : 2 * number + 3]
-        content = loop_header("", block) + joined_lines([own[first:middle] for own in words], " ")
+        content = header + joined_lines([own[first:middle] for own in words], " ")
         if last > middle:
             content += loop_header(_JUNK_BLOCK, block) + joined_lines(
                 [own[middle:last] for own in words], " "
             )
-        outputs.stage(file).write_bytes(content + b"\n")
-    root = star_root(listing)
-    folder = (target if listing != target else target.with_suffix("")).absolute()
-    paths = pd.Series(
-        [str(folder.resolve() / file.absolute().relative_to(folder)) for file in files], dtype=str
-    )
-    table = pd.DataFrame(
-        {NAME: pd.Series(list(names.values()), dtype=str), FILES: relative_names(paths, root)}
-    )
-    write_star({"coordinate_files": table}, outputs.stage(listing))
+        yield image, content + b"\n"
 
 
 def write_one_table(picks: pd.DataFrame, path: Path, names: Mapping[str, str]) -> None:

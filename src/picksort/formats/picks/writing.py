@@ -1,6 +1,6 @@
 """Picks into any format, in that program's coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from picksort.formats.picks.base import NUMERIC, Subject, between_row_orders, wi
 from picksort.formats.picks.boxes import YOLO_CLASSES
 from picksort.formats.picks.catalogue import PER_IMAGE, format_for
 from picksort.formats.star import as_words
-from picksort.formats.tables import write_table
+from picksort.formats.tables import read_table, write_table
 from picksort.formats.tables.writing import joined_lines
 
 _ALL = ("score", "label", *PLANE_COLUMNS)
@@ -49,7 +49,7 @@ def _star_names(target: Path, images: Sequence[str]) -> dict[str, str]:
 
 
 def write_picks(
-    picks: pd.DataFrame,
+    picks: pd.DataFrame | Iterable[pd.DataFrame],
     target: PathLike,
     outputs: Outputs,
     images: Sequence[str] = (),
@@ -63,22 +63,63 @@ def write_picks(
     one file an image makes the target a folder, unless there is one image. ``images`` get a file even if they
     have no picks. ``box`` is the side in pixels for formats that need one; by default it is each pick's own
     ``box`` or ``diameter``. A format without labels leaves out the counter-examples.
+
+    ``picks`` may come as a stream of tables, in which an image's rows follow one another and every image is
+    among ``images``. CSV and STAR are then written in constant memory.
     """
     target, name = Path(target), format_for(Path(target), format)
     subjects = {str(image): Subject(str(image), getattr(image, "axes", None)) for image in images}
-    subjects |= {image: Subject(image) for image in picks["image"].unique() if image not in subjects}
+    if isinstance(picks, pd.DataFrame):
+        subjects |= {image: Subject(image) for image in picks["image"].unique() if image not in subjects}
+    tables = [picks] if isinstance(picks, pd.DataFrame) else _whole_images(picks)
+    if name == "csv":
+        is_workbook = target.suffix.lower() == ".xlsx"
+        _write_csv([pd.concat(tables)] if is_workbook else tables, outputs.stage(target))
+    elif name == "star":
+        relion.write_list(
+            map(between_row_orders, tables), target, _star_names(target, list(subjects)), outputs
+        )
+    else:
+        _write_at_once(pd.concat(tables, ignore_index=True), target, name, subjects, box, outputs)
+
+
+def _whole_images(tables: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The same rows, with the planes of one file never split between two tables."""
+    held = pd.DataFrame({"image": pd.Series(dtype=str), "x": 0.0, "y": 0.0})
+    for table in tables:
+        table = pd.concat([held, table], ignore_index=True) if len(held) else table
+        last = table["image"].isin(table["image"].iloc[-1:])
+        yield table[~last]
+        held = table[last]
+    yield held
+
+
+def _write_csv(tables: Iterable[pd.DataFrame], path: Path) -> None:
+    columns: list[str] = []
+    for table in tables:
+        own = [name for name in table if not str(name).startswith("_")]
+        if columns and not set(own) <= set(columns):  # Such as the first file with times among plain ones.
+            columns = list(dict.fromkeys([*own, *columns]))
+            write_table(read_table(path, []).reindex(columns=columns), path)
+        write_table(table.reindex(columns=columns or own), path, append=bool(columns))
+        columns = columns or own
+
+
+def _write_at_once(
+    picks: pd.DataFrame,
+    target: Path,
+    name: str,
+    subjects: dict[str, Subject],
+    box: float | None,
+    outputs: Outputs,
+) -> None:
     _check_planes(picks, name)
     picks = picks if holds(name, "label") else without_junk(picks)
-    if name == "csv":
-        write_table(picks[[own for own in picks if not str(own).startswith("_")]], outputs.stage(target))
-    elif name == "topaz":
+    if name == "topaz":
         _write_topaz(picks, list(subjects), outputs.stage(target))
-    elif name == "star":
-        names = _star_names(target, list(subjects))
-        relion.write_list(between_row_orders(picks, relion.MIRRORS), target, names, outputs)
     elif name == "particles":
         names = _star_names(target.with_suffix(".star"), list(subjects))
-        relion.write_one_table(between_row_orders(picks, relion.MIRRORS), outputs.stage(target), names)
+        relion.write_one_table(between_row_orders(picks), outputs.stage(target), names)
     else:
         files = picks_files(target, list(subjects), name)
         _write_per_image(

@@ -34,10 +34,10 @@ def relative_names(images: pd.Series, folder: Path) -> pd.Series:
     return pd.Series(renamed, images.index, name=images.name)
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path, append: bool = False) -> None:
     """Write UTF-8 CSV, or ``.tsv`` or ``.xlsx``, with ``image`` relative to the file's folder.
 
-    Get ``path`` from ``Outputs.stage``.
+    Get ``path`` from ``Outputs.stage``. ``append`` adds rows to a text table with the same columns.
     """
     if "image" in table:
         table = table.assign(image=relative_names(table["image"], path.parent))
@@ -46,8 +46,11 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         return
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     step = max(1, _CELLS_AT_ONCE // max(1, table.shape[1]))
-    with path.open("wb") as file:
-        file.write(f"{separator.join(_cells(table.columns.astype(str).to_series()).to_pylist())}\n".encode())
+    with path.open("ab" if append else "wb") as file:
+        if not append:
+            file.write(
+                f"{separator.join(_cells(table.columns.astype(str).to_series()).to_pylist())}\n".encode()
+            )
         for start in range(0, len(table), step):
             columns = [_cells(column) for _, column in table.iloc[start : start + step].items()]
             file.write(joined_lines(columns, separator))

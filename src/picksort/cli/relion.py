@@ -1,0 +1,131 @@
+"""The commands ``relion pick`` and ``relion classes``, which RELION's External job runs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from picksort.cli.common import DeviceOption, SeedOption, finish, progress_bar
+from picksort.core.errors import PicksortError
+
+if TYPE_CHECKING:
+    from picksort.workflows.relion_jobs import Job
+
+commands = typer.Typer()
+_jobs = typer.Typer(help="Run as a RELION External job.", no_args_is_help=True, rich_markup_mode=None)
+commands.add_typer(_jobs, name="relion")
+
+_Folder = Annotated[Path, typer.Option("--o", metavar="DIR", help="The job's folder. RELION gives it.")]
+_Threads = Annotated[int | None, typer.Option("--j", min=1, metavar="N", help="Threads. RELION gives it.")]
+_Version = Annotated[
+    int | None,
+    typer.Option("--relion_version", min=3, max=5, metavar="N", help="3, 4 or 5. By default the project's."),
+]
+_Ignored = Annotated[str | None, typer.Option("--pipeline_control", hidden=True)]
+_Size = Annotated[str | None, typer.Option(metavar="SIZE", help="Pixels, or ångströms as 180A.")]
+
+
+class _JobCommand(TyperCommand):
+    """Without a marker for a mistyped parameter, RELION would show the job as running for ever."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        folders = args[args.index("--o") + 1 :][:1] if "--o" in args else []
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if folders and getattr(error, "exit_code", 1):
+                from picksort.formats.relion_job import marked_job
+
+                with marked_job(Path(folders[0])):
+                    raise
+            raise
+
+
+@contextmanager
+def _running(folder: Path, threads: int | None, version: int | None) -> Iterator["Job"]:
+    from picksort.formats.relion_job import marked_job
+
+    if threads:
+        os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), str(threads)))
+    with marked_job(folder), progress_bar() as progress:
+        from picksort.workflows.relion_jobs import Job
+
+        yield Job(folder, version, progress)
+
+
+@_jobs.command(cls=_JobCommand)
+def pick(
+    folder: _Folder,
+    micrographs: Annotated[Path, typer.Option("--in_mics", metavar="STAR", help="The micrographs to pick.")],
+    examples: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--in_coords",
+            "--in_parts",
+            "--examples",
+            metavar="FILE",
+            help="The examples: a Manual picking job's coordinates, selected particles, or any file of picks.",
+        ),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A saved model, in place of examples.")
+    ] = None,
+    diameter: _Size = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="As for picksort pick.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="T", help="The least score to keep, 0 to 1.")
+    ] = None,
+    margin: Annotated[
+        float | None, typer.Option(metavar="DIAMETERS", help="Fade scores this near the edge.")
+    ] = None,
+    device: DeviceOption = "auto",
+    seed: SeedOption = 0,
+    threads: _Threads = None,
+    version: _Version = None,
+    _: _Ignored = None,
+) -> None:
+    """Pick micrographs, for RELION's Particle extraction."""
+    with _running(folder, threads, version) as job:
+        from picksort.workflows.picking.options import PickOptions
+        from picksort.workflows.relion_jobs import pick_job
+
+        if examples and len(examples) > 1:
+            raise PicksortError("Give the examples as coordinates or as particles, not both.")
+        options = PickOptions(
+            diameter=diameter, method=method, threshold=threshold, margin=margin, device=device, seed=seed
+        )
+        result = pick_job(job, micrographs, examples[0] if examples else None, model, options)
+    figures = result.figures()
+    lines = [
+        "Picked {picks:,} particles in {images:,} micrograph(s), with a diameter of {diameter:.4g} px "
+        "and the threshold {threshold:g}.".format(**figures),
+        f"Look at {folder / 'picks_preview.png'}",
+    ]
+    finish(lines, figures, False, result.skipped)
+
+
+@_jobs.command(cls=_JobCommand)
+def classes(
+    folder: _Folder,
+    particles: Annotated[Path, typer.Option("--in_parts", metavar="STAR", help="Extracted particles.")],
+    count: Annotated[int, typer.Option(min=1, metavar="K", help="How many classes.")] = 50,
+    diameter: _Size = None,
+    device: DeviceOption = "auto",
+    seed: SeedOption = 0,
+    threads: _Threads = None,
+    version: _Version = None,
+    _: _Ignored = None,
+) -> None:
+    """Find 2D classes, and select the particles of the good ones."""
+    with _running(folder, threads, version) as job:
+        from picksort.workflows.relion_jobs import classes_job
+
+        found, kept = classes_job(job, particles, count, diameter, device, seed)
+    typer.echo(
+        f"Kept {kept.kept.sum():,} of {len(kept.kept):,} particles, in {len(kept.classes)} of "
+        f"{len(found.table)} classes: {folder / 'selected.star'}\nLook at {folder / 'classes.png'}"
+    )
