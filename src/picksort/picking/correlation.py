@@ -20,6 +20,8 @@ from picksort.picking.picker import Lesson, Picker
 ANGLES = 24
 """Steps of 15°."""
 
+_JUNK = 0.5
+"""Where junk matches better than the examples, the score loses this share of the difference."""
 _LEAST_VARIANCE = 1e-4
 """Of a prepared image under the mask. Below it, rounding errors would pass for structure."""
 
@@ -102,7 +104,7 @@ class CorrelationPicker(Picker):
         places = responses.flatten(0, 1)
         scores = self._agreement(places, self.examples)
         if self.junk.shape[1]:
-            scores = scores - (self._agreement(places, self.junk) - scores).clamp_min(0)
+            scores = scores - _JUNK * (self._agreement(places, self.junk) - scores).clamp_min(0)
         return scores.view(responses.shape[:2])
 
     def responses(self, tile: torch.Tensor) -> torch.Tensor:

@@ -86,18 +86,27 @@ class Codebook:
 
 
 def learn_codebook(lesson: Lesson, diameter: float, device: torch.device) -> Codebook:
-    """Cluster patches a quarter of a diameter wide: those of the exemplars or, with none, any."""
+    """Cluster patches a quarter of a diameter wide by k-means: those of the exemplars or, with none, any.
+
+    The textons come in fours, each a quarter turn from the last, so turning an image only exchanges their labels.
+    """
     patches = _sample_patches(lesson, diameter).to(device)
-    points = patches.flatten(1)
-    centres = points[:TEXTONS]
+    upright = patches[: TEXTONS // 4]
     for done in range(_ROUNDS):
-        labels = nearest(points, centres)
-        counts = torch.bincount(labels, minlength=TEXTONS)[:, None]
-        sums = torch.zeros_like(centres).index_put_((labels,), points, accumulate=True)
-        centres = torch.where(counts > 0, sums / counts, centres)
+        textons = _with_turns(upright)
+        labels = nearest(patches.flatten(1), textons.flatten(1))
+        sums = torch.zeros_like(textons).index_put_((labels,), patches, accumulate=True).chunk(4)
+        total = torch.stack([part.rot90(-turns, (2, 3)) for turns, part in enumerate(sums)]).sum(dim=0)
+        counts = torch.bincount(labels % len(upright), minlength=len(upright)).view(-1, 1, 1, 1)
+        upright = torch.where(counts > 0, total / counts, upright)
         lesson.progress("Learning textons", done + 1, _ROUNDS)
-    textons = centres[centres.mean(dim=1).argsort(stable=True)].view(-1, *patches.shape[1:])
+    textons = _with_turns(upright)
+    textons = textons[textons.mean(dim=(1, 2, 3)).argsort(stable=True)]
     return Codebook(textons, texton_bins(textons.cpu().numpy()))
+
+
+def _with_turns(patches: torch.Tensor) -> torch.Tensor:
+    return torch.cat([patches.rot90(turns, (2, 3)) for turns in range(4)])
 
 
 def _sample_patches(lesson: Lesson, diameter: float) -> torch.Tensor:

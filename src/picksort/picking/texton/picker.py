@@ -85,13 +85,15 @@ class TextonPicker(Picker):
 
     def state(self) -> dict[str, np.ndarray]:
         textons = self.codebook.textons.cpu().numpy()
-        return {"textons": textons, "bins": self.codebook.bins, "zones": self.zones, "table": self.table}
+        arrays = {"textons": textons, "bins": self.codebook.bins, "zones": self.zones, "table": self.table}
+        return arrays | {"widths": np.array([self.windows.neighbourhood, self.windows.crown])}
 
     @classmethod
     def from_state(cls, state: Mapping[str, np.ndarray], diameter: float, device: torch.device) -> Self:
         picker = cls(diameter, device)
         picker.codebook = Codebook(torch.tensor(state["textons"], device=device), state["bins"])
         picker.zones, picker.table = state["zones"], state["table"].astype(np.float32)
+        picker.windows = Windows(*state["widths"].tolist())
         picker._check_indices()
         return picker
 

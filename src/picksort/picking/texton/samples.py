@@ -8,6 +8,8 @@ from picksort.picking.picker import Lesson
 from picksort.picking.texton.windows import Texture, zone_areas
 
 _MOST_SYNTHETIC = 200
+_JUNK = 0.3
+"""A piece of junk against an example. It looks much like one, so at equal weight it costs true particles."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Samples:
     histograms: np.ndarray
     is_particle: np.ndarray
     weights: np.ndarray
-    """Those of the particles add up to 1."""
+    """Those of the particles add up to 1, and so do the others."""
 
 
 def synthetic_negatives(examples: np.ndarray, areas: np.ndarray) -> list[np.ndarray]:
@@ -57,11 +59,8 @@ def gather_samples(lesson: Lesson, textures: list[Texture], zones: np.ndarray, w
     junk = describe([marked.junk for marked in lesson.images])
     made_up = synthetic_negatives(rng.permutation(examples)[:_MOST_SYNTHETIC], zone_areas(zones))
     shares = np.array([weights.background, weights.crowding, weights.between, weights.anywhere])
-    kinds = zip(
-        [examples, junk, *made_up, anywhere],
-        [1.0, min(len(junk) / len(examples), 1.0), *(shares / shares.sum())],
-        strict=True,
-    )
+    shares = np.append(shares / shares.sum(), _JUNK * min(len(junk) / len(examples), 1))
+    kinds = zip([examples, *made_up, anywhere, junk], [1.0, *(shares / shares.sum())], strict=True)
     kept = [(rows, share) for rows, share in kinds if len(rows) and share]
     histograms = np.concatenate([rows for rows, _ in kept])
     return Samples(

@@ -1,7 +1,7 @@
 """The ``denoise`` workflow: images rebuilt from the central pixels of their nearest textons."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -159,7 +159,8 @@ def learn_denoiser(
         raise PicksortError(
             f"The model's method is {model.method}, which has no textons. Give --diameter instead."
         )
-    return Denoiser(model.picker, options.diameter or carried_over(model, runner, settings).diameter)
+    diameter = carried_over(replace(model, phase_flipped=False), runner, settings).diameter
+    return Denoiser(model.picker, options.diameter or diameter)
 
 
 def texton_views(

@@ -1,0 +1,27 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from picksort.core.reference import Ref
+from picksort.core.stems import output_stems
+
+
+def test_sub_folders_and_planes_are_kept():
+    refs = [Ref("/d/one/001.mrc"), Ref("/d/two/001.mrc"), Ref("/d/two/c.v2.tif", t=3, z=0)]
+    assert list(output_stems(refs).values()) == ["one/001", "two/001", "two/c.v2_t3_z0"]
+
+
+def test_images_that_differ_in_their_extension_keep_it():
+    assert list(output_stems([Ref("/d/a.png"), Ref("/d/A.tif")]).values()) == ["a.png", "A.tif"]
+
+
+@given(
+    st.sets(
+        st.tuples(
+            st.sampled_from(["a", "A", "a.png", "a_t1", "a_2", "../a", "..", ""]), st.sampled_from([None, 1])
+        )
+    )
+)
+def test_any_names_give_distinct_stems_inside_the_folder(images):
+    stems = output_stems([Ref(name, t=t) for name, t in sorted(images, key=str)]).values()
+    assert len({stem.casefold() for stem in stems}) == len(images)
+    assert all(stem and ".." not in stem.split("/") for stem in stems)
