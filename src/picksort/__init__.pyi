@@ -23,6 +23,7 @@ from .workflows.particles.transfer import transfer as transfer
 from .workflows.picking.denoise import denoise as denoise
 from .workflows.picking.models import load_picker as load_picker
 from .workflows.picking.pick import pick as pick
+from .workflows.showing import show as show
 from .workflows.sorting import Labelling as Labelling
 from .workflows.sorting import assess as assess
 from .workflows.sorting import count_classes as count_classes

@@ -1,5 +1,8 @@
 """The command ``demo``."""
 
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +23,18 @@ def demo(
 ) -> None:
     """Try everything on simulated images, offline."""
     with progress_bar() as progress:
-        from picksort.workflows.demo import demo_picking
+        from picksort.workflows.demo import demo
 
-        picking = demo_picking(folder, seed, progress)
-    figures = picking.result.figures() | picking.evaluation.figures()
+        done = demo(folder, seed, progress)
     lines = [
-        f"Picking: learnt from 20 clicks and found {len(picking.result.picks):,} particles.",
-        "  On the other micrographs: precision {precision:.2f}, recall {recall:.2f}.".format(**figures),
-        f"  See {folder / 'picks_preview.png'}",
+        text
+        for step, own in done.lines.items()
+        for text in (step.capitalize(), *(f"  {line}" for line in own))
     ]
-    finish(lines, {"picking": figures}, as_json)
+    # Outside an activated environment, the bare name would not be found.
+    program = "picksort" if shutil.which("picksort") else str(Path(sys.executable).with_name("picksort"))
+    lines += [
+        "See it all in the workbench:",
+        *(f"  {shlex.join([program, 'open', str(path)])}" for path in reversed(done.projects)),
+    ]
+    finish(lines, done.figures | {"projects": done.projects}, as_json)

@@ -5,6 +5,7 @@ from itertools import cycle
 from pathlib import Path
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from picksort.core.scoring import Curve
 from picksort.reports.style import COLOURS, new_figure, plain, save_figure, tidy
@@ -25,8 +26,13 @@ def show_curves(axes: Axes, curves: Mapping[str, Curve]) -> None:
     tidy(axes)
 
 
-def draw_curves(curves: Mapping[str, Curve], path: Path) -> None:
-    """Save one precision-recall plot."""
+def curves_figure(curves: Mapping[str, Curve]) -> Figure:
+    """One precision-recall plot."""
     figure = new_figure(5.6, 4.8)
     show_curves(figure.add_subplot(), curves)
-    save_figure(figure, path)
+    return figure
+
+
+def draw_curves(curves: Mapping[str, Curve], path: Path) -> None:
+    """Save one precision-recall plot."""
+    save_figure(curves_figure(curves), path)

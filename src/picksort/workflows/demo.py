@@ -1,7 +1,8 @@
-"""The offline demo: simulate micrographs, learn from 20 clicks, pick, score and draw."""
+"""The offline demo: every step of the product on simulated images."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,22 +13,47 @@ from picksort.formats.inputs import PathLike, absolute
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import write_picks
 from picksort.simulate.micrographs import Scene, simulate_micrograph
-from picksort.workflows.evaluate import Evaluation, evaluate
+from picksort.workflows.evaluate import evaluate
+from picksort.workflows.particles.demo import demo_classes
 from picksort.workflows.picking.options import PickOptions
 from picksort.workflows.picking.pick import run_picking
-from picksort.workflows.picking.results import PickFiles, PickResult
+from picksort.workflows.picking.results import PickFiles
+from picksort.workflows.sorting import demo_sorting
+from picksort.workflows.workbench.demo import create_demo_project
 
 SCENE = Scene(size=(720, 960), shape="barrel", diameter=40, coverage=0.2, snr=0.15, contaminants=0.06)
 _IMAGES, _CLICKS = 6, 20
 
 
 @dataclass(frozen=True)
-class PickingDemo:
-    """What the picking part of the demo found."""
+class Demo:
+    """What the demo did, step by step."""
 
-    result: PickResult
-    evaluation: Evaluation
-    """On the images that hold no examples."""
+    lines: dict[str, list[str]]
+    figures: dict[str, dict[str, Any]]
+    projects: list[Path]
+    """The folders to open in the workbench."""
+
+
+@dataclass(frozen=True)
+class PickingDemo:
+    """A summary to print, and the same as figures."""
+
+    lines: list[str]
+    figures: dict[str, Any]
+
+
+def demo(folder: PathLike = "picksort-demo", seed: int = 0, progress: Progress = silent) -> Demo:
+    """Pick and classify simulated particles, sort simulated cells, and make workbench projects of both."""
+    folder = Path(folder)
+    steps: dict[str, Any] = {"picking": demo_picking(folder, seed, progress)}
+    steps["classes"] = demo_classes(folder / "picks.csv", SCENE.diameter, folder, seed, progress)
+    steps["sorting"] = demo_sorting(folder, seed, progress)
+    return Demo(
+        {name: step.lines for name, step in steps.items()},
+        {name: step.figures for name, step in steps.items()},
+        create_demo_project(folder, progress),
+    )
 
 
 def write_micrographs(folder: Path, scene: Scene, count: int, seed: int, outputs: Outputs) -> pd.DataFrame:
@@ -57,4 +83,12 @@ def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -
     images = list(truth["image"].unique())
     result = run_picking(images, folder / "examples.csv", None, PickOptions(seed=seed), files, progress)
     picked, true = (table[table["image"] != first] for table in (result.picks, truth))
-    return PickingDemo(result, evaluate(picked, true, SCENE.diameter, plot=folder / "precision_recall.png"))
+    scored = evaluate(picked, true, SCENE.diameter, plot=folder / "precision_recall.png").figures()
+    lines = [
+        f"Learnt from {_CLICKS} clicks on one micrograph, and found {len(result.picks):,} particles in {_IMAGES}.",
+        "On the others: precision {precision:.2f}, recall {recall:.2f}.".format(**scored),
+        f"Look at {files.picture()}",
+    ]
+    return PickingDemo(
+        lines, result.figures() | {name: scored[name] for name in ("precision", "recall", "f1")}
+    )

@@ -15,10 +15,11 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import Picks, read_picks, without_junk
 from picksort.formats.tables import write_table
+from picksort.reports.notebook import Drawn
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Drawn):
     """How well a set of picks agrees with the truth."""
 
     curve: Curve
@@ -29,6 +30,11 @@ class Evaluation:
     """Picked images with no true particle: all their picks are false."""
     unpicked: list[str]
     """Annotated images with no pick: all their particles are missed."""
+
+    def views(self) -> list[Any]:
+        from picksort.reports.curves import curves_figure
+
+        return [curves_figure({"picks": self.curve}), pd.DataFrame([self.figures()])]
 
     def figures(self) -> dict[str, Any]:
         """Average precision (None without scores), precision, recall, F1, the best F1, and the counts."""

@@ -12,7 +12,7 @@ from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
 from picksort.formats.images import Image
-from picksort.formats.journal import Journal, stamp
+from picksort.formats.journal import Journal
 from picksort.workflows.images import ImageSet
 from picksort.workflows.lanes import Lanes, Outcome, ThreadLanes, remote_lanes
 
@@ -84,14 +84,10 @@ class Runner:
         if refs and len(failures) == len(refs):
             raise NoUsableImageError(f"No image could be used. {some_of(failures)}.")
 
-    def identity(self, ref: Ref) -> object:
-        """What changes when an image does, or the way in which it is read."""
-        return ref, stamp(ref.image), self.images.pixel_size, self.images.pixel_sizes.get(ref.image)
-
     def _start(self, ref: Ref, lanes: Lanes, journal: Journal | None) -> Outcome:
         if journal is None or ref.image in self.images.arrays:
             return lanes.submit(ref)
-        name = self.identity(ref)
+        name = self.images.identity(ref)
         if (earlier := journal.load(name)) is not None:
             self.resumed += 1
             return lambda: earlier

@@ -61,7 +61,7 @@ def _learnt_once(
     teachers = [] if examples is None else list(by_plane(examples))
     if examples is None or options.rounds > 1:
         teachers += runner.images.refs[:UNMARKED_IMAGES]
-    name = [runner.identity(ref) for ref in teachers]
+    name = [runner.images.identity(ref) for ref in teachers]
     keepable = options.tune is None and not runner.images.arrays
     if keepable and (earlier := journal.load(name)):
         settings, arrays, rounds = earlier

@@ -16,6 +16,7 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.journal import Journal, stamp
 from picksort.formats.outputs import Outputs
 from picksort.picking.model import PickingModel
+from picksort.reports.notebook import DrawnTable
 from picksort.workflows.images import Images, ImageSet, open_images
 from picksort.workflows.picking.applying import Harvest, ImagePicks, PickImage, pick_each  # noqa: F401
 from picksort.workflows.picking.examples import Examples, read_examples
@@ -71,7 +72,7 @@ def pick(
     result.picks.attrs = result.figures() | {
         "skipped": {item.ref.image: item.reason for item in result.skipped}
     }
-    return result.picks
+    return DrawnTable.of(result.picks, result.figure)
 
 
 def run_picking(
@@ -90,7 +91,7 @@ def run_picking(
         if files.maps is not None:
             check_maps(files.maps, refs, outputs)
         obtained = obtain_model(runner, table, model, options, learnt)
-        spread = np.linspace(0, len(refs) - 1, PREVIEWS if files.out else 0)
+        spread = np.linspace(0, len(refs) - 1, PREVIEWS)
         work = PickImage(
             obtained.model, options.diameter, tuple(refs[int(at)] for at in spread), options.device
         )

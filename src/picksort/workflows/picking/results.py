@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from picksort.core.reference import Ref
 from picksort.formats.inputs import PathLike
@@ -45,6 +46,11 @@ class PickResult:
     def picks(self) -> pd.DataFrame:
         """``image``, ``x``, ``y`` and ``score``."""
         return picks_table(self.harvest.found)
+
+    def figure(self) -> Figure:
+        """The picks on a few images, and the histogram of scores."""
+        counts = sum(self.harvest.histograms.values(), 0 * BINS[1:])
+        return picks_figure(list(self.harvest.panels.values()), BINS, counts, self.harvest.threshold)
 
     def figures(self) -> dict[str, Any]:
         """The counts, and the settings that were used."""
@@ -88,10 +94,10 @@ class PickFiles:
             write_picker(result.model, outputs.stage(self.save_model))
         if self.out is not None:
             names = [ref.image for ref in result.images]
-            write_picks(result.picks, self.out, outputs, names, format=self.format, box=result.model.diameter)
+            write_picks(
+                harvest.tables(), self.out, outputs, names, format=self.format, box=result.model.diameter
+            )
         if picture := self.picture():
-            counts = sum(harvest.histograms.values(), 0 * BINS[1:])
-            figure = picks_figure(list(harvest.panels.values()), BINS, counts, harvest.threshold)
-            save_figure(figure, outputs.stage(picture))
+            save_figure(result.figure(), outputs.stage(picture))
         if result.obtained.tuning and (picture := self.picture("tuning")):
             result.obtained.tuning.draw(outputs.stage(picture))
