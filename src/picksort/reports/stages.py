@@ -42,9 +42,10 @@ def tuning_figure(trials: pd.DataFrame, neighbourhood: float, crown: float) -> F
     grid = trials.pivot(index="neighbourhood", columns="crown", values="average_precision")
     figure = new_figure(5.6, 4.8)
     axes = figure.add_subplot()
-    drawn = axes.imshow(grid, cmap="viridis", origin="lower", aspect="auto")
+    axes.imshow(grid, cmap="viridis", origin="lower", aspect="auto")
+    light = np.interp(0.6, (0, 1), trials["average_precision"].agg(["min", "max"]))
     for (row, column), value in np.ndenumerate(grid):
-        colour = "black" if drawn.norm(value) > 0.6 else "white"
+        colour = "black" if value > light else "white"
         axes.text(column, row, f"{value:.3f}", ha="center", va="center", color=colour)
     corner = (grid.columns.get_loc(crown) - 0.5, grid.index.get_loc(neighbourhood) - 0.5)
     axes.add_patch(

@@ -59,7 +59,7 @@ def test_the_features_survive_any_rotation(picker, cuts, angle):
     before, after = (
         score_image(picker, torch.tensor(own[0])[None])[10:21, 10:21].numpy() for own in (cuts, turned)
     )
-    assert after[5, 5] == pytest.approx(before[5, 5], abs=0.25 * np.ptp(before))
+    assert after[5, 5] == pytest.approx(before[5, 5], abs=0.25 * float(np.ptp(before)))
 
 
 def test_tiles_give_the_map_of_the_whole(picker, lesson):
