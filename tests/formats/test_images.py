@@ -412,6 +412,18 @@ def test_anything_else_is_a_bad_image(tmp_path, suffix, content):
         read_image(tmp_path / f"a.{suffix}")
 
 
+def test_a_png_chunk_that_claims_gigabytes_allocates_nothing(tmp_path):
+    content = imagecodecs.png_encode(RAMP.astype("u1"))
+    at = content.index(b"IDAT") - 4
+    (tmp_path / "a.png").write_bytes(content[:at] + b"\x7f\xff\xff\xff" + content[at + 4 :])
+    tracemalloc.start()
+    try:
+        assert_pixels(read_image(tmp_path / "a.png"), RAMP)
+        assert tracemalloc.get_traced_memory()[1] < 40 << 20
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_stack_cut_short_is_refused(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", counting(6, 50, 70), imagej=True, metadata={"axes": "CYX"})
     (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:20000])

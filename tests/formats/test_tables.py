@@ -1,12 +1,13 @@
 import csv
 
+import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from picksort.core.errors import PicksortError
-from picksort.formats.tables import read_table, write_table
+from picksort.formats.tables import number_columns, read_table, write_table
 
 CLEAN = "image,x,y,label\nä.mrc,1.5,20,große Zelle\n00255,3,4.25,01\n"
 ROWS = [["ä.mrc", 1.5, 20.0, "große Zelle"], ["00255", 3.0, 4.25, "01"]]
@@ -88,3 +89,75 @@ def test_images_are_written_relative_to_the_table(tmp_path):
     (tmp_path / "out").mkdir()
     write_table(pd.DataFrame({"image": [str(tmp_path / "raw" / "a.mrc"), "b"]}), tmp_path / "out" / "a.csv")
     assert (tmp_path / "out" / "a.csv").read_text() == "image\n../raw/a.mrc\nb\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "x"),
+    [
+        ("a;1.234,5;2", 1234.5),
+        ("a;1\xa0234,5;2", 1234.5),
+        ("a;1,234;2", 1.234),
+        ("a;1.234;2", 1.234),
+        ("a;1,234.5;2", 1234.5),
+        ("a;1'234.5;2", 1234.5),
+        ("a;−１２;2", -12),
+        ("a;1,5E+02;2.5", 150),
+    ],
+)
+def test_numbers_as_other_countries_write_them(tmp_path, row, x):
+    assert read(tmp_path, f"image;x;y\n{row}\n")["x"].tolist() == [x]
+
+
+@pytest.mark.parametrize(
+    "text", ['image,x,y\na,"1,234",2\n', "image;x;y\na;1.234;2,5\n", "image;x;y\na;1,234;2.5\n"]
+)
+def test_thousands_that_could_be_decimals_are_not_guessed(tmp_path, text):
+    with pytest.raises(PicksortError, match=r"line 2: x is '1.234', which may be thousands or a decimal"):
+        read(tmp_path, text)
+
+
+def test_columns_of_numbers_share_one_decimal_mark():
+    table = pd.DataFrame({"a": ["1,234", "inf"], "note": ["ok", "3rd"], "b": ["0,5", ""], "c": ["1", "2"]})
+    assert number_columns(table, "row").fillna(-1).to_dict("list") == {
+        "a": [1.234, -1],
+        "b": [0.5, -1],
+        "c": [1, 2],
+    }
+    with pytest.raises(PicksortError, match="thousands"):
+        number_columns(table[["a", "c"]], "row")
+
+
+def test_a_workbook_as_people_fill_it_in(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Clicks")
+    for row in (
+        ["Grid 2"],
+        [],
+        [None, "Image", "X", "Y", "Label"],
+        [None, 255, 1.5, "2,5", "=A1"],
+        [],
+        [None, 1000.0, 3, 4],
+    ):
+        sheet.append(row)
+    sheet["B4"].number_format, sheet["E4"].data_type = "00000", "s"
+    sheet.merge_cells("E4:E6")
+    book.save(tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx", ["image", "x", "y"], "xy", ["label"])
+    assert table.to_numpy().tolist() == [["00255", 1.5, 2.5, "=A1"], ["1000", 3, 4, "=A1"]]
+    assert table.index.tolist() == [4, 6]
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(PicksortError, match="both the sheets"):
+        read_table(tmp_path / "a.xlsx", ["image"])
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "tsv"])
+@settings(max_examples=8)
+@given(labels=st.lists(TEXT, max_size=6))
+def test_other_kinds_of_table_read_back(tmp_path_factory, suffix, labels):
+    path, labels = tmp_path_factory.mktemp("table") / f"a.{suffix}", ["=1+1", "007", *labels]
+    write_table(pd.DataFrame({"label": labels, "x": 0.1}), path)
+    assert read_table(path, ["x"], ["x"]).to_dict("list") == {"label": labels, "x": [0.1] * len(labels)}
+    if suffix == "xlsx":
+        assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"] if cell.value} == {"s"}

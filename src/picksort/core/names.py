@@ -44,7 +44,7 @@ def strip_suffix(name: str) -> str:
 
 def _parts(name: str) -> list[str]:
     """The file name without extension, id or case, then its folders from the innermost outwards."""
-    *folders, file = unicodedata.normalize("NFC", name).replace("\\", "/").casefold().split("/")
+    *folders, file = unicodedata.normalize("NFKC", name).replace("\\", "/").casefold().split("/")
     return [_CRYOSPARC_ID.sub("", strip_suffix(file)).removesuffix(".ome"), *reversed(folders)]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.formats.tables import find_header, read_table, to_numbers
+from picksort.formats.tables import find_header, number_columns, read_table
 
 _KEYS = ("ImageNumber", "ObjectNumber")
 _CENTRES = ("Location_Center", "AreaShape_Center")
@@ -39,14 +39,12 @@ def read_cellprofiler(path: str | Path, known: Sequence[str] = ()) -> pd.DataFra
     centre = next((name for name in _CENTRES if {f"{name}_X", f"{name}_Y"} <= set(table)), None)
     if centre is None:
         raise PicksortError(f"{path} has no places: export the measurements {_CENTRES[0]}_X and _Y.")
-    where = f"{path}, line"
-    places = {axis.lower(): to_numbers(table[f"{centre}_{axis}"], where, required=False) for axis in "XY"}
-    features = {
-        name: to_numbers(text.mask(text.str.lower().isin(["inf", "-inf"]), ""), where, required=False)
-        for name, text in table.items()
-        if not _NOT_A_FEATURE.search(name)
-    }
-    objects = pd.DataFrame({"image": _image_names(table, path, known), **places, **features})
+    places = {f"{centre}_X": "x", f"{centre}_Y": "y"}
+    wanted = [*places, *(name for name in table if not _NOT_A_FEATURE.search(name))]
+    objects = number_columns(table[wanted], f"{path}, line").rename(columns=places)
+    if not {"x", "y"} <= set(objects):
+        raise PicksortError(f"{path} has no numbers in {' and '.join(places)}.")
+    objects.insert(0, "image", _image_names(table, path, known))
     return objects.dropna(subset=["x", "y"])  # An object that was filtered out keeps a row, with no place.
 
 
@@ -73,10 +71,11 @@ def _image_names(objects: pd.DataFrame, path: Path, known: Sequence[str]) -> pd.
 
 def _file_names(table: pd.DataFrame, known: Sequence[str]) -> pd.Series | None:
     """Of the channels' files, those that are most often among the known images."""
-    channels = [name.removeprefix("FileName_") for name in table if name.startswith("FileName_")]
+    columns = {re.sub("[ _]", "", name).lower(): text for name, text in table.items()}
+    channels = [name.removeprefix("filename") for name in columns if name.startswith("filename")]
     if not channels:
         return None
     files = {Path(name).name for name in known}
-    best = max(channels, key=lambda channel: table[f"FileName_{channel}"].isin(files).sum())
-    folder, file = table.get(f"PathName_{best}"), table[f"FileName_{best}"]
+    best = max(channels, key=lambda channel: columns[f"filename{channel}"].isin(files).sum())
+    folder, file = columns.get(f"pathname{best}"), columns[f"filename{best}"]
     return file if folder is None else (folder + "/" + file).where(folder != "", file)

@@ -15,11 +15,16 @@ if TYPE_CHECKING:
 def as_html(views: Iterable["Figure | pd.DataFrame"]) -> str:
     """Figures and tables, one below another. It needs no plotting backend."""
     return "".join(
-        view.to_html(max_rows=20, max_cols=20, notebook=True)
+        view.to_html(max_rows=12, max_cols=20, notebook=True)
         if isinstance(view, pd.DataFrame)
-        else f'<div><img alt="figure" src="data:image/png;base64,{base64.b64encode(figure_png(view)).decode()}"></div>'
+        else _picture(view)
         for view in views
     )
+
+
+def _picture(figure: "Figure") -> str:
+    encoded = base64.b64encode(figure_png(figure)).decode()
+    return f'<div><img alt="figure" style="max-width: 100%" src="data:image/png;base64,{encoded}"></div>'
 
 
 class Drawn:

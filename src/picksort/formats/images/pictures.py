@@ -1,5 +1,6 @@
 """PNG, JPEG and BMP."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,9 +20,9 @@ _MOST_PIXELS_A_BYTE = 1100
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     """The file's one image. Transparency is left out, and a palette is looked up."""
-    with path.open("rb") as file:
-        start = file.read(26)
-        file.seek(0)
+    content = path.read_bytes()
+    with io.BytesIO(content) as file:  # On a real file, Pillow would allocate any length that a chunk claims.
+        start = content[:26]
         picture = _KINDS.get(start[:2], JpegImagePlugin.JpegImageFile)(file)
         is_png, (width, height) = picture.format == "PNG", picture.size
         if is_png and getattr(picture, "n_frames", 1) > 1:
@@ -33,12 +34,12 @@ def open_series(path: Path) -> Iterator[list[Series]]:
             if bits == 16 and picture.mode.startswith("RGB"):  # Pillow would keep 8 bits.
                 import imagecodecs
 
-                return imagecodecs.png_decode(path.read_bytes())[..., : 1 if is_grey else 3]
+                return imagecodecs.png_decode(content)[..., : 1 if is_grey else 3]
             if is_grey or picture.mode == "RGB":
                 return np.asarray(picture.getchannel(0) if picture.mode == "LA" else picture)
             # Going through RGBA keeps Pillow from warning about palettes with transparency.
             return np.asarray(picture.convert("RGBA"))[..., :3]
 
         series = series_of("YXS", (height, width, 1 if is_grey else 3), frame, 0)
-        check_length(path.stat().st_size, width * height * bits // 8 // _MOST_PIXELS_A_BYTE)
+        check_length(len(content), width * height * bits // 8 // _MOST_PIXELS_A_BYTE)
         yield [series]

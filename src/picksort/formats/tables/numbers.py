@@ -1,6 +1,6 @@
 """Text as numbers, with a decimal point or comma and perhaps marks between the thousands."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -35,8 +35,10 @@ def _tidied(text: pd.Series) -> pd.Series:
     return text.str.strip()
 
 
-def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
-    """The decimal marks that some value can only be read with. ``1,234`` shows neither."""
+def decimal_mark(columns: Sequence[pd.Series], usual: str = ".") -> str:
+    """The comma, if some value can only be read with that and none only with a point. ``1,234`` shows neither."""
+    if not any(column.str.contains(",", regex=False).any() for column in columns):
+        return "."
     marks = set()
     for column in columns:
         if column.str.contains(",", regex=False).any():
@@ -45,7 +47,7 @@ def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
             marks |= {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
         elif (column.str.contains(r"\.\d") & ~column.str.fullmatch(_LIKE_THOUSANDS % ".")).any():
             marks.add(".")
-    return marks
+    return "." if "." in marks else "," if marks else usual
 
 
 def to_numbers(column: pd.Series, where: str, required: bool = True, mark: str | None = None) -> pd.Series:
@@ -60,8 +62,7 @@ def to_numbers(column: pd.Series, where: str, required: bool = True, mark: str |
     if mark != "," and (numbers := plain_floats(pa.array(text))) is not None:
         return pd.Series(numbers, column.index, name=column.name, copy=True)
     if mark is None:
-        marks = decimal_marks([text])
-        mark = "," if "." not in marks and text.str.contains(",", regex=False).any() else "."
+        mark = decimal_mark([text])
     tidy, other = _tidied(text), "." if mark == "," else ","
     usual = tidy.str.fullmatch(_STYLES[mark])
     unclear = tidy.str.fullmatch(_LIKE_THOUSANDS % other)
@@ -76,6 +77,28 @@ def to_numbers(column: pd.Series, where: str, required: bool = True, mark: str |
         found = f"'{text.iloc[row][:40]}', which {why}" if text.iloc[row] else "empty"
         raise PicksortError(f"{where} {column.index[row]}: {column.name} is {found}.")
     return pd.Series(numbers, column.index, name=column.name, copy=True)
+
+
+def number_columns(table: pd.DataFrame, where: str) -> pd.DataFrame:
+    """Those columns of text that are mostly numbers, as floats, with NaN for what is missing or infinite."""
+    found: dict[str, pd.Series] = {}
+    plain = {name: plain_floats(pa.array(text)) for name, text in table.items()}
+    for name, text in table.items():
+        if plain[name] is None:
+            text = text.mask(text.str.lower().isin([*_MISSING, "inf", "-inf"]), "")
+            if not text[text != ""].str.fullmatch("[-−+0-9.,eE \xa0\u202f']+").mean() < 0.5:
+                found[name] = text
+    texts = {
+        name: found.get(name, text)
+        for name, text in table.items()
+        if name in found or plain[name] is not None
+    }
+    mark = decimal_mark(list(texts.values())) if found else "."
+    numbers = {
+        name: to_numbers(text, where, False, mark) if name in found or mark == "," else plain[name]
+        for name, text in texts.items()
+    }
+    return pd.DataFrame(numbers, table.index)
 
 
 def _as_plain(text: pd.Series, mark: str, between: str) -> pd.Series:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from picksort.core.errors import PicksortError
-from picksort.formats.tables.numbers import decimal_marks, to_numbers
+from picksort.formats.tables.numbers import decimal_mark, to_numbers
 from picksort.formats.tables.text import read_utf8, unguarded
 from picksort.formats.tables.workbooks import WORKBOOK_SUFFIXES, sheets_as_csv
 
@@ -49,19 +49,19 @@ def read_table(
     """Read a text table, or the sheet of a workbook, whose header holds the ``required`` columns.
 
     The separator, a title above the header, empty rows, stray spaces and decimal commas make no difference.
-    Columns named in any argument are found in any letter case and come back spelt as asked. ``numeric``
-    ones are floats, NaN where empty; all others are text, ``""`` where empty. A required number may not be
-    empty. The index is each row's line in the file, for messages.
+    Columns named in any argument are found in any letter case, with spaces or underscores, and come back spelt
+    as asked. ``numeric`` ones are floats, NaN where empty; all others are text, ``""`` where empty. A required
+    number may not be empty. The index is each row's line in the file, for messages.
     """
     path, numeric = Path(path), list(numeric)
     content, header = _find_table(path, required)
-    known = {name.casefold(): name for name in (*required, *numeric, *optional)}
-    names = [known.get(name.casefold(), name) for name in header.names]
+    known = {_key(name): name for name in (*required, *numeric, *optional)}
+    names = [known.get(_key(name), name) for name in header.names]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise PicksortError(f"{path} has two columns named '{twice[0]}'.")
-    table = _without_filler(_read_cells(content, header, path), names, header.line + 1)
+    table = _without_filler(_read_cells(content, header, path), names, header)
     numbers = {name: table[name] for name in numeric if name in table}
-    mark = _decimal_mark(list(numbers.values()), header.separator)
+    mark = decimal_mark(list(numbers.values()), "," if header.separator == ";" else ".")
     columns = {
         name: to_numbers(text, f"{path}, line", name in required, mark)
         if name in numbers
@@ -71,11 +71,8 @@ def read_table(
     return pd.DataFrame(columns, copy=False)
 
 
-def _decimal_mark(columns: list[pd.Series], separator: str) -> str:
-    if not any(column.str.contains(",", regex=False).any() for column in columns):
-        return "."
-    marks = decimal_marks(columns)
-    return "," if marks == {","} or (not marks and separator == ";") else "."
+def _key(name: str) -> str:
+    return name.casefold().replace(" ", "").replace("_", "")
 
 
 def _find_table(path: Path, required: Sequence[str]) -> tuple[bytes, Header]:
@@ -100,11 +97,11 @@ def _find_table(path: Path, required: Sequence[str]) -> tuple[bytes, Header]:
 
 def find_header(content: bytes, required: Sequence[str]) -> Header | None:
     """The first of a UTF-8 text's opening lines that names the ``required`` columns, in any letter case."""
-    wanted, end = {name.casefold() for name in required}, 0
+    wanted, end = set(map(_key, required)), 0
     for number, raw in enumerate(islice(io.BytesIO(content), _HEADER_WITHIN), start=1):
         end += len(raw)
         line = raw[: 1 << 22].decode(errors="ignore")
-        lowered = line.casefold()
+        lowered = _key(line)
         if not all(name in lowered for name in wanted):
             continue
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
@@ -113,7 +110,7 @@ def find_header(content: bytes, required: Sequence[str]) -> Header | None:
             except csv.Error:
                 continue
             names = [cell.strip() for cell in cells]
-            if any(names) and wanted <= {name.casefold() for name in names} and len(names) <= _MOST_COLUMNS:
+            if any(names) and wanted <= set(map(_key, names)) and len(names) <= _MOST_COLUMNS:
                 return Header(unguarded(pd.Series(names, dtype=str)).tolist(), separator, number, end)
     return None
 
@@ -166,16 +163,17 @@ def _evened_out(content: bytes, header: Header, path: Path) -> bytes:
     return even.getvalue().encode()
 
 
-def _without_filler(cells: pa.Table, names: list[str], first_line: int) -> pd.DataFrame:
+def _without_filler(cells: pa.Table, names: list[str], header: Header) -> pd.DataFrame:
     """The named columns, stripped, less empty rows and the headers of tables joined end to end."""
     columns = {
         name: pc.utf8_trim_whitespace(text) for name, text in zip(names, cells.columns, strict=True) if name
     }
+    spelt, first_line = dict(zip(names, header.names, strict=True)), header.line + 1
     empty, repeated = np.ones((2, len(cells)), bool)
     for name, text in columns.items():
         if empty.any():
             empty &= pc.equal(text, "").to_numpy()
         if repeated.any():
-            repeated &= pc.equal(pc.utf8_lower(text), name.lower()).to_numpy()
+            repeated &= pc.equal(pc.utf8_lower(text), spelt[name].lower()).to_numpy()
     table = pa.table(columns).to_pandas().set_axis(range(first_line, first_line + len(cells)))
     return table[~(empty | repeated)] if (empty | repeated).any() else table
