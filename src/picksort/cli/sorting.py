@@ -1,5 +1,6 @@
 """Sorting commands: ``features``, ``map``, ``suggest`` and ``sort``."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -129,7 +130,8 @@ def _summary(result: "Sorted") -> Iterator[str]:
     if assessment and assessment.source == "audit":
         yield f"Accuracy on the audit sample of {assessment.count}: {assessment.accuracy}."
         yield f"Balanced accuracy {assessment.balanced_accuracy:.1%}. Rows are true, columns predicted:"
-        yield assessment.confusion.to_string()
+        for name, row in assessment.confusion.iterrows():
+            yield f"  {name:{width}}" + "".join(f"{count or '.':>5}" for count in row)
     else:
         if assessment:
             yield f"Cross-validated accuracy on the {assessment.count} labels: {assessment.accuracy.value:.1%}."
@@ -139,7 +141,9 @@ def _summary(result: "Sorted") -> Iterator[str]:
 
 
 def _chosen(names: list[str], fitness: list[float]) -> str:
-    return f"In {len(fitness)} generations the search chose {len(names)} features: {', '.join(names)}."
+    return textwrap.fill(
+        f"In {len(fitness)} generations the search chose {len(names)} features: {', '.join(names)}.", 100
+    )
 
 
 @commands.command()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,12 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS
+from picksort.formats.cellprofiler import is_cellprofiler, read_cellprofiler
 from picksort.formats.inputs import PathLike, find_images, resolve_names
 from picksort.formats.tables import read_table, to_numbers
 
-Table = PathLike | pd.DataFrame
-Labels = Table | Iterable[Table]
+Table: TypeAlias = PathLike | pd.DataFrame
+Labels: TypeAlias = Table | Iterable[Table]
 """Tables of ``image`` and ``label``, or folders with a sub-folder for each class."""
 
 AUDIT = "audit"
@@ -108,7 +110,8 @@ def read_features(source: Table, known: Iterable[str]) -> tuple[pd.DataFrame, pd
 
     Columns of text, and those that would give the answer away (``label``, ``role``, ``group``), are left out.
     """
-    table = read_rows(source, known)
+    known = list(known)
+    table = read_rows(read_cellprofiler(str(source), known) if is_cellprofiler(source) else source, known)
     name, places = table.attrs["name"], [column for column in ("image", *_NUMERIC) if column in table]
     numbers = {}
     for column, values in table.drop(columns=[*places, "written"]).items():

@@ -46,7 +46,7 @@ def read_weights(file: Path | None) -> dict[str, np.ndarray]:
         arrays = safetensors.numpy.load_file(file)
     except (safetensors.SafetensorError, TypeError) as error:
         raise PicksortError(f"{file} cannot be read as the model {HUB_MODEL}. {_WAY_ROUND}") from error
-    if np.shape(arrays.get(_LAST_NEEDED)) != (384, 1536) or "embeddings.register_tokens" in arrays:
+    if np.shape(arrays.get(_LAST_NEEDED, ())) != (384, 1536) or "embeddings.register_tokens" in arrays:
         raise PicksortError(f"{file} does not hold the model {HUB_MODEL}. {_WAY_ROUND}")
     return arrays
 

@@ -1,6 +1,5 @@
 """Pictures of a sorting: the confusion matrix, classes on their fields, and sheets of objects."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -89,6 +88,7 @@ def _sheet(rows: Sequence[np.ndarray], width: float) -> tuple[Axes, Figure, int]
     for cell, row in zip(cells, rows, strict=True):
         cell[: len(row), 2:-2, 2:-2] = row
     figure = new_figure(0.9 * columns + width, 0.9 * len(rows) + 0.4)
+    figure.set_layout_engine("compressed")
     axes = figure.subplots()
     axes.imshow(cells.swapaxes(1, 2).reshape(len(rows) * pitch, -1, 3))
     axes.set(xticks=[], yticks=[], frame_on=False)
@@ -97,8 +97,8 @@ def _sheet(rows: Sequence[np.ndarray], width: float) -> tuple[Axes, Figure, int]
 
 def sheet_figure(rows: Mapping[str, np.ndarray]) -> Figure:
     """A row of pictures for each class."""
-    axes, figure, pitch = _sheet(list(rows.values()), 1.8)
-    names = [textwrap.fill(_short(name, 60), 20) for name in rows]
+    names = [_short(name) for name in rows]
+    axes, figure, pitch = _sheet(list(rows.values()), 0.5 + 0.09 * max(map(len, names)))
     axes.set_yticks((np.arange(len(rows)) + 0.5) * pitch, names)
     axes.set_title("Random members of each class")
     axes.tick_params(length=0)

@@ -63,7 +63,7 @@ def fit_svm(features: np.ndarray, classes: np.ndarray, columns: np.ndarray, coun
             coefficients[:, present[first], present[second]] = sign * decision
             coefficients[:, present[second], present[first]] = -sign * decision
     support = coefficients[:-1].any(axis=(1, 2))
-    return Svm(columns, values[support], coefficients[[*support, True]])
+    return Svm(columns, values[support], coefficients[np.append(support, True)])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,3 @@
-import pickle
 import shutil
 
 import huggingface_hub
@@ -7,11 +6,11 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
-from picksort.core.errors import PicksortError
+from picksort.core.errors import CancelledError, PicksortError
 from picksort.formats import feature_cache, feature_store
 from picksort.sorting.estimator import Sorter
+from picksort.workflows.cluster import cluster
 from picksort.workflows.sorting import features, sort
-from picksort.workflows.sorting.describing import BuiltIn
 
 
 @pytest.fixture
@@ -115,6 +114,19 @@ def test_the_default_joins_all_sets_and_takes_a_folder_of_weights(cells):
     )
 
 
-def test_the_work_can_be_sent_to_another_process():
-    part, image = BuiltIn.of("tas", 1, None, "cpu"), np.eye(9, dtype=np.float32)[None]
-    assert np.array_equal(part(image), pickle.loads(pickle.dumps(part))(image))
+def test_workers_give_the_same_features(cells):
+    pytest.importorskip("distributed")
+    options = {"features": ["rings,texture", np.std], "window": 24, "cache": False}
+    with cluster(workers=2):
+        remote = features(cells.truth["image"][:4], **options).table
+    assert remote.equals(features(cells.truth["image"][:4], **options).table)
+
+
+def test_a_stopped_job_goes_on_from_the_cache(cells, cache):
+    def stop(stage, done, total):
+        if stage == "Measuring features" and done == 80:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        features(cells.folder, features="tas", progress=stop)
+    assert measured_count(cells.folder, features="tas")[0] == 26

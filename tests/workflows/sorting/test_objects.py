@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -8,6 +9,7 @@ from PIL import Image
 from picksort.core.errors import PicksortError
 from picksort.formats.images import write_mrc
 from picksort.simulate.cells import simulate_cells
+from picksort.workflows.images import open_images
 from picksort.workflows.sorting import sort, suggest
 from picksort.workflows.sorting.objects import Cutting, cut_box, open_objects
 
@@ -103,3 +105,43 @@ def test_what_does_not_fit_is_refused(picks, tmp_path):
             sort(tmp_path / "fields", picks, **cutting, **QUICK)
     with pytest.raises(PicksortError, match="need x and y"):
         sort(tmp_path / "fields", picks[["image", "label"]], picks=picks, box=32, **QUICK)
+
+
+def test_times_are_objects_and_file_names_give_conditions(tmp_path):
+    rng = np.random.default_rng(0)
+    for name, level in {"dim_1": 20, "bright_1": 90, "dim_2": 20, "bright_2": 90}.items():
+        movie = rng.poisson(level, (3, 12, 15)).astype(np.uint8)
+        tifffile.imwrite(tmp_path / f"{name}.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    labels = pd.DataFrame({"image": ["dim_1", "bright_1"], "label": ["low", "high"]})
+    result = sort(
+        open_images(tmp_path, pattern="{light}_*"), labels, out=tmp_path / "out.xlsx", features="basics"
+    )
+    assert result.classes["t"].tolist() == [0, 1, 2] * 4 and (result.classes["given"] != "").sum() == 6
+    counts = result.counts.set_index(["by", "value", "label"])["count"]
+    assert (counts["light", "dim", "low"], counts["light", "dim", "high"], counts["t", "2", "high"]) == (
+        6,
+        0,
+        2,
+    )
+    assert "<table" in result._repr_html_()
+
+
+def test_cellprofilers_measurements_serve_as_features(picks, tmp_path):
+    picks = picks[:15]
+    table = {
+        "ImageNumber": 1,
+        "ObjectNumber": range(1, 16),
+        "FileName_DNA": "a.png",
+        "AreaShape_Area": picks["label"].str.len(),
+    }
+    pd.DataFrame(table).assign(Location_Center_X=picks["x"], Location_Center_Y=picks["y"])[::-1].to_csv(
+        tmp_path / "Cells.csv", index=False
+    )
+    result = sort(
+        picks["image"][0],
+        picks.groupby("label").head(2),
+        picks=picks.assign(diameter=16),
+        features=tmp_path / "Cells.csv",
+    )
+    assert result.model.recipe.columns == ["AreaShape_Area"] and result.model.recipe.box == 32
+    assert result.classes["label"].tolist() == picks["label"].tolist()

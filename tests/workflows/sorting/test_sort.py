@@ -201,7 +201,7 @@ def test_clear_errors(cells, tmp_path):
             "metadata": labels[:2].assign(well="A"),
         },
         "so say what to sort": {"labels": labels.assign(x=3, y=4)},
-        "written as .csv": {"labels": labels, "out": tmp_path / "a.doc"},
+        "written as .csv or": {"labels": labels, "out": tmp_path / "a.doc"},
         "--features classic": {"labels": labels, "weights": tmp_path},
         "not both": {"labels": labels, "model": model},
         "Leave out --features": {"model": model, "features": "kbi"},

@@ -12,7 +12,7 @@ from picksort.sorting.features.vit import PATCH_PX, VisionTransformer, fastest_d
 SIDE = 112
 ZOOM = 0.55
 LAYERS = (6, 9)
-_MEAN, _SD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, None, None]
+_MEAN, _SD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[:, :, None, None]
 
 
 class Dinov2:

@@ -125,5 +125,5 @@ def _mean_products(plane: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> N
             row = np.float32(0)
             for x in range(length):
                 row += first[x] * second[x]
-            total += row
+            total += float(row)
         out[index] = total / (height * length)

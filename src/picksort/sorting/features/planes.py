@@ -19,7 +19,8 @@ def resize(plane: np.ndarray, height: int, width: int, smooth: bool = False) -> 
 def shrink(plane: np.ndarray) -> tuple[np.ndarray, float]:
     """Bring a large plane down to the working size. Also returns input pixels per working pixel."""
     step = max(1.0, max(plane.shape) / WORKING_SIDE_PX)
-    return resize(plane, *(max(1, round(side / step)) for side in plane.shape)), step
+    height, width = (max(1, round(side / step)) for side in plane.shape)
+    return resize(plane, height, width), step
 
 
 def square(plane: np.ndarray, side: int, share: float = 1.0, smooth: bool = False) -> np.ndarray:
@@ -27,7 +28,8 @@ def square(plane: np.ndarray, side: int, share: float = 1.0, smooth: bool = Fals
     span = max(1, round(max(plane.shape) * share))
     top, left = (max(0, (length - span) // 2) for length in plane.shape)
     part = plane[top : top + span, left : left + span]
-    part = resize(part, *(max(1, round(length * side / span)) for length in part.shape), smooth=smooth)
+    height, width = (max(1, round(length * side / span)) for length in part.shape)
+    part = resize(part, height, width, smooth)
     if part.shape == (side, side):
         return part
     fill = np.median(np.concatenate([part[0], part[-1], part[:, 0], part[:, -1]]))

@@ -16,6 +16,7 @@ from picksort.formats.labels import Labels
 from picksort.formats.outputs import Outputs
 from picksort.formats.sorter import SorterModel, read_sorter, write_sorter
 from picksort.formats.tables import relative_names, write_table
+from picksort.reports.notebook import Drawn
 from picksort.sorting.embedding import Embedding
 from picksort.sorting.features import blocks_of
 from picksort.sorting.sampling import UNLABELLED
@@ -32,7 +33,7 @@ _FAR = 2.0
 
 
 @dataclass(frozen=True)
-class Sorted:
+class Sorted(Drawn):
     """What ``sort`` gives."""
 
     classes: pd.DataFrame
@@ -45,6 +46,13 @@ class Sorted:
     notes: list[str]
     """Things that the user should know, as sentences."""
     skipped: list[Skipped]
+
+    def views(self) -> list[Any]:
+        """What a notebook shows: the confusion matrix and the counts."""
+        from picksort.reports.classes import confusion_figure
+
+        found = self.assessment
+        return [confusion_figure(found.confusion, found.source), self.counts] if found else [self.counts]
 
     def figures(self) -> dict[str, Any]:
         """The figures, for JSON."""

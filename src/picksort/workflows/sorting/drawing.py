@@ -20,24 +20,23 @@ from picksort.workflows.sorting.collection import Collection
 from picksort.workflows.sorting.objects import Objects
 
 TILE_PX = 96
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
-def check_tables(outputs: Outputs, *targets: PathLike | None) -> None:
-    """Refuse, before any work, tables that could not be written."""
+def check_tables(
+    outputs: Outputs, *targets: PathLike | None, suffixes: Sequence[str] = _TABLE_SUFFIXES
+) -> None:
+    """Refuse, before any work, files that could not be written."""
     for target in (Path(name) for name in targets if name is not None):
-        if target.suffix.lower() != ".csv":
-            raise PicksortError(f"Tables are written as .csv, so {target.name} will not do.")
+        if target.suffix.lower() not in suffixes:
+            raise PicksortError(f"{target.name} must be written as {' or '.join(suffixes)}.")
         outputs.check(target)
 
 
 def check_picture(outputs: Outputs, target: PathLike | None) -> None:
-    """Refuse, before any work, a picture that could not be written."""
-    if target is not None and Path(target).suffix.lower() not in _PICTURE_SUFFIXES:
-        raise PicksortError(
-            f"Pictures are written as {', '.join(_PICTURE_SUFFIXES)}, so {Path(target).name} will not do."
-        )
-    outputs.check(target)
+    """The same, for a picture."""
+    check_tables(outputs, target, suffixes=_PICTURE_SUFFIXES)
 
 
 def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: int = TILE_PX) -> np.ndarray:
@@ -77,7 +76,7 @@ def draw_sorting(
     rows = {name: tiles[shown["label"] == name] for name in names}
     save_figure(sheet_figure(rows), outputs.stage(folder / "examples.png"))
     fields = by_plane(classes) if collection.objects.fields else {}
-    root = os.path.commonpath([Path(ref.image).absolute().parent for ref in fields] or ["."])
+    root = os.path.commonpath([Path(ref.image).absolute().parent for ref in fields] or [Path()])
     runner = Runner(collection.objects, progress)
     for ref, picture in runner.map(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
         name = Path(ref.image).absolute().relative_to(root).with_name(f"{ref}.png")

@@ -8,11 +8,16 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
-from picksort.core.reference import Ref, refs_to_table, table_to_refs
+from picksort.core.reference import PLACE_COLUMNS, Ref, refs_to_table, table_to_refs
 from picksort.formats.inputs import natural_order
 from picksort.formats.labels import AUDIT
 from picksort.sorting.sampling import UNLABELLED
 from picksort.workflows.sorting.objects import Objects, match_rows
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Each name once, with ``a2`` before ``a10``. The empty name is left out."""
+    return sorted(set(names) - {""}, key=lambda name: (natural_order(name), name))
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,7 @@ class Labelling:
         ``names`` fixes the first class numbers, and may hold classes that have no example.
         """
         labels, audit = labels or {}, audit or {}
-        listed = list(
-            dict.fromkeys([*names, *sorted({*labels.values(), *audit.values()} - {""}, key=natural_order)])
-        )
+        listed = list(dict.fromkeys([*names, *in_order([*labels.values(), *audit.values()])]))
         numbers = {"": UNLABELLED} | {name: number for number, name in enumerate(listed)}
         classes, truth, drawn = np.full(count, UNLABELLED), np.full(count, UNLABELLED), np.zeros(count, bool)
         classes[list(labels)] = [numbers[name] for name in labels.values()]
@@ -95,18 +98,16 @@ def place_labels(
     Returns the row of each labelled object, indexed by its position; the labelled objects that are not among
     ``objects``, whose positions follow theirs; and the labelling of them all.
     """
-    names = [*names, *sorted(set(labels["label"]), key=natural_order)]
+    names = [*names, *in_order(labels["label"])]
     rows = _one_row_each(_with_boxes(labels[labels["image"] != ""], objects))
     places = table_to_refs(rows)
     found = match_rows(rows, objects.refs)
-    positions = np.full(len(rows), -1)
-    positions[found[found >= 0]] = np.flatnonzero(found >= 0)
-    outside = np.flatnonzero(positions < 0)
+    outside = np.setdiff1d(np.arange(len(rows)), found)
     outside = outside[np.argsort(rows["image"].to_numpy()[outside], kind="stable")]
-    positions[outside] = len(objects.refs) + np.arange(len(outside))
-    rows = rows.set_axis(positions)
+    found = np.concatenate([found, outside])
+    rows = rows.iloc[found[found >= 0]].set_axis(np.flatnonzero(found >= 0))
     training, audit = (rows.loc[rows[AUDIT] == role, "label"].to_dict() for role in (False, True))
-    labelling = Labelling.of(len(objects.refs) + len(outside), training, audit, filter(None, names))
+    labelling = Labelling.of(len(objects.refs) + len(outside), training, audit, names)
     return rows, [places[row] for row in outside], labelling
 
 
@@ -141,20 +142,23 @@ def _one_row_each(labels: pd.DataFrame) -> pd.DataFrame:
     return merged[~key.duplicated()].reset_index(drop=True)
 
 
-def attributes(refs: list[Ref], label_rows: pd.DataFrame, metadata: pd.DataFrame | None) -> pd.DataFrame:
-    """Text about each object: its ``image``, the metadata's columns, and any further columns of the labels."""
+def attributes(refs: list[Ref], label_rows: pd.DataFrame, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Text about each object: its image and plane, further columns of the labels, and those of metadata tables."""
     own = ["written", AUDIT, *Ref.__slots__]
-    table = label_rows.drop(columns=[*own, "label"], errors="ignore").reindex(range(len(refs)))
-    if metadata is not None:
-        found = match_rows(metadata, refs)
+    known = _as_text(label_rows.drop(columns=[*own, "label"], errors="ignore").reindex(range(len(refs))))
+    for table in tables:
+        found = match_rows(table, refs)
         if (found < 0).all():
-            raise PicksortError(f"No row of {metadata.attrs['name']} is about any of these images.")
-        listed = metadata.drop(columns=own, errors="ignore").reset_index(drop=True).reindex(found)
-        listed = listed.reset_index(drop=True)
-        table = listed.mask(listed == "").combine_first(table)[
-            [*listed, *table.columns.difference(listed.columns)]
-        ]
-    return table.astype("string").fillna("").astype(str).assign(image=refs_to_table(refs)["image"])
+            raise PicksortError(f"No row of {table.attrs['name']} is about any of these images.")
+        listed = table.drop(columns=own, errors="ignore").reset_index(drop=True).reindex(found)
+        for name, values in _as_text(listed.reset_index(drop=True)).items():
+            known[name] = values.mask(values == "", known.get(name, ""))
+    places = refs_to_table(refs).drop(columns=list(PLACE_COLUMNS), errors="ignore")
+    return pd.concat([known, _as_text(places)], axis=1)
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype("string").fillna("").astype(str)
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:

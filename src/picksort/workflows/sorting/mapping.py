@@ -7,21 +7,25 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.progress import silent
-from picksort.formats.inputs import PathLike, natural_order
+from picksort.core.progress import Progress, silent
+from picksort.formats.inputs import PathLike
 from picksort.formats.labels import Labels
 from picksort.formats.outputs import Outputs
 from picksort.formats.tables import write_table
+from picksort.reports.notebook import Drawn
+from picksort.sorting.search import FeatureSearch
 from picksort.sorting.som import Layout
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Skipped
 from picksort.workflows.sorting.collection import Collection
 from picksort.workflows.sorting.drawing import check_picture, check_tables, thumbnails
-from picksort.workflows.sorting.labelling import column
+from picksort.workflows.sorting.labelling import column, in_order
 from picksort.workflows.sorting.opening import Options, list_objects, measure_objects
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from picksort.reports.maps import Pies, Tiles
 
 KINDS = ("auto", "tiles", "pies", "both")
 MOST_SIDE = 40
@@ -29,7 +33,7 @@ _MOST_COLOURS = 16
 
 
 @dataclass(frozen=True)
-class Mapped:
+class Mapped(Drawn):
     """What ``map_images`` gives."""
 
     table: pd.DataFrame
@@ -41,6 +45,10 @@ class Mapped:
     fitness: list[float]
     """Its best fitness after each generation."""
     skipped: list[Skipped]
+
+    def views(self) -> list["Figure"]:
+        """What a notebook shows."""
+        return [self.figure]
 
 
 def map_images(
@@ -75,6 +83,7 @@ def map_images(
     **options
         See ``Options``.
     """
+    from picksort.reports.maps import map_figure
     from picksort.reports.style import save_figure
 
     if kind not in KINDS:
@@ -88,20 +97,20 @@ def map_images(
         if colour is not None:
             column(listing.attributes, colour)
         collection = measure_objects(listing, method, None, options)
-        labelling, grid, search = collection.labelling, (size, size) if size else None, None
-        if method == "carta" and len(labelling.learnt):
-            search = collection.search(labelling).run(options.get("progress", silent))
-            layout = collection.map(grid, columns=collection.chosen(search))
-        else:
-            layout = collection.map(grid, collection.train(labelling) if len(labelling.learnt) > 1 else None)
+        layout, classes, search = _arrange(collection, method, size, options.get("progress", silent))
         chosen = [collection.store.columns[index] for index in collection.chosen(search)] if search else []
-        fitness, shown = search.history if search else [], layout.representatives(labelling.classes)
+        fitness, shown = (
+            search.history if search else [],
+            layout.representatives(collection.labelling.classes),
+        )
         rows, columns = np.divmod(layout.nodes, layout.grid[1])
         everything = np.arange(len(collection))
         nodes = collection.table(everything).assign(
             row=rows, column=columns, shown=np.isin(everything, shown)
         )
-        figure = _draw(collection, layout, shown, colour, kind, fitness)
+        tiles = None if kind == "pies" else _tiles(collection, shown)
+        pies = _pies(collection, layout, classes, colour, kind)
+        figure = map_figure(layout.grid, tiles, pies, fitness)
         if out is not None:
             save_figure(figure, outputs.stage(out))
         if table is not None:
@@ -109,32 +118,51 @@ def map_images(
     return Mapped(nodes, layout, figure, chosen, fitness, collection.skipped)
 
 
-def _draw(
-    collection: Collection,
-    layout: Layout,
-    shown: np.ndarray,
-    colour: str | None,
-    kind: str,
-    fitness: list[float],
-) -> "Figure":
-    from picksort.reports.maps import Pies, Tiles, map_figure
+def _arrange(
+    collection: Collection, method: str, size: int | None, progress: Progress
+) -> tuple[Layout, np.ndarray, FeatureSearch | None]:
+    """The map; each object's class, given or predicted, or -1; and the search, if one ran."""
+    labelling, grid = collection.labelling, (size, size) if size else None
+    if method == "carta" and len(labelling.learnt):
+        search = collection.search(labelling).run(progress)
+        return collection.map(grid, columns=collection.chosen(search)), labelling.classes, search
+    if len(labelling.learnt) < 2:
+        return collection.map(grid), labelling.classes, None
+    trained = collection.train(labelling)
+    return (
+        collection.map(grid, trained),
+        np.where(labelling.classes < 0, trained.predicted, labelling.classes),
+        None,
+    )
 
-    labelling, tiles, pies = collection.labelling, None, None
-    if kind != "pies":
-        used = np.flatnonzero(shown >= 0)
-        pictures = thumbnails(collection.objects, shown[used])
-        tiles = Tiles(used, pictures, labelling.classes[shown[used]], labelling.names)
-    if colour is not None and kind != "tiles":
-        names, classes = _categories(column(collection.attributes, colour))
-        pies = Pies(
-            layout.tally(classes, len(names)),
-            names,
-            colour,
-            0 if names == labelling.names else len(labelling.names),
-        )
-    elif kind in ("pies", "both") or (kind == "auto" and len(labelling.learnt)):
-        pies = Pies(layout.tally(labelling.classes, len(labelling.names)), labelling.names, "label")
-    return map_figure(layout.grid, tiles, pies, fitness)
+
+def _tiles(collection: Collection, shown: np.ndarray) -> "Tiles":
+    from picksort.reports.maps import Tiles
+
+    used, labelling = np.flatnonzero(shown >= 0), collection.labelling
+    return Tiles(
+        used, thumbnails(collection.objects, shown[used]), labelling.classes[shown[used]], labelling.names
+    )
+
+
+def _pies(
+    collection: Collection, layout: Layout, classes: np.ndarray, colour: str | None, kind: str
+) -> "Pies | None":
+    from picksort.reports.maps import Pies
+
+    labelling = collection.labelling
+    if kind == "tiles" or (kind == "auto" and colour is None and not len(labelling.learnt)):
+        return None
+    if colour is None:
+        title = "label" if np.array_equal(classes, labelling.classes) else "predicted class"
+        return Pies(layout.tally(classes, len(labelling.names)), labelling.names, title)
+    names, values = _categories(column(collection.attributes, colour))
+    return Pies(
+        layout.tally(values, len(names)),
+        names,
+        colour,
+        0 if names == labelling.names else len(labelling.names),
+    )
 
 
 def _categories(values: pd.Series) -> tuple[list[str], np.ndarray]:
@@ -147,5 +175,5 @@ def _categories(values: pd.Series) -> tuple[list[str], np.ndarray]:
             return [f"{part.left:g} to {part.right:g}" for part in ranges.categories], ranges.codes.to_numpy()
         common = given.value_counts().index[: _MOST_COLOURS - 1]
         given = given.where(given.isin(common), "other")
-    names = sorted(given.unique(), key=natural_order)
+    names = in_order(given)
     return names, pd.Index(names).get_indexer(given.reindex(values.index))

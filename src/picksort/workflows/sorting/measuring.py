@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from picksort.formats.sorter import Recipe
 from picksort.formats.weights import weights_file
 from picksort.sorting.features import CLASSIC, SETS, FeatureSet
 from picksort.sorting.sampling import batches
+from picksort.workflows.lanes import remote_lanes
 from picksort.workflows.runner import Runner, Skipped
 from picksort.workflows.sorting.describing import (
     LARGEST,
@@ -38,7 +40,7 @@ from picksort.workflows.sorting.describing import (
 )
 from picksort.workflows.sorting.objects import Objects, match_rows
 
-Features = Table | FeatureFunction | Iterable[Table | FeatureFunction]
+Features: TypeAlias = Table | FeatureFunction | Iterable[Table | FeatureFunction]
 """Names of sets (also ``classic`` and ``default``, also joined by commas), tables, or functions."""
 
 _GROUPS = {"classic": CLASSIC, "default": tuple(SETS)}
@@ -223,11 +225,13 @@ class _Filler:
     def compute(self, parts: list[BuiltIn | OwnFunction], channels: int, rows: list[int]) -> None:
         """Measure and store some rows. The cache gets them in small batches, so a stopped job loses little."""
         for part in parts:
-            if isinstance(part, BuiltIn):
+            if isinstance(part, BuiltIn) and remote_lanes.get() is None:  # Workers load their own.
                 self.runner.progress(f"Loading {part.name}", 0, 1)
                 part.load()
         row_of, bad_before = {self.refs[row]: row for row in rows}, len(self.runner.skipped)
-        results = self.runner.map(partial(describe, parts, channels), "Measuring features", list(row_of))
+        results = self.runner.map(
+            partial(describe, parts, channels), "Measuring features", list(row_of), bulk=True
+        )
         with threadpool_limits(1, "blas"):
             while batch := list(islice(results, _BATCH // 4)):
                 found = [(ref, *pair) for ref, vectors in batch for pair in zip(parts, vectors, strict=True)]

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,10 @@ class Objects(ImageSet):
     box: float | None = None
     """The usual side of a box, in pixels."""
     _recent: dict[Ref, Image | str] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers are sent neither the list of objects nor the fields last read."""
+        return vars(self) | {"refs": [], "fields": (), "_recent": {}}
 
     def read(self, ref: Ref) -> Image:
         """An object's pixels. Boxes of one image, read one after another, cost one reading of its file."""
@@ -117,12 +122,17 @@ def _boxes(images: Objects, picks: pd.DataFrame, box: Size | None, usual_box: fl
     if box is not None:
         ours = ours.assign(box=_pixels(box, images, "box"))
     elif "box" not in ours or ours["box"].isna().any():
-        if usual_box is None:
+        if usual_box is None and "diameter" in ours:  # Objects from masks or outlines know their size.
+            usual_box = float(np.ceil(2 * pd.to_numeric(ours["diameter"], errors="coerce").median()))
+        if usual_box is None or not usual_box > 0:
             raise PicksortError(
                 "Picks need --box, the side of the square to cut out: about twice an object's width."
             )
         ours = ours.assign(box=usual_box)
-    by_field = ours.iloc[np.argsort(pd.factorize(ours["image"])[0], kind="stable")]
+    planes = ours.groupby(
+        [name for name in ("image", *PLANE_COLUMNS) if name in ours], sort=False, dropna=False
+    )
+    by_field = ours.iloc[np.argsort(planes.ngroup().to_numpy(), kind="stable")]
     refs = list(dict.fromkeys(table_to_refs(by_field)))
     return replace(images, refs=refs, fields=images.refs, box=float(ours["box"].median()))
 

@@ -69,9 +69,9 @@ def list_objects(
     rows = read_labels([] if labels is None else labels, objects.names)
     rows, outside, labelling = place_labels(rows, objects, model.classes if model else ())
     everything = replace(objects, refs=[*objects.refs, *outside])
-    metadata = options.get("metadata")
+    sources = objects.metadata, options.get("metadata")
     known = attributes(
-        everything.refs, rows, None if metadata is None else read_rows(metadata, everything.names)
+        everything.refs, rows, [read_rows(each, everything.names) for each in sources if each is not None]
     )
     if group := options.get("group"):
         groups = column(known, group)

@@ -13,6 +13,7 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.labels import AUDIT, Labels
 from picksort.formats.outputs import Outputs
 from picksort.formats.tables import write_table
+from picksort.reports.notebook import Drawn
 from picksort.sorting.sampling import UNLABELLED
 from picksort.sorting.selection import of_one_kind
 from picksort.workflows.images import Images
@@ -25,7 +26,7 @@ _MOST_SHOWN = 240
 
 
 @dataclass(frozen=True)
-class Suggested:
+class Suggested(Drawn):
     """What ``suggest`` gives."""
 
     table: pd.DataFrame
@@ -35,6 +36,10 @@ class Suggested:
     like: str | None
     """The class whose look-alikes these are."""
     skipped: list[Skipped]
+
+    def views(self) -> list[pd.DataFrame]:
+        """What a notebook shows."""
+        return [self.table]
 
 
 def suggest(

@@ -12,6 +12,7 @@ from picksort.core.progress import Progress, silent
 from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.tables import write_table
+from picksort.reports.notebook import Drawn
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Skipped
 from picksort.workflows.sorting.collection import Collection
@@ -20,7 +21,7 @@ from picksort.workflows.sorting.opening import Options, open_collection
 
 
 @dataclass
-class FeatureTable:
+class FeatureTable(Drawn):
     """What ``features`` gives. The tables are built when first used."""
 
     collection: Collection
@@ -41,13 +42,17 @@ class FeatureTable:
         """The images that were left out."""
         return self.collection.skipped
 
+    def views(self) -> list[pd.DataFrame]:
+        """What a notebook shows."""
+        return [self.table]
+
 
 def features(
     images: Images, *, out: PathLike | None = None, overwrite: bool = False, **options: Unpack[Options]
 ) -> FeatureTable:
     """Measure every object, and write the table to ``out``. See ``Options`` for the other keywords."""
     with Outputs(overwrite) as outputs:
-        check_tables(outputs, out)
+        check_tables(outputs, out, suffixes=(".csv", ".tsv"))
         collection = open_collection(images, **options)
         if out is not None:
             _write(collection, outputs.stage(out), options.get("progress", silent))
@@ -55,24 +60,10 @@ def features(
 
 
 def _write(collection: Collection, path: Path, progress: Progress) -> None:
-    """Stream the numbers after the references, which the usual writer spells. A missing value is left empty."""
-    names = collection.store.columns
-    write_table(collection.table().head(0).reindex(columns=[*collection.table().columns, *names]), path)
-    header = path.read_text("utf-8")
-    write_table(collection.table(), path)
-    starts = iter(_records(path.read_text("utf-8"))[1:])
-    template = ",%.9g" * len(names) + "\n"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(header)
-        for batch in collection.feature_batches("Writing", progress):
-            file.writelines(
-                next(starts) + (template % tuple(row.tolist())).replace("nan", "") for row in batch
-            )
-
-
-def _records(text: str) -> list[str]:
-    """The rows of a CSV text. A line break inside quotation marks ends none."""
-    records: list[str] = []
-    for line in text.removesuffix("\n").split("\n"):
-        records.append(f"{records.pop()}\n{line}" if records and records[-1].count('"') % 2 else line)
-    return records
+    """Stream the table, so that memory holds only a batch of it."""
+    places, done = collection.table(), 0
+    for batch in collection.feature_batches("Writing", progress):
+        rows = places.iloc[done : done + len(batch)]
+        values = pd.DataFrame(batch, rows.index, collection.store.columns, copy=False)
+        write_table(pd.concat([rows, values], axis=1), path, append=done > 0)
+        done += len(batch)
