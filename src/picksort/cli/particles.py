@@ -87,6 +87,7 @@ def ctf(
             f"Optics: {first['voltage_kv']:g} kV, Cs {first['cs_mm']:g} mm, "
             f"amplitude contrast {first['amplitude_contrast']:g}.",
         ]
+    lines += _resumed(result.resumed)
     for image, status in zip(failed["image"], failed["status"], strict=True):
         typer.echo(f"The fit of {image} {status}.", err=True)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
@@ -225,7 +226,7 @@ def extract(
         )
     if result.outside:
         lines.append(f"Dropped {result.outside} picks that lie outside their image.")
-    finish(lines, vars(result), as_json, result.skipped)
+    finish(lines + _resumed(result.resumed), vars(result), as_json, result.skipped)
 
 
 @commands.command()
@@ -302,6 +303,12 @@ def keep(
     classes: Annotated[
         str | None, typer.Option(metavar="1,4,7-9", help="The classes to keep, whole.")
     ] = None,
+    junk: Annotated[
+        str | None,
+        typer.Option(
+            metavar="2,5", help="Classes to drop, and to make junk examples, however good they look."
+        ),
+    ] = None,
     auto: Annotated[
         bool, typer.Option("--auto", help="Keep the good classes, less members that fit poorly.")
     ] = False,
@@ -326,6 +333,7 @@ def keep(
         None if classes is None else _numbers(classes),
         out,
         examples=examples or False,
+        junk=_numbers(junk) if junk else (),
         overwrite=overwrite,
     )
     figures = {
@@ -345,9 +353,13 @@ def keep(
     finish(lines, figures, as_json)
 
 
+def _resumed(count: int) -> list[str]:
+    return [f"Resumed: an earlier run had done {count:,} of the images."] if count else []
+
+
 def _numbers(text: str) -> list[int]:
     """The numbers in ``1,4,7-9``."""
     spans = [re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part) for part in re.findall(r"[^,;\s]+", text)]
     if not spans or not all(span and int(span[1]) <= int(span[2] or span[1]) for span in spans):
-        raise PicksortError(f"--classes takes numbers such as 1,4,7-9, not '{text}'.")
+        raise PicksortError(f"Classes are given by numbers such as 1,4,7-9, not '{text}'.")
     return [number for span in spans if span for number in range(int(span[1]), int(span[2] or span[1]) + 1)]

@@ -14,7 +14,7 @@ from picksort.core.names import some_of
 from picksort.formats.images import open_mrc
 from picksort.formats.inputs import PathLike, absolute
 from picksort.formats.optics import CTF_LABELS, OpticsTable, read_optics_table
-from picksort.formats.picks import _between_row_orders
+from picksort.formats.picks import between_row_orders
 from picksort.formats.star import write_star
 
 NAME = "rlnImageName"
@@ -118,7 +118,7 @@ def recentred_picks(particles: ParticleTable, moved: np.ndarray) -> pd.DataFrame
     images = names.map({name: file or name for name, file in particles.find(names.unique()).items()})
     shifts = particles.origins_yx() * (moved / _micrograph_pixel_sizes(particles, images))[:, None]
     y, x = (particles.numbers(["rlnCoordinateY", "rlnCoordinateX"]).to_numpy() - shifts).round(2).T
-    return _between_row_orders(pd.DataFrame({"image": images.to_numpy(), "x": x, "y": y}))
+    return between_row_orders(pd.DataFrame({"image": images.to_numpy(), "x": x, "y": y}))
 
 
 def _micrograph_pixel_sizes(particles: ParticleTable, images: pd.Series) -> np.ndarray:
@@ -150,8 +150,8 @@ class Stacks:
                 f"{len(lost)} of the {len(found)} stacks in {particles.path} cannot be found: {some_of(lost)}. "
                 "Run the command in the folder where those names start."
             )
-        self._files = [Path(str(file)) for file in found.values()]
-        headers = [(images.shape, size) for images, size in map(self._map, range(len(self._files)))]
+        self.files = [Path(str(file)) for file in found.values()]
+        headers = [(images.shape, size) for images, size in map(self._map, range(len(self.files)))]
         self.box = self._one_box([shape for shape, _ in headers])
         held = np.array([shape[0] for shape, _ in headers])[self._which]
         if (beyond := (self._index < 0) | (self._index >= held)).any():
@@ -165,12 +165,12 @@ class Stacks:
 
     def _map(self, number: int) -> tuple[np.ndarray, float | None]:
         try:
-            return open_mrc(self._files[number])
+            return open_mrc(self.files[number])
         except BadImageError as error:
-            raise PicksortError(f"The stack {self._files[number]} cannot be used: {error}.") from error
+            raise PicksortError(f"The stack {self.files[number]} cannot be used: {error}.") from error
 
     def _one_box(self, shapes: list[tuple[int, ...]]) -> int:
-        boxes = {shape[1:]: file.name for shape, file in zip(shapes, self._files, strict=True)}
+        boxes = {shape[1:]: file.name for shape, file in zip(shapes, self.files, strict=True)}
         described = some_of(f"{width} x {height} in {name}" for (height, width), name in boxes.items())
         if len(boxes) > 1 or shapes[0][1] != shapes[0][2]:
             raise PicksortError(

@@ -6,14 +6,17 @@ One matrix product for each angular order, then one over the orders, gives that 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
+from picksort.imaging.device import batch_size
 from picksort.particles.steerable import Basis
 
 _ANGLES_PER_ORDER = 2.5
-_SCORES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 26}
+_CACHE_BYTES = 6 << 20
+"""What one piece of a search may fill on a CPU, so that it stays in the cache."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Matches:
     offset_yx: torch.Tensor
     score: torch.Tensor
     """The log of the odds against pure noise."""
+    rival: torch.Tensor
+    """The best reference other than the particle's first."""
+    margin: torch.Tensor
+    """How far the score is above that reference's."""
 
     def __getitem__(self, rows: torch.Tensor | slice | tuple) -> "Matches":
         return Matches(*(field[rows] for field in vars(self).values()))
@@ -55,6 +62,23 @@ class Matches:
     def __setitem__(self, rows: torch.Tensor | slice, other: "Matches") -> None:
         for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             ours[rows] = theirs
+
+    def arrays(self) -> list[np.ndarray]:
+        """The fields in order, in the computer's main memory."""
+        return [field.cpu().numpy() for field in vars(self).values()]
+
+    @classmethod
+    def of_arrays(cls, arrays: list[np.ndarray], device: torch.device) -> "Matches":
+        """The inverse of ``arrays``."""
+        return cls(*(torch.tensor(array, device=device) for array in arrays))
+
+    @classmethod
+    def at_angles(cls, turns: torch.Tensor) -> "Matches":
+        """Centred on the first reference at ``(n,)`` turns, with no score yet."""
+        zero = torch.zeros_like(turns)[:, None]
+        return cls(
+            zero.long(), turns[:, None], zero.new_zeros(len(zero), 1, 2), zero, zero.long(), zero.clone()
+        )
 
     @classmethod
     def joined(cls, parts: list["Matches"]) -> "Matches":
@@ -94,8 +118,9 @@ class Matcher:
 
         Also returns the complex coefficients of each particle in each pose: ``(orders * radial, n * few)``.
         """
-        budget = _SCORES_AT_ONCE[around_yx.device.type] // (len(self._waves) * len(self._powers))
-        size = max(4, min(budget, 32 * 1024 // self.basis.orders) // len(shifts_yx))
+        floats = len(self._powers) * sum(self._waves.shape) + 4 * (self.basis.points + len(self.basis.order))
+        each = 4 * floats * len(shifts_yx)
+        size = batch_size(around_yx.device, each, max(4, _CACHE_BYTES // each))
         pieces = [slice(start, start + size) for start in range(0, len(particles), size)]
         phases = self.basis.samples.phases(shifts_yx, self.basis.points)
         found = [self._match(particles[rows], around_yx[rows], shifts_yx, phases, few) for rows in pieces]
@@ -114,12 +139,19 @@ class Matcher:
         offsets = around[:, None] + shifts
         norms = basis.transfer(particles.ctf_squares) @ self._powers.T
         prior = offsets.square().sum(-1) / self.spread_px**2
-        scores, places = (best - norms[:, :, None] / 2 - prior[:, None] / 2).flatten(1).topk(few)
+        odds = best - norms[:, :, None] / 2 - prior[:, None] / 2  # (n, references, shifts)
+        scores, places = odds.flatten(1).topk(few)
         reference = places // steps
+        second, rival = odds.amax(2).scatter_(1, reference[:, :1], -math.inf).max(dim=1, keepdim=True)
         column = (places % steps + steps * torch.arange(count, device=around.device)[:, None]).ravel()
         turn = self._peak(by_angle[:, reference.ravel() * count * steps + column])
         matches = Matches(
-            reference, turn.view(count, few), offsets.view(-1, 2)[column].view(count, few, 2), scores
+            reference,
+            turn.view(count, few),
+            offsets.view(-1, 2)[column].view(count, few, 2),
+            scores,
+            rival.expand(-1, few),
+            scores - second,
         )
         return matches, basis.turned(
             coefficients.flatten(0, 2)[:, column].view(*coefficients.shape[:3], -1), turn
@@ -135,8 +167,8 @@ class Matcher:
         """``(n,)``: what each would score, through its own CTF, if it were an exact copy of its reference."""
         return (self.basis.transfer(particles.ctf_squares) * self._powers[matches.reference[:, 0]]).sum(1) / 2
 
-    def polish(self, particles: Prepared, matches: Matches, step_px: float) -> None:
-        """Move each best offset off the grid, in place, to the top of a paraboloid through seven scores."""
+    def polished(self, particles: Prepared, matches: Matches, step_px: float) -> Matches:
+        """Single poses with each offset off the grid, at the top of a paraboloid through seven scores."""
         basis, ring = self.basis, hexagon(1, step_px).to(matches.offset_yx)
         angles = basis.order[:, None] * matches.turn[:, 0]
         turned = self.references[matches.reference[:, 0]].T * torch.complex(angles.cos(), -angles.sin())
@@ -144,4 +176,5 @@ class Matcher:
         scores = (products.T @ basis.samples.phases(ring, basis.points)).real
         slope = scores[:, 1:] @ ring[1:] / (3 * step_px**2)
         curvature = 2 * (scores[:, :1] - scores[:, 1:].mean(1, keepdim=True)) / step_px**2
-        matches.offset_yx[:, 0] += (slope / curvature.clamp_min(1e-6)).clamp(-step_px, step_px)
+        moves = (slope / curvature.clamp_min(1e-6)).clamp(-step_px, step_px)
+        return replace(matches, offset_yx=matches.offset_yx + moves[:, None])

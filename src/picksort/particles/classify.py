@@ -11,9 +11,13 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.particles.alignment import Matches, Prepared
 from picksort.particles.averages import Averager
-from picksort.particles.learning import Learner, Stage, as_vectors, locate, posed
-from picksort.particles.msa import Clusters, cluster
+from picksort.particles.checkpoints import Checkpoints, Store
+from picksort.particles.learning import Learner, Stage
+from picksort.particles.msa import cluster
+from picksort.particles.placing import Placer
 from picksort.particles.quality import GOOD, class_medians, class_quality
+from picksort.particles.references import as_vectors, posed
+from picksort.particles.resolution import by_ring, free_correlation
 from picksort.particles.stack import Stack, Weighting
 from picksort.particles.steerable import Basis, Samples
 
@@ -22,8 +26,8 @@ SMALLEST_DIAMETER_PX = 10
 
 _STAGES = (
     Stage(cycles=6, passes=3, rings=2),
-    Stage(cycles=8, passes=4, rings=2, tidies=True),
-    Stage(cycles=10, passes=3, rings=1, tidies=True),
+    Stage(cycles=8, passes=4, rings=2, centres=True, splits=True),
+    Stage(cycles=10, passes=3, rings=1, centres=True, splits=True),
     Stage(cycles=12, passes=4, rings=1),
     Stage(cycles=16, passes=1, rings=1),
 )
@@ -79,40 +83,44 @@ class Classes:
 
 
 def classify(
-    stack: Stack, settings: ClassSettings, device: torch.device | None = None, progress: Progress = silent
+    stack: Stack,
+    settings: ClassSettings,
+    device: torch.device | None = None,
+    progress: Progress = silent,
+    store: Store | None = None,
 ) -> Classes:
-    """Align and classify particles with no reference. Memory grows with the classes, not with the particles."""
+    """Align and classify particles with no reference. Memory grows with the classes, not with the particles.
+
+    With a ``store``, an interrupted run goes on from its last pass, to the same result.
+    """
     settings.check(stack.count, stack.box)
-    weighting = Weighting(stack, settings.diameter_px, device or torch.device("cpu"))
+    weighting, checkpoints = (
+        Weighting(stack, settings.diameter_px, device or torch.device("cpu")),
+        Checkpoints(store),
+    )
     limits = [min(stage.cycles, 0.45 * settings.diameter_px) for stage in _STAGES]
     samples = Samples(stack.box, settings.diameter_px, limits[-1], weighting.device)
     size = min(stack.count, max(_SAMPLE, _SAMPLE_PER_CLASS * settings.count))
     chosen = np.sort(np.random.default_rng(settings.seed).choice(stack.count, size, replace=False))
-    learner = Learner(_load(weighting, samples, chosen, progress), weighting.noise, settings.seed)
+    learner = Learner(
+        _load(weighting, samples, chosen, progress), weighting.noise, settings.seed, checkpoints
+    )
     learn = _learn_msa if settings.method == "msa" else _learn
-    placer = learn(learner, settings, [Basis(samples, limit) for limit in limits], progress)
+    placer, correlation = learn(learner, settings, [Basis(samples, limit) for limit in limits], progress)
 
     averager = Averager(weighting, settings.count, settings.diameter_px)
     rest = np.setdiff1d(np.arange(stack.count), chosen)
-    parts, expected, done = [], [], 0
-    for batch in (*stack.batches(chosen), *stack.batches(rest)):
-        progress("Averaging", done, stack.count)
-        spectra, ctf_squares = weighting(batch)
-        particles = Prepared(samples.take(spectra), ctf_squares)
-        matches = learner.matches[done : done + len(batch)] if done < size else placer.place(particles)
-        expected.append(placer.finish(particles, matches))
-        averager.add(spectra, ctf_squares, matches)
-        parts.append(matches)
-        done += len(batch)
-    order = torch.as_tensor(np.argsort(np.concatenate([chosen, rest])), device=weighting.device)
-    most = _for_all(placer.free_correlation, stack, settings, size)
-    return _ranked(Matches.joined(parts)[order], torch.cat(expected)[order], averager, most)
+    batches = [*weighting.batches(chosen), *weighting.batches(rest)]
+    matches, expected = placer.place_all(batches, learner.matches, averager, checkpoints, progress)
+    order = torch.as_tensor(np.argsort(np.concatenate(batches)), device=weighting.device)
+    most = by_ring(correlation, stack.box, settings.diameter_px, stack.count / size)
+    return _ranked(matches[order], expected[order], averager, most)
 
 
 def _load(weighting: Weighting, samples: Samples, indices: np.ndarray, progress: Progress) -> Prepared:
     values = torch.empty(len(indices), len(samples.k_yx), dtype=torch.complex64, device=weighting.device)
     squares, done = torch.empty(len(indices), len(weighting.noise), device=weighting.device), 0
-    for batch in weighting.stack.batches(indices):
+    for batch in weighting.batches(indices):
         progress("Reading particles", done, len(indices))
         spectra, squares[done : done + len(batch)] = weighting(batch)
         values[done : done + len(batch)] = samples.take(spectra)
@@ -120,45 +128,26 @@ def _load(weighting: Weighting, samples: Samples, indices: np.ndarray, progress:
     return Prepared(values, squares)
 
 
-class _Placer:
-    """Gives particles their final poses, with the learnt classes held fixed at three levels of detail."""
-
-    def __init__(
-        self, learner: Learner, bases: list[Basis], tick: Callable[[], None], clusters: Clusters | None = None
-    ) -> None:
-        self.clusters, self.free_correlation = clusters, learner.free_correlation(bases, tick)
-        self.models = [learner.model(basis) for basis in bases]
-
-    def place(self, particles: Prepared) -> Matches:
-        """The poses of particles outside the sample."""
-        matches, coefficients = locate(self.models, particles)
-        if self.clusters:
-            matches.reference[:, 0] = self.clusters.nearest(as_vectors(coefficients))
-        return matches
-
-    def finish(self, particles: Prepared, matches: Matches) -> torch.Tensor:
-        """Take the offsets off the grid, in place, and give the scores that perfect members would have."""
-        matcher, step = self.models[-1].matcher, self.models[-1].step_px
-        matcher.polish(particles, matches, step / 2)
-        return matcher.expected(particles, matches)
-
-
 def _ticker(learner: Learner, passes: int, progress: Progress) -> Callable[[], None]:
     done = itertools.count(1)
     return lambda: progress("Learning classes", next(done), (passes + 1) * len(learner.batches))
 
 
-def _learn(learner: Learner, settings: ClassSettings, bases: list[Basis], progress: Progress) -> _Placer:
+def _learn(
+    learner: Learner, settings: ClassSettings, bases: list[Basis], progress: Progress
+) -> tuple[Placer, torch.Tensor]:
     tick = _ticker(learner, sum(stage.passes for stage in _STAGES), progress)
     learner.regroup(settings.count)
     for stage, basis in zip(_STAGES, bases, strict=True):
         learner.run(basis, stage, tick)
-    return _Placer(learner, bases[::2], tick)
+    return Placer(list(map(learner.model, bases[::2]))), free_correlation(learner, bases[::2], tick)
 
 
-def _learn_msa(learner: Learner, settings: ClassSettings, bases: list[Basis], progress: Progress) -> _Placer:
+def _learn_msa(
+    learner: Learner, settings: ClassSettings, bases: list[Basis], progress: Progress
+) -> tuple[Placer, torch.Tensor]:
     """Align all to their one average. Then cluster, align to the clusters' averages, and cluster again."""
-    again = replace(_STAGES[2], passes=2)
+    again = replace(_STAGES[2], passes=2, splits=False)
     tick = _ticker(
         learner, _STAGES[0].passes + _STAGES[1].passes + again.passes * (_MSA_ROUNDS - 1), progress
     )
@@ -169,21 +158,13 @@ def _learn_msa(learner: Learner, settings: ClassSettings, bases: list[Basis], pr
         clusters = cluster(vectors, settings.count, settings.seed)
         learner.regroup(settings.count, clusters.nearest(vectors))
         if rounds_left:
-            learner.run(bases[2], replace(again, tidies=rounds_left > 1), tick)
-    return _Placer(learner, bases[:3], tick, clusters)
-
-
-def _for_all(correlation: torch.Tensor, stack: Stack, settings: ClassSettings, sample: int) -> torch.Tensor:
-    """The sample's correlation by cycles, as that of all the particles by ring of the box."""
-    cycles = torch.arange(stack.box // 2 + 1, device=correlation.device) * settings.diameter_px / stack.box
-    cycles = cycles.round().long().clamp_min(1)
-    by_ring, more = correlation[:, cycles[cycles < correlation.shape[1]]], stack.count / sample
-    return more * by_ring / (1 + (more - 1) * by_ring.abs())
+            learner.run(bases[2], again, tick)
+    return Placer(list(map(learner.model, bases[:3])), clusters), free_correlation(learner, bases[:3], tick)
 
 
 def _ranked(matches: Matches, expected: torch.Tensor, averager: Averager, most: torch.Tensor) -> Classes:
     averages, resolution = (values.cpu().numpy() for values in averager.finish(most))
-    labels, turns, offsets, scores = (values[:, 0].cpu().numpy() for values in vars(matches).values())
+    labels, turns, offsets, scores, *_ = (values[:, 0] for values in matches.arrays())
     sizes, before = averager.sizes, averager.weighting.stack.offsets_yx
     usual = class_medians(scores, labels, len(sizes))
     quality = class_quality(averages, usual, sizes, resolution, averager.diameter_px)

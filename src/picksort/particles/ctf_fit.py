@@ -220,7 +220,7 @@ def _judge(rings: _Rings, ctf: Ctf, length: float) -> tuple[np.ndarray, float, f
     return torch.stack([k, seen, model]).numpy(), max(score, 0.0), min(float(k[last]), rings.high), followed
 
 
-def _picture(spectrum: Spectrum, rings: _Rings, ctf: Ctf, size: int = 400) -> np.ndarray:
+def _picture(spectrum: Spectrum, rings: _Rings, ctf: Ctf, size: int = 320) -> np.ndarray:
     half = torch.zeros_like(spectrum.power).masked_scatter(rings.inside, rings.values)
     half = F.avg_pool2d(half[None, None], 3, 1, 1)
     length = float(wavelength(torch.tensor(ctf.voltage_kv)))
@@ -236,4 +236,4 @@ def _picture(spectrum: Spectrum, rings: _Rings, ctf: Ctf, size: int = 400) -> np
     model = -0.7 * torch.cos(2 * ctf_phase(ctf.as_tensor(), ky, kx))
     radius = torch.hypot(ky, kx)
     shown = torch.where((ky < 0) & (kx < 0), model, seen) * ((radius > rings.low) & (radius < edge))
-    return shown.clamp(-1, 1).numpy()
+    return shown.clamp(-1, 1).half().numpy()

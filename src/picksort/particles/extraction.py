@@ -33,13 +33,16 @@ def cut_boxes(pixels: np.ndarray, centres_yx: np.ndarray, box: int) -> np.ndarra
     return boxes
 
 
+def _kept_rows(size: int) -> np.ndarray:
+    return np.r_[: size // 2 + 1, 1 - size // 2 : 0]
+
+
 def resized(boxes: np.ndarray, size: int, signs: np.ndarray | None = None) -> np.ndarray:
     """Fourier-crop even ``(n, box, box)`` images to an even ``size``, times ``signs`` on its ``rfft2`` grid."""
     if size == boxes.shape[-1] and signs is None:
         return boxes
-    half = size // 2
-    spectra = fft.fft(fft.rfft(boxes, norm="forward")[..., : half + 1], axis=-2, norm="forward")
-    spectra = spectra[:, np.r_[: half + 1, 1 - half : 0]]
+    spectra = fft.fft(fft.rfft(boxes, norm="forward")[..., : size // 2 + 1], axis=-2, norm="forward")
+    spectra = spectra[:, _kept_rows(size)]
     return fft.irfft2(spectra if signs is None else spectra * signs, (size, size), norm="forward")
 
 
@@ -78,7 +81,9 @@ def extract_boxes(
     """
     signs = None
     if flip is not None:
-        signs = np.where(flip.on_grid((size, size), pixel_size * box / size).numpy() < 0, -1, 1).astype("f4")
+        # Cut from a grid one wider, so that the Nyquist row has positive frequency, as in `resized` and RELION.
+        values = flip.on_grid((size + 2, size + 2), pixel_size * box / (size + 2)).numpy()
+        signs = np.where(values[_kept_rows(size), : size // 2 + 1] < 0, -1, 1).astype("f4")
     particles = np.empty((len(centres_yx), size, size), np.float32)
     centres, step = centres_yx.astype(int), max(1, _BATCH_PIXELS // box**2)
     for start in range(0, len(centres), step):

@@ -6,12 +6,12 @@ So the largest group of like classes is taken as the specimen, and each class is
 
 import numpy as np
 
-GOOD = 0.6
+GOOD = 0.5
 """The quality from which a class is kept."""
 
 _NOISE_SCORE = 7.0
 """About what pure noise scores, given the freedom to choose a class and a pose."""
-_LEAST_CYCLES = 3
+_LEAST_CYCLES = 4
 """The detail across the diameter on which the halves of a real class agree, at the least."""
 _UNLIKE = 0.42
 """The difference in mass and rim that halves a class's quality."""
@@ -34,13 +34,19 @@ def class_quality(
         np.maximum(scores, 0.1),
     )
     mass, spill = inside.mean(axis=1) - rim.mean(axis=1), rim.std(axis=1) / contrast
+    mass = mass * np.sign(mass @ sizes)
 
-    def unlike(mass_of: np.ndarray, contrast_of: np.ndarray, spill_of: np.ndarray) -> np.ndarray:
-        heavier = (mass - mass_of) / np.maximum(abs(mass_of), contrast_of)
+    def unlike(
+        score_of: np.ndarray, mass_of: np.ndarray, contrast_of: np.ndarray, spill_of: np.ndarray
+    ) -> np.ndarray:
+        # The CTF weakens broad shapes, so a compact view may look heavier by as much as it is stronger.
+        allowed = np.clip(mass, mass_of, np.maximum(mass_of, mass_of * np.sqrt(scores / score_of)))
+        heavier = (mass - allowed) / np.maximum(abs(mass_of), contrast_of)
         return np.hypot(heavier, 0.7 * np.maximum(spill - spill_of, 0)) / _UNLIKE
 
     apart = (
-        unlike(mass[:, None], contrast[:, None], spill[:, None]) ** 2 + np.log2(scores / scores[:, None]) ** 2
+        unlike(scores[:, None], mass[:, None], contrast[:, None], spill[:, None]) ** 2
+        + np.log2(scores / scores[:, None]) ** 2
     )
     support = np.exp(-apart) * sizes * np.clip(1 - _NOISE_SCORE / scores, 0.05, 1)
     weights = support[(support.sum(axis=1) * (sizes > 0)).argmax()]
@@ -48,9 +54,9 @@ def class_quality(
         np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
         for values in (scores, mass, contrast, spill)
     ]
-    real = np.minimum(diameter_px / resolution_px / _LEAST_CYCLES, 1)
+    real = np.minimum((diameter_px / resolution_px / _LEAST_CYCLES) ** 2, 1)
     return (
-        (real * np.minimum(scores / usual[0], 1) / (1 + unlike(*usual[1:]) ** 4) * (sizes > 0))
+        (real * np.minimum(scores / usual[0], 1) / (1 + unlike(*usual) ** 4) * (sizes > 0))
         .astype(float)
         .round(3)
     )
@@ -63,12 +69,12 @@ def worth_keeping(quality: np.ndarray, fits: np.ndarray) -> np.ndarray:
     more junk hides in the good ones, so the bar is higher.
     """
     good = quality >= GOOD
-    return good & (quality * fits >= np.interp(1 - good.mean(), (0, 0.15), (0.4, 0.62)))
+    return good & (quality * fits >= np.interp(1 - good.mean(), (0, 0.1), (0.4, 0.55)))
 
 
 def clear_junk(quality: np.ndarray, fits: np.ndarray) -> np.ndarray:
     """Which particles are bad enough to serve as counter-examples. Arguments as for ``worth_keeping``."""
-    return (quality < GOOD) & (quality * fits < 0.4)
+    return (quality < GOOD) & (quality * fits < 0.35)
 
 
 def class_medians(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from picksort.core.errors import PicksortError
+from picksort.imaging.device import batch_size
 from picksort.imaging.patches import offsets
 from picksort.particles.ctf import ctf_values, frequencies
 
@@ -36,11 +37,6 @@ class Stack:
     def of(cls, images: np.ndarray, pixel_size: float = 1.0, ctfs: np.ndarray | None = None) -> "Stack":
         """The stack of ``(n, box, box)`` images in memory."""
         return cls(images.__getitem__, len(images), images.shape[-1], pixel_size, ctfs)
-
-    def batches(self, indices: np.ndarray) -> Iterator[np.ndarray]:
-        """``indices`` in pieces whose images take a few megabytes."""
-        size = max(1, _BATCH_PIXELS // self.box**2)
-        return (indices[start : start + size] for start in range(0, len(indices), size))
 
 
 class Shells:
@@ -81,11 +77,12 @@ class Weighting:
 
     def __init__(self, stack: Stack, diameter_px: float, device: torch.device) -> None:
         self.stack, self.device, self.shells = stack, device, Shells(stack.box, device)
+        self._batch = batch_size(device, 256 * stack.box**2, max(1, _BATCH_PIXELS // stack.box**2))
         outside = offsets(stack.box, device).norm(dim=-1) >= diameter_px / 2
         self._background = outside / outside.sum()
         sample = np.unique(np.linspace(0, stack.count - 1, _NOISE_SAMPLE).astype(int))
         powers, scales = [], []
-        for batch in stack.batches(sample):
+        for batch in self.batches(sample):
             spectra, scale = self._transform(batch)
             powers.append(self.shells.mean(power(spectra)))
             scales.append(scale)
@@ -96,6 +93,10 @@ class Weighting:
         """``(shells,)``: the amplitude of the noise in images of unit deviation."""
         self.scale = torch.cat(scales).median()
         """The usual deviation of the images as stored."""
+
+    def batches(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        """``indices`` in pieces that are worth weighting at once."""
+        return (indices[start : start + self._batch] for start in range(0, len(indices), self._batch))
 
     def _transform(self, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """Spectra at unit deviation, so that no one image can outweigh a class; and the deviations."""

@@ -37,7 +37,7 @@ def draw_fits(table: pd.DataFrame, fits: Mapping[str, "CtfFit"]) -> Figure:
         _overview(place(0, 0.06, 0.41), place(0, 0.57, 0.41), table)
     for row, (image, fit) in enumerate(fits.items(), start=first):
         rings = place(row, 0.01, 0.23, below=0.03)
-        rings.imshow(fit.picture, cmap="gray", vmin=-1, vmax=1)
+        rings.imshow(fit.picture.astype(float), cmap="gray", vmin=-1, vmax=1)
         rings.set_axis_off()
         _profile(place(row, 0.27, 0.71), PurePath(image).name, fit)
     return figure

@@ -12,6 +12,7 @@ from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size, to_pixels
 from picksort.formats.images import write_mrc
 from picksort.formats.inputs import PathLike
+from picksort.formats.journal import Journal, stamp
 from picksort.formats.outputs import Outputs
 from picksort.formats.particles import (
     CLASS,
@@ -50,9 +51,14 @@ class ClassesResult:
     used_ctf: bool
 
 
-def open_stack(particles: ParticleTable, use_ctf: bool = True, pixel_size: float | None = None) -> Stack:
+def open_stack(
+    particles: ParticleTable,
+    use_ctf: bool = True,
+    pixel_size: float | None = None,
+    stacks: Stacks | None = None,
+) -> Stack:
     """A table's particles as the methods take them, starting from the shifts that it has."""
-    ctfs, stacks = particles.ctfs() if use_ctf else None, Stacks(particles)
+    ctfs, stacks = particles.ctfs() if use_ctf else None, stacks or Stacks(particles)
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
     if not (pixel_size := pixel_size or stacks.pixel_size):
@@ -98,12 +104,16 @@ def classes(
     source, targets = read_particles(particles), [] if out is None else [Path(out, name) for name in _FILES]
     if targets and targets[0].resolve() == source.path.resolve() and not overwrite:
         raise PicksortError(f"The result would replace its own input, {source.path}. Choose another folder.")
-    stack = open_stack(source, use_ctf, pixel_size)
+    stacks = Stacks(source)
+    stack = open_stack(source, use_ctf, pixel_size, stacks)
     diameter_px = _MASK * stack.box if diameter is None else to_pixels(diameter, stack.pixel_size)
     settings = ClassSettings(count, diameter_px, method.lower(), seed)
-    with Outputs(overwrite) as outputs:
+    chosen = choose_device(device)
+    inputs = [(str(file), stamp(file)) for file in (source.path.resolve(), *stacks.files)]
+    journal = Journal(("classes", inputs, vars(settings), use_ctf, stack.pixel_size, str(chosen)))
+    with journal, Outputs(overwrite) as outputs:
         outputs.check(*targets)
-        found = classify(stack, settings, choose_device(device), progress)
+        found = classify(stack, settings, chosen, progress, journal)
         table = _class_table(found, stack.pixel_size)
         if targets:
             star, averages, listing, sheet = map(outputs.stage, targets)

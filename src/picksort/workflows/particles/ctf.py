@@ -1,7 +1,6 @@
 """Fitting the CTF of micrographs."""
 
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from picksort.core.reference import Ref
 from picksort.formats.ctf_tables import COLUMNS, OK, read_micrograph_list, write_ctf_table
 from picksort.formats.images import Image
 from picksort.formats.inputs import PathLike, resolve_names
+from picksort.formats.journal import Journal
 from picksort.formats.optics import MICROSCOPE
 from picksort.formats.outputs import Outputs
 from picksort.particles.ctf import Ctf
@@ -22,8 +22,8 @@ from picksort.particles.ctf_fit import CtfFit, Search, fit_ctf
 from picksort.particles.spectrum import given_spectrum, power_spectrum
 from picksort.reports.ctf import draw_fit, draw_fits
 from picksort.reports.style import save_figure
-from picksort.workflows.images import Images, ImageSet, open_images
-from picksort.workflows.particles.ctf_lookup import NO_PIXEL_SIZE, Microscope, grey
+from picksort.workflows.images import Images, open_images
+from picksort.workflows.particles.ctf_lookup import NO_PIXEL_SIZE, Microscope, grey, one_plane_each
 from picksort.workflows.particles.naming import file_stems
 from picksort.workflows.runner import Runner, Skipped
 
@@ -40,6 +40,8 @@ class CtfResult:
     fits: dict[str, CtfFit]
     """The best and the worst few, with their rings, by image."""
     skipped: list[Skipped]
+    resumed: int
+    """How many fits came from an interrupted run."""
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -80,18 +82,17 @@ def ctf(
     """
     search, overview = search or Search(), None if out is None else Path(out).with_suffix(".png")
     _check(search, out, spectra)
-    single = isinstance(images, str | os.PathLike | ImageSet | dict) or hasattr(images, "shape")
-    images = images if single else list(images)  # type: ignore[arg-type]
     found = open_images(images, pixel_size)
-    listed = _listed_optics(images if isinstance(images, list) else [images], found.names)
+    listed = _listed_optics(found.inputs, found.names)
     optics = Microscope(voltage_kv, cs_mm, amplitude_contrast).complete(listed).to_dict("index")
 
     fit = partial(_fit, optics, spectra, search)
-    runner, rows, stems = Runner(found, progress), [], file_stems(found.names)
+    runner, rows, stems = Runner(found, progress), [], file_stems(one_plane_each(found.refs))
     shown: list[tuple[str, CtfFit]] = []
-    with Outputs(overwrite) as outputs:
+    journal = Journal(("ctf", optics, spectra, vars(search)), [CtfFit, Ctf])
+    with journal, Outputs(overwrite) as outputs:
         outputs.check(out, overview)
-        for ref, (result, size) in runner.map(fit, "Fitting CTFs"):
+        for ref, (result, size) in runner.map(fit, "Fitting CTFs", bulk=True, journal=journal):
             rows.append(_row(ref.image, result, size))
             shown = sorted(
                 [*shown, (ref.image, result)], key=lambda pair: (bool(pair[1].failure), -pair[1].score)
@@ -105,7 +106,7 @@ def ctf(
         if out is not None and overview is not None:
             write_ctf_table(table, outputs.stage(out))
             save_figure(draw_fits(table, dict(shown)), outputs.stage(overview))
-    return CtfResult(table, dict(shown), runner.skipped)
+    return CtfResult(table, dict(shown), runner.skipped, runner.resumed)
 
 
 def _fit(
@@ -137,10 +138,10 @@ def _check(search: Search, out: PathLike | None, spectra: bool) -> None:
         )
 
 
-def _listed_optics(inputs: Iterable[object], names: list[str]) -> pd.DataFrame:
+def _listed_optics(inputs: Iterable[str], names: list[str]) -> pd.DataFrame:
     """The optics that RELION lists among the inputs give each image, NaN where none does."""
     table = pd.DataFrame(math.nan, index=names, columns=MICROSCOPE)
-    for path in (Path(item) for item in inputs if isinstance(item, str | os.PathLike)):
+    for path in map(Path, inputs):
         if path.suffix.lower() == ".star" and path.is_file():
             listed = read_micrograph_list(path)
             listed["image"] = listed["image"].map(resolve_names(listed["image"], path, names))

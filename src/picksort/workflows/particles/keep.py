@@ -37,6 +37,7 @@ def keep(
     out: PathLike | None = None,
     *,
     examples: PathLike | bool = False,
+    junk: Iterable[int] = (),
     overwrite: bool = False,
 ) -> KeepResult:
     """Keep the particles of some classes.
@@ -53,6 +54,8 @@ def keep(
     examples
         A file for the kept particles as examples for ``pick``, recentred, with the clear rejects as ``junk``.
         ``True`` gives the table without writing it.
+    junk
+        Classes to drop and to label ``junk`` however good they look: a second protein, say.
     """
     particles = read_particles(folder)
     if out is not None and Path(out).suffix.lower() != ".star":
@@ -66,16 +69,16 @@ def keep(
     by_class = _qualities(listing) if listing.is_file() else pd.Series(0.0, labels.unique())
     quality = labels.map(by_class).fillna(0).to_numpy()
     fits = particles.numbers([FIT])[FIT].to_numpy() if FIT in particles else np.ones(len(labels))
-    chosen = _chosen(classes, by_class)
+    unwanted = _chosen(junk, by_class)
+    chosen = [number for number in _chosen(classes, by_class) if number not in unwanted]
     members = labels.isin(chosen).to_numpy()
-    kept = worth_keeping(quality, fits) if classes is None else members
+    kept = members & worth_keeping(quality, fits) if classes is None else members
     if not kept.any():
         raise PicksortError("Those classes hold no particles.")
     table = None
     if examples:
-        # A class that the user leaves out is junk, however good it looks.
-        junk = clear_junk(quality, fits) if classes is None else ~members
-        table = recentred_picks(particles, kept).assign(label=np.where(junk, "junk", ""))[kept | junk]
+        rejected = (clear_junk(quality, fits) & ~members) | labels.isin(unwanted).to_numpy()
+        table = recentred_picks(particles, kept).assign(label=np.where(rejected, "junk", ""))[kept | rejected]
     with Outputs(overwrite) as outputs:
         if out is not None:
             write_particles(particles.with_rows(particles.rows[kept]), outputs.stage(out))

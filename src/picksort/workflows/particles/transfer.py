@@ -8,14 +8,14 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
-from picksort.core.reference import Ref
+from picksort.core.reference import PLANE_COLUMNS, Ref
 from picksort.formats.images import Image
 from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import Picks, picks_files, read_picks, write_picks
 from picksort.particles.focal_pair import PairFit, align_pair
 from picksort.workflows.images import Images, open_images
-from picksort.workflows.particles.ctf_lookup import grey
+from picksort.workflows.particles.ctf_lookup import grey, one_plane_each
 from picksort.workflows.runner import Runner, Skipped
 
 
@@ -54,7 +54,10 @@ def transfer(
         )
     if not 0 <= max_rotation_deg <= 45:
         raise PicksortError(f"The largest rotation must be from 0 to 45 degrees, not {max_rotation_deg}.")
+    for images in (first, second):
+        one_plane_each(images.refs)
     partners, table = dict(zip(first.refs, second.refs, strict=True)), read_picks(picks, first.names)
+    table = table.drop(columns=list(PLANE_COLUMNS), errors="ignore")
     rows = table.groupby("image", sort=False).indices
     if strangers := rows.keys() - set(first.names):
         raise PicksortError(
@@ -75,7 +78,7 @@ def transfer(
         for ref, (fit, shape, (height, width)) in runner.map(align, "Aligning pairs"):
             part = table.iloc[rows[ref.image]]
             places = fit.apply(part["x"].to_numpy() + 1j * part["y"].to_numpy()).round(2)
-            part = part.assign(image=partners[ref].image, x=places.real, y=places.imag)
+            part = part.assign(**partners[ref].columns(), x=places.real, y=places.imag)
             inside = part["x"].between(0, width - 1) & part["y"].between(0, height - 1)
             moved.append(part[inside])
             outside += int((~inside).sum())
