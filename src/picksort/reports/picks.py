@@ -28,7 +28,10 @@ class Panel:
 def thumbnail(pixels: np.ndarray, diameter: float) -> tuple[np.ndarray, float]:
     """A small 8-bit picture of ``(c, h, w)`` pixels, smoothed so that particles show, and its shrink factor."""
     factor = max(1.0, max(pixels.shape[1:]) / _SIDE)
-    return for_display(blur(shrink(pixels, factor), diameter / factor / 25).numpy()), factor
+    small = blur(shrink(pixels, factor), diameter / factor / 25)
+    if len(small) == 1:  # Most of the shading goes, or it would take up the whole grey scale.
+        small -= 0.75 * blur(small, 3 * diameter / factor)
+    return for_display(small.numpy()), factor
 
 
 def show_panel(axes: Axes, panel: Panel) -> None:

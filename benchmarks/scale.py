@@ -1,0 +1,76 @@
+"""Whole data sets: ten times the micrographs, a second worker, and the scheduler's cost. About 5 minutes."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import picksort
+from benchmarks.common import PICKSORT, measure, report
+from benchmarks.picking_speed import linked
+from picksort.formats.images import write_mrc
+from picksort.workflows.runner import Runner
+
+SCENE = picksort.Scene(size=(1024, 1440), diameter=56, coverage=0.25)
+
+
+def prepare(work):
+    """Eight simulated micrographs, and a model learnt from the first."""
+    micrographs = [picksort.simulate_micrograph(SCENE, seed) for seed in range(8)]
+    sources = [work / f"source{index}.mrc" for index in range(8)]
+    for micrograph, path in zip(micrographs, sources, strict=True):
+        write_mrc(micrograph.pixels, path)
+    picksort.pick(
+        sources[0], micrographs[0].centres_xy[:20], diameter=SCENE.diameter, save_model=work / "model"
+    )
+    return sources
+
+
+def growth(work, sources):
+    figures = {}
+    for count in (300, 3000):
+        folder = linked(sources, work / f"n{count}", count)
+        cost = measure(*PICKSORT, "pick", folder, "--model", work / "model", "--out", work / f"n{count}.star")
+        figures |= {f"{count} micrographs, s": cost.seconds, f"{count} micrographs, peak GiB": cost.peak_gib}
+    return figures
+
+
+def rate_on_workers(work, workers):
+    """Images a second on one-thread workers, after the first 20, by which time they have loaded the model."""
+    times = {}
+    os.environ["OMP_NUM_THREADS"] = str(workers)
+    with picksort.cluster(workers=workers):
+        picksort.pick(
+            work / "n300",
+            model=work / "model",
+            progress=lambda stage, done, _: times.update({(stage, done): time.perf_counter()}),
+        )
+    return 280 / (times["Picking", 300] - times["Picking", 20])
+
+
+def scheduler_cost():
+    """The CPU seconds of this process, which holds the scheduler and the client, for each empty task."""
+    runner = Runner(picksort.open_images([np.zeros((2, 2))] * 2000))
+    with picksort.cluster(workers=2):
+        began = time.process_time()
+        for _ in runner.map(lambda *_: 0, "", bulk=True):
+            pass
+        return (time.process_time() - began) / 2000
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        figures = growth(work, prepare(work))
+        figures |= {
+            f"{workers} worker(s), images a second": rate_on_workers(work, workers) for workers in (1, 2)
+        }
+    figures["scheduler and client, ms a task"] = 1000 * scheduler_cost()
+    report("scale", pd.Series(figures, name="value").to_frame())
+
+
+if __name__ == "__main__":
+    main()
