@@ -109,7 +109,8 @@ def test_info_and_the_reading_flags(cli, folder):
     ]
     done = cli("info", "raw/c_1.tif", "--axes", "CYX", "--pattern", "{well}_*", "--json")
     assert done.json["images"][0]["channels"] == 3 and done.json["images"][0]["well"] == "c"
-    assert "Read c_1.tif as CYX (3 channels, 9 x 8 px)." in done.err
+    done = cli("convert", "in.csv", "out.csv", "--images", "raw", "--z", "max")
+    assert done.err == "Read c_1.tif as ZYX (3 planes, 9 x 8 px), taking the max over z.\n"
     assert "--z is" in cli("info", "raw", "--z", "top").err
 
 
@@ -119,3 +120,12 @@ def test_convert_loads_no_heavy_library(folder):
         "assert not {'torch', 'scipy', 'matplotlib', 'openpyxl'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_markers_of_a_whole_movie_are_not_put_on_its_first_frame(cli, shared, tmp_path):
+    folder = shared("formats/cellcounter_xml")
+    markers = next(folder.glob("*.xml"))
+    done = cli("convert", markers, tmp_path / "a.csv", "--images", folder)
+    planes = pd.read_csv(tmp_path / "a.csv")["z"]
+    assert len(planes) == 617 and f"{(planes > 0).sum()} lie on a plane" in done.out
+    assert "differ in z" in cli("convert", markers, tmp_path / "a.spi", "--images", folder).err

@@ -444,3 +444,10 @@ def test_a_stream_of_tables_gives_what_one_table_gives(tmp_path, images, name):
     stream, whole = (read_picks(tmp_path / folder / name, images) for folder in ("stream", "whole"))
     pd.testing.assert_frame_equal(stream, whole, check_like=True)
     assert len(stream) == 4
+
+
+@pytest.mark.parametrize("format", ["star", "box"])
+def test_no_name_leads_a_file_out_of_its_folder(tmp_path, format):
+    names = ["../../a.mrc", "/data/b.mrc", r"C:\x\..\..\c.mrc", "job001/../../d"]
+    files = picks_files(tmp_path / "out", names, format)
+    assert len(set(files)) >= len(names) and all(tmp_path / "out" in file.resolve().parents for file in files)

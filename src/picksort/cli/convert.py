@@ -1,5 +1,6 @@
 """The commands ``convert`` and ``info``."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -81,7 +82,7 @@ def convert(
 
 
 @commands.command()
-@with_reading_flags
+@partial(with_reading_flags, quiet=True)
 def info(images: ImagesArgument, as_json: JsonOption = False) -> None:
     """Show how image files are read: their axes, size and pixel size."""
     from picksort.workflows.info import describe_images

@@ -18,8 +18,8 @@ _FLAGS = {
 }
 
 
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Add ``--z``, ``--axes``, ``--channels`` and ``--pattern``, and say on stderr how files were read.
+def with_reading_flags(command: Callable[..., None], quiet: bool = False) -> Callable[..., None]:
+    """Add ``--z``, ``--axes``, ``--channels`` and ``--pattern``, and unless ``quiet`` say how files were read.
 
     A flag whose name the command already uses is left to the command.
     """
@@ -36,7 +36,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
 
         def tell(images: ImageSet) -> None:
             for note in images.notes():
-                if note not in told:
+                if not quiet and note not in told:
                     told.add(note)
                     typer.echo(note, err=True)
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from picksort.core.errors import BadImageError, PicksortError
 
 MAX_PIXELS = 1 << 30
@@ -52,8 +54,8 @@ def check_text_file(path: Path) -> None:
     if check_file(path) > MAX_ROWS:
         lines = 0
         with path.open("rb") as file:
-            for chunk in iter(partial(file.read, 1 << 20), b""):
-                lines += chunk.count(b"\n")
+            for chunk in iter(partial(file.read, 1 << 18), b""):
+                lines += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
                 check_rows(lines - 1000, path)  # Headers are not rows.
 
 

@@ -159,12 +159,12 @@ def as_words(column: pd.Series) -> pa.Array:
     words = _unquoted_words(column)
     if pd.api.types.is_numeric_dtype(column):
         return words
-    text = pd.Series(pd.array(words, "str"))
-    odd = text.str.contains(_NEEDS_QUOTES)
-    if not odd.any():
+    odd = pc.filter(distinct := words.unique(), pc.match_substring_regex(distinct, _NEEDS_QUOTES))
+    if not len(odd):
         return words
-    if (unwritable := text.str.contains('["\r\n]')).any():
+    if unwritable := [value for value in odd.to_pylist() if re.search('["\r\n]', value)]:
         raise PicksortError(
-            f"A STAR file cannot hold {text[unwritable.idxmax()]!r}: it has a line break or a double quote."
+            f"A STAR file cannot hold {unwritable[0]!r}: it has a line break or a double quote."
         )
-    return pa.array(text.mask(odd, '"' + text + '"'))
+    quote, nothing = (pa.scalar(text, words.type) for text in ('"', ""))
+    return pc.if_else(pc.is_in(words, odd), pc.binary_join_element_wise(quote, words, quote, nothing), words)

@@ -1,5 +1,6 @@
 """The ``convert`` workflow. It loads no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,10 @@ from picksort.formats.picks.boxes import CRYOLO_THRESHOLD
 from picksort.formats.picks.catalogue import PER_IMAGE, format_for
 from picksort.formats.picks.reading import find_format
 from picksort.formats.picks.writing import holds
-from picksort.formats.star import read_blocks, read_star, write_star
+from picksort.formats.star import read_star, write_star
 from picksort.workflows.images import Images, ImageSet, open_images
+
+_IMAGE, _X = "rlnImageName", "rlnCoordinateX"
 
 
 @dataclass(frozen=True)
@@ -110,29 +113,23 @@ def convert(
 
 def _particle_blocks(path: Path, read: str) -> dict[str, pd.DataFrame] | None:
     """The blocks of a file that lists particles, and not only places."""
-    if read not in ("star", "particles", "cs") or not path.is_file() or path.name.startswith("coords_suffix"):
+    if read == "cs":
+        blocks = read_star(path)
+        return blocks if _IMAGE in blocks["particles"] else None
+    if read not in ("star", "particles") or not path.is_file():
         return None
     with path.open("rb") as file:
-        if read != "cs" and b"_rlnImageName" not in file.read(1 << 20) and not _has_optics(path):
-            return None
-    blocks = read_star(path)
-    wanted = {"rlnImageName"} if read == "cs" else {"rlnImageName", "rlnCoordinateX"}
-    return blocks if any(wanted & set(block) for block in blocks.values()) else None
-
-
-def _has_optics(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"data_optics" in file.read(4096) and "optics" in read_blocks(path, ())
+        start = file.read(1 << 20)
+    if _IMAGE.encode() in start or (b"data_optics" in start and _X.encode() in start):
+        return read_star(path)
+    return None
 
 
 def _copy_particles(blocks: dict[str, pd.DataFrame], read: str, target: Path, overwrite: bool) -> Converted:
     with Outputs(overwrite) as outputs:
         # RELION refuses a file that claims version 3.1 but has no optics.
         write_star(blocks, outputs.stage(target), 30001 if "optics" in blocks else None)
-    rows = max(
-        blocks.values(),
-        key=lambda block: ({"rlnImageName", "rlnCoordinateX"} & set(block) != set(), len(block)),
-    )
+    rows = next((block for block in blocks.values() if _IMAGE in block or _X in block), pd.DataFrame())
     images = rows["rlnMicrographName"].nunique() if "rlnMicrographName" in rows else 0
     return Converted(rows, read, "particles", images)
 
@@ -184,18 +181,22 @@ def _notes(
     return notes
 
 
-def _outside(picks: pd.DataFrame, listed: dict[str, str]) -> list[str]:
-    """A note on picks beyond the edges of the images given."""
+def _outside(picks: pd.DataFrame, listed: Mapping[str, str]) -> list[str]:
+    """Notes on picks beyond the edges, the planes or the times of the images given."""
+    if not listed:
+        return []
     codes, names = picks["image"].factorize()
-    layouts = [Subject(name).layout if name in listed else None for name in names]
-    sides = np.array([(own.count("X"), own.count("Y")) if own else (np.nan,) * 2 for own in layouts]).reshape(
-        -1, 2
-    )
-    beyond = (
-        (np.abs(picks[["x", "y"]].to_numpy() - sides[codes] / 2) > sides[codes] / 2 + 1).any(axis=1).sum()
-    )
-    return (
-        [f"{beyond:,} lie outside their image. Were they picked at another binning (--scale)?"]
-        if beyond
-        else []
-    )
+    layouts = [
+        Subject(name, getattr(listed[name], "axes", None)).layout if name in listed else None
+        for name in names
+    ]
+    counts = [[own.count(axis) if own else np.nan for axis in "XYTZ"] for own in layouts]
+    ends, places = np.reshape(counts, (-1, 4))[codes], picks.reindex(columns=list("xytz")).to_numpy(float)
+    beyond = {
+        "outside their image. Were they picked at another binning (--scale)?": np.abs(places - ends / 2)[
+            :, :2
+        ]
+        > ends[:, :2] / 2 + 1,
+        "on a plane or a time that their image does not have.": places[:, 2:] >= ends[:, 2:],
+    }
+    return [f"{rows.any(axis=1).sum():,} lie {where}" for where, rows in beyond.items() if rows.any()]

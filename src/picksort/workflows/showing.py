@@ -9,6 +9,7 @@ import pandas as pd
 from picksort.core.reference import PLANE_COLUMNS, Ref
 from picksort.core.sizes import Size, to_pixels
 from picksort.formats.images import Image
+from picksort.formats.images.planes import PROJECTIONS
 from picksort.formats.picks import Picks, read_picks, without_junk
 from picksort.reports.notebook import Drawn
 from picksort.reports.picks import Panel, show_panel, thumbnail
@@ -47,7 +48,8 @@ def show(images: Images, picks: Picks | None = None, diameter: Size | None = Non
     def panel(ref: Ref, image: Image) -> Panel:
         rows = table[table["image"] == ref.image]
         for name in table.columns.intersection(PLANE_COLUMNS):
-            if (number := getattr(ref, name)) is not None:
+            if name != "z" or found.reading.z not in PROJECTIONS:
+                number = getattr(ref, name) or 0
                 rows = rows[rows[name].fillna(number) == number]
         sizes = [
             rows[name].median() for name in ("diameter", "box") if name in rows and rows[name].notna().any()

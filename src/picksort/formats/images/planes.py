@@ -66,6 +66,8 @@ def _index(chosen: int | None, count: int, what: str, column: str) -> int:
     if chosen is None and count > 1:
         raise BadImageError(f"it holds {count} {what}, so a table needs the column {column} to say which")
     if not 0 <= (chosen or 0) < count:
+        if count == 1:
+            raise BadImageError(f"it has no axis {column}, so there is no {column} {chosen}")
         raise BadImageError(f"it holds {count} {what}, counted from 0, so there is no number {chosen}")
     return chosen or 0
 
@@ -83,8 +85,8 @@ def read_plane(found: Sequence[Series], ref: Ref, z: ZChoice) -> Image:
     which, position = find_series([series.layout for series in found], ref.series)
     series, layout = found[which], found[which].layout
     t, depth = _index(ref.t, layout.count("T"), "times", "t"), layout.count("Z")
-    if z in PROJECTIONS and depth > 1:
-        pixels = _projected(series, position, t, str(z))
+    if z in PROJECTIONS:
+        pixels = _projected(series, position, t, str(z)) if depth > 1 else series.plane(position, t, 0)
     else:
         pixels = series.plane(position, t, _plane_number(layout, ref.z, z))
     is_picture = "S" in layout.axes and "C" not in layout.axes

@@ -18,4 +18,3 @@ __all__ = [
     "without_junk",
     "write_picks",
 ]
-_between_row_orders = between_row_orders

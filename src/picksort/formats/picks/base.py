@@ -46,17 +46,18 @@ class Subject:
         return self.layout.count("Y"), self.layout.count("X")
 
     def planes(self, **numbers: Any) -> Columns:
-        """Those of the columns ``t`` and ``z`` along which the image has several steps."""
+        """Those of the columns ``t`` and ``z`` that are not all 0, or along which the image has several steps."""
         columns = {name: np.asarray(values, float) for name, values in numbers.items()}
-        if self.layout is None:
-            return {name: values for name, values in columns.items() if (values > 0).any()}
-        return {name: values for name, values in columns.items() if self.layout.count(name.upper()) > 1}
+        return {name: own for name, own in columns.items() if self.count(name.upper()) > 1 or (own > 0).any()}
+
+    def count(self, axes: str) -> int:
+        """Its steps along these axes; 1 if it cannot be read."""
+        return self.layout.count(axes) if self.layout else 1
 
     def unflatten(self, index: Any) -> Columns:
         """``t`` and ``z`` from ImageJ's stack index less one, in which channels run fastest and then planes."""
-        if self.layout is None:
-            return self.planes(z=index)
-        t, z = np.divmod(np.asarray(index, float) // self.layout.count("C"), self.layout.count("Z"))
+        index = np.asarray(index, float) // self.count("C")
+        t, z = np.divmod(index, self.count("Z")) if self.count("T") > 1 else (0 * index, index)
         return self.planes(t=t, z=z)
 
     def flatten(self, t: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -86,6 +87,8 @@ def between_row_orders(picks: pd.DataFrame, mirrors: tuple[str, ...] | None = TI
 
     The change is its own inverse.
     """
+    if mirrors == ():
+        return picks
     codes, images = picks["image"].factorize()
     why = "The rows of these picks are counted from the other end of the image"
     heights = np.array(

@@ -38,6 +38,10 @@ def _read_rois(path: Path, image: Subject) -> Columns:
         rows = [row for content in contents for row in _roi_rows(ImagejRoi.frombytes(content), path, image)]
     columns = from_rows(rows, ("x", "y", "diameter", "label", "t", "z"))
     planes = image.planes(t=columns.pop("t"), z=columns.pop("z"))
+    if (
+        image.layout and image.count("TZ") == 1
+    ):  # On a single plane, such as a projection, ImageJ shows them all.
+        return columns
     return columns | {name: values for name, values in planes.items() if np.isfinite(values).any()}
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +11,8 @@ import pyarrow as pa
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import TIFF_SUFFIXES, NameIndex, strip_suffix
+from picksort.core.reference import Ref
+from picksort.core.stems import output_stems
 from picksort.formats.inputs import locator
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks.base import NUMERIC, Columns, is_junk, joined
@@ -138,14 +139,11 @@ def project_names(images: Sequence[str], root: Path) -> list[str]:
 
 def short_names(images: Sequence[str]) -> list[str]:
     """A distinct name for each image, with no extension and only the folders that tell them apart."""
-    parts = [
-        [part for part in re.split(r"[\\/]", image) if part not in ("", ".", "..")] or ["_"]
-        for image in images
-    ]
-    shared = len(os.path.commonprefix([own[:-1] for own in parts]))  # noqa: RUF071 - These are lists.
-    names = ["/".join(own[shared:]).replace(":", "") for own in parts]
-    stems = Counter(strip_suffix(name).casefold() for name in names)
-    return [strip_suffix(name) if stems[strip_suffix(name).casefold()] == 1 else name for name in names]
+    # A name that leads to no file keeps its folders, but cannot climb out of them.
+    tamed = ("/" + image.replace("\\", "/").replace(":", "").strip("/") for image in images)
+    refs = [Ref(os.path.abspath(name)) for name in tamed]  # noqa: PTH100 - Links must not be followed.
+    stems = output_stems(refs)
+    return [stems[ref] for ref in refs]
 
 
 def list_files(target: Path, names: Sequence[str]) -> list[Path]:

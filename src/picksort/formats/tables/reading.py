@@ -82,7 +82,9 @@ def _find_table(path: Path, required: Sequence[str]) -> tuple[bytes, Header]:
         )
     texts = sheets_as_csv(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else {"": read_utf8(path)}
     found = {sheet: header for sheet, text in texts.items() if (header := find_header(text, required))}
-    filled = [sheet for sheet, header in found.items() if texts[sheet][header.end :][:4096].strip(b",\n")]
+    filled = [
+        sheet for sheet, header in found.items() if texts[sheet][header.end : header.end + 4096].strip(b",\n")
+    ]
     if len(filled) > 1:
         raise PicksortError(
             f"{path} has such a table in both the sheets '{filled[0]}' and '{filled[1]}'. Keep one, or join them."

@@ -75,7 +75,8 @@ def _cells(column: pd.Series) -> pa.Array:
         column = column.infer_objects()
     if pd.api.types.is_any_real_numeric_dtype(column):
         return pa.array(column).cast(pa.large_string())
-    text = guarded(column.astype(str))
+    codes, distinct = column.astype(str).factorize()
+    text = guarded(pd.Series(distinct))
     if (special := text.str.contains('[",\t\r\n]')).any():
         text = text.mask(special, '"' + text.str.replace('"', '""') + '"')
-    return pa.array(text)
+    return pa.array(text.array.take(codes, allow_fill=True))
