@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.common import report
 from benchmarks.picking_sets import CRYO_SETS, PUBLISHED, SETS, PickingSet
 
-DRAWS = [f"{count}{letter}" for count in (20, 100) for letter in "abc"]
+DRAWS = [f"{count}{letter}" for letter in "abc" for count in (100, 20)]
 
 
 def one_run(name, draw):
@@ -32,7 +32,7 @@ def with_mean(table):
 
 def main():
     jobs = [(name, draw) for draw in DRAWS for name in SETS] + [(name, "none") for name in CRYO_SETS]
-    jobs += [(name, draw) for name in ("nuclei", "live_dead") for draw in DRAWS[:3]]
+    jobs += [(name, draw) for name in ("nuclei", "live_dead") for draw in DRAWS[1::2]]
     runs = pd.DataFrame([one_run(*job) for job in jobs])
     report("picking_runs", runs)
     particles = runs[runs["set"].isin(SETS)]

@@ -20,7 +20,8 @@ _DETAIL_REACH = 6
 _SMOOTHING = 0.9
 _SMOOTHING_REACH = 3
 _DETAIL_GAIN = 0.8
-_WIENER = 0.6
+_NOISE_IN_DETAIL = 0.6
+"""The square of the mean size of the detail of unit white noise."""
 _FIRST_STEPS, _REHEARSAL_STEPS, _MOST_STEPS = 300, 150, 900
 _STEPS_PER_ROOT = 90
 
@@ -32,7 +33,7 @@ def _detail(image: torch.Tensor) -> torch.Tensor:
 class NetPicker(Picker):
     """Learns to tell the examples from random places."""
 
-    working_diameter = 22.0
+    working_diameter = 24.0
     stride = STRIDE
     spacing = 0.45
     natural_cut = (-0.3, 3.0)
@@ -49,7 +50,7 @@ class NetPicker(Picker):
         images = [marked.image.to(self.device) for marked in lesson.images]
         strength = torch.stack([_detail(image).abs().mean(dim=(1, 2)) for image in images]).mean(dim=0)
         noise = torch.stack([noise_level(image) for image in images]).mean(dim=0)
-        signal_share = (1 - _WIENER * (noise / strength.clamp_min(0.02)) ** 2).clamp_min(0)
+        signal_share = (1 - _NOISE_IN_DETAIL * (noise / strength.clamp_min(0.02)) ** 2).clamp_min(0)
         self.detail_gain = (_DETAIL_GAIN * signal_share / strength.clamp_min(0.02))[:, None, None]
         generator = torch.Generator().manual_seed(lesson.seed)
         self._atlas = Atlas(

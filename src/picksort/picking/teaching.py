@@ -12,7 +12,7 @@ from picksort.picking.calibration import Calibration, Peaks, calibrate, held_out
 from picksort.picking.picker import Contrast, Lesson, Picker
 
 # Spans of ranks, as shares of the estimated count.
-_LIKELY, _UNLIKELY, _STAND_INS = 0.5, (1.4, 4.0), (0.05, 0.6)
+_LIKELY, _UNLIKELY, _STAND_INS = 0.45, (1.4, 4.0), (0.05, 0.6)
 _BLIND_DOUBT = 0.6
 
 
