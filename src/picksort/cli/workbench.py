@@ -25,6 +25,17 @@ def open_workbench(
     picks: Annotated[Path | None, typer.Option(metavar="FILE", help="Bring in existing picks.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="Bring in labels of classes.")] = None,
     ctf: Annotated[Path | None, typer.Option(metavar="TABLE", help="Bring in CTF fits.")] = None,
+    z: Annotated[
+        str | None,
+        typer.Option(
+            "--z", metavar="CHOICE", help="For z-stacks: max, mean, middle, a plane's number, or each."
+        ),
+    ] = None,
+    axes: Annotated[str | None, typer.Option(metavar="LETTERS", help="The stored axes, such as CYX.")] = None,
+    channels: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Join files whose names differ in these, as DAPI,GFP; or none."),
+    ] = None,
 ) -> None:
     """Open the workbench in a browser: pick, sort and clean by clicking."""
     from picksort.project.store import open_store
@@ -44,9 +55,18 @@ def open_workbench(
 
         from picksort.web.server import serve
         from picksort.workflows.workbench.bench import Workbench
+        from picksort.workflows.workbench.importing import Importable
 
         bench = Workbench(folder, store)
-        for kind, file in (("examples", examples), ("picks", picks), ("labels", labels), ("ctf", ctf)):
+        if z or axes or channels:
+            bench.library.choose_reading(z=z, axes=axes, channels=False if channels == "none" else channels)
+        files: dict[Importable, Path | None] = {
+            "examples": examples,
+            "picks": picks,
+            "labels": labels,
+            "ctf": ctf,
+        }
+        for kind, file in files.items():
             if file is not None:
                 typer.echo(bench.importing.bring(kind, file), err=True)
         serve(bench, address)

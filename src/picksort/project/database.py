@@ -15,8 +15,8 @@ _APPLICATION = int.from_bytes(b"pkst")
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE images (id INTEGER PRIMARY KEY, name BLOB NOT NULL, plane TEXT NOT NULL, size INTEGER NOT NULL,
-                     changed INTEGER NOT NULL, UNIQUE (name, plane));
+CREATE TABLE images (id INTEGER PRIMARY KEY, name BLOB NOT NULL, plane TEXT NOT NULL, stamp TEXT NOT NULL,
+                     UNIQUE (name, plane));
 CREATE TABLE facts (kind TEXT, image INTEGER, key TEXT, value TEXT NOT NULL,
                     PRIMARY KEY (kind, image, key)) WITHOUT ROWID;
 CREATE TABLE history (id INTEGER PRIMARY KEY, undone INTEGER NOT NULL, title TEXT NOT NULL, changes TEXT NOT NULL);

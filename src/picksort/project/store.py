@@ -13,7 +13,7 @@ from picksort.project.facts import Facts
 from picksort.project.results import Results
 
 FOLDER = "picksort-project"
-"""The usual place of a project, inside the folder of images."""
+"""The usual place of a project, inside the folder of images. ``find_images`` never looks into it."""
 
 
 def new_run() -> str:

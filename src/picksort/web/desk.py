@@ -10,11 +10,12 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from picksort.core.errors import PicksortError
-from picksort.web.jobs import Jobs
+from picksort.core.progress import Progress
+from picksort.web.jobs import Jobs, Lane, Work
 from picksort.workflows.workbench.bench import Workbench
 
 WATCH_SECONDS = 1.5
-_REST_FOR_EACH_SECOND_LOOKING = 15
+_REST_FOR_EACH_SECOND_LOOKING = 10
 
 _log = logging.getLogger(__name__)
 
@@ -54,6 +55,16 @@ class Desk:
         self.tend()
         return reply(self.state() | more)
 
+    def start(self, lane: Lane, title: str, work: Work) -> Response:
+        """Start a job, which first waits for the whole list of images, and answer."""
+
+        def when_listed(progress: Progress) -> object:
+            self.bench.library.complete()
+            return work(progress)
+
+        self.jobs.start(lane, title, when_listed)
+        return self.done()
+
     def tend(self) -> None:
         """Start what is due."""
         training, picking = self.bench.training, self.bench.picking
@@ -65,10 +76,14 @@ class Desk:
                 "search", "Feature search", sitting.mapping.search, sitting.mapping.has_work
             )
 
-    def close(self) -> None:
-        """Stop all work, and close the project."""
+    def stop_watching(self) -> None:
+        """Look at the folder no more."""
         self._closing.set()
         self._watcher.join()
+
+    def close(self) -> None:
+        """Stop all work, and close the project."""
+        self.stop_watching()
         self.jobs.close()
         self.bench.close()
 
@@ -79,7 +94,7 @@ class Desk:
             try:
                 self.bench.library.refresh()
                 self.tend()
-            except PicksortError as error:
+            except (PicksortError, OSError) as error:
                 _log.warning("New images could not be added: %s", error)
             rest = max(WATCH_SECONDS, _REST_FOR_EACH_SECOND_LOOKING * (time.thread_time() - began))
 

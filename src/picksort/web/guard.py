@@ -8,11 +8,13 @@ import re
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 """Any port will do, since an SSH tunnel may use another one at its near end."""
+MOST_BYTES = 400 << 20
+"""In one request. Files are sent as base64, so this allows 300 MiB of them."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
@@ -43,6 +45,9 @@ class Guard:
 
         if refusal := self._refusal(scope):
             await PlainTextResponse(refusal, 403)(scope, receive, with_headers)
+        elif int(Headers(scope=scope).get("content-length", 0)) > MOST_BYTES:
+            error = "That is too large to send. Name the file to `picksort open`, with --picks, --labels or --ctf."
+            await JSONResponse({"error": error}, 413)(scope, receive, with_headers)
         else:
             await self._app({**scope, "root_path": f"/{self._token}"}, receive, with_headers)
 

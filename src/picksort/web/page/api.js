@@ -89,14 +89,15 @@ export function useResource(path, version = "", body = undefined) {
     refresh.current = async () => {
       if (busy || !path) return;
       busy = true;
-      for (let asked; !stop.signal.aborted && asked?.version !== wanted.current.version; ) {
+      for (let asked; !stop.signal.aborted && asked?.version !== wanted.current.version;) {
         asked = wanted.current;
         const answer = await request(path, asked.body, stop.signal).then(
           (data) => ({ data }),
           (error) => ({ error: error.message }),
         );
         const { version } = asked;
-        if (!stop.signal.aborted) setHeld((old) => ({ data: old.path === path ? old.data : undefined, path, version, ...answer }));
+        if (!stop.signal.aborted)
+          setHeld((old) => ({ data: old.path === path ? old.data : undefined, path, version, ...answer }));
       }
       busy = false;
     };

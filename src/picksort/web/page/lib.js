@@ -58,7 +58,7 @@ export function useKeys(handlers) {
       if (typing || own || event.altKey || document.querySelector("dialog[open]")) return;
       const modifiers = event.ctrlKey || event.metaKey ? (event.shiftKey ? "mod+shift+" : "mod+") : "";
       const handler = latest.current[modifiers + event.key.toLowerCase()];
-      if (handler) event.preventDefault(), handler(event);
+      if (handler) (event.preventDefault(), handler(event));
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);

@@ -5,7 +5,7 @@ import { Refine } from "./clean/refine.js";
 import { html, render, useEffect, useKeys, useMemo, useState } from "./lib.js";
 import { Pick } from "./pick/pick.js";
 import { Sort } from "./sort/sort.js";
-import { Empty } from "./ui/controls.js";
+import { Empty, Select } from "./ui/controls.js";
 import { Export, Import } from "./ui/exchange.js";
 import { Header, Notice, Status } from "./ui/frame.js";
 import { Help } from "./ui/help.js";
@@ -43,35 +43,94 @@ function Workbench({ state }) {
   const [Step, Dialog] = [STEPS[step], DIALOGS[dialog]];
   return html`
     <${Header} state=${state} step=${step} open=${setDialog} undo=${undo} redo=${redo} />
-    ${offline.use() &&
-    html`<div class="banner bad" role="alert">
-      The workbench has stopped. All that it showed as done is saved. Run <code>picksort open</code> again, and open the
-      new address.
-    </div>`}
-    ${listing?.missing.length > 0 && html`<${Missing} names=${listing.missing} />`}
+    ${
+      offline.use() &&
+      html`
+        <div class="banner bad" role="alert">
+          The workbench has stopped. All that it showed as done is saved. Run${" "}
+          <code>picksort open</code>${" "}
+          again, and open the new address.
+        </div>
+      `
+    }
+    ${
+      listing?.missing.length > 0 &&
+      html`
+        <${Missing} names=${listing.missing} />
+      `
+    }
+    ${
+      listing?.stacks > 0 &&
+      html`
+        <${Stacks} count=${listing.stacks} z=${state.settings.reading?.z} />
+      `
+    }
     <main>
-      ${images?.length === 0
-        ? html`<${Empty} icon="folder" title="No images here yet">
-            Put micrographs or cell images in <code>${state.folder}</code>. They appear here as they arrive.
-          <//>`
-        : images && Step && html`<${Step} state=${state} images=${images} open=${setDialog} />`}
+      ${
+        images?.length === 0
+          ? html`
+              <${Empty} icon="folder" title="No images here yet">
+                Put micrographs or cell images in${" "}
+                <code>${state.folder}</code>
+                . They appear here as they arrive.
+              <//>
+            `
+          : images &&
+            Step &&
+            html`
+              <${Step} state=${state} images=${images} open=${setDialog} />
+            `
+      }
     </main>
-    <${Status} state=${state} images=${images} />
-    ${Dialog && html`<${Dialog} state=${state} close=${() => setDialog(null)} />`}
+    <${Status} state=${state} images=${images} notes=${listing?.notes ?? []} />
+    ${
+      Dialog &&
+      html`
+        <${Dialog} state=${state} close=${() => setDialog(null)} />
+      `
+    }
     <${Notice} />
   `;
 }
 
-const Missing = ({ names }) =>
-  html`<div class="banner" title=${names.join("\n")}>
-    Missing from the folder: ${names.slice(0, 3).join(", ")}${names.length > 3 && ` and ${names.length - 3} more`}. Their
-    marks and labels are kept, and return with the files.
-  </div>`;
+const Missing = ({ names }) => html`
+  <div class="banner" title=${names.join("\n")}>
+    Missing from the folder: ${names.slice(0, 3).join(", ")}${names.length > 3 && ` and ${names.length - 3} more`}.
+    Their marks and labels are kept, and return with the files.
+  </div>
+`;
+
+const Z_CHOICES = {
+  max: "maximum projection",
+  mean: "mean projection",
+  middle: "middle plane",
+  each: "every plane as an image",
+};
+
+function Stacks({ count, z = "" }) {
+  const options = { [z]: z === "" ? "choose…" : `${z}`, ...Z_CHOICES };
+  return html`
+    <label class="banner ${z === "" ? "" : "plain"}">
+      ${count === 1 ? "One file is a z-stack" : `${count} files are z-stacks`}. Use:${" "}
+      <${Select} class="small" options=${options} value=${z} onChange=${(z) => act("images/stacks", { z })} />
+    </label>
+  `;
+}
 
 function App() {
   const state = server.use();
-  return state && html`<${Workbench} state=${state} />`;
+  return (
+    state &&
+    html`
+      <${Workbench} state=${state} />
+    `
+  );
 }
 
-render(html`<${App} />`, document.body);
+render(
+  html`
+    <${App} />
+  `,
+  document.body,
+);
 poll();

@@ -58,8 +58,7 @@ def rings(desk: AtDesk, image: int) -> Response:
 @routes.post("/ctf/fit")
 def fit(desk: AtDesk) -> Response:
     """Fit the CTFs."""
-    desk.jobs.start("clean", "CTF", desk.bench.fitting.fit)
-    return desk.done()
+    return desk.start("clean", "CTF", desk.bench.fitting.fit)
 
 
 @routes.post("/ctf/drop")
@@ -85,22 +84,19 @@ def classes(desk: AtDesk) -> Response:
 @routes.post("/classify")
 def classify(desk: AtDesk, body: _FirstRound) -> Response:
     """Cut out the picks and classify them."""
-    desk.jobs.start("clean", "2D classes", partial(desk.bench.cleaning.classify, body.count, body.size))
-    return desk.done()
+    return desk.start("clean", "2D classes", partial(desk.bench.cleaning.classify, body.count, body.size))
 
 
 @routes.post("/again")
 def again(desk: AtDesk, body: _Round) -> Response:
     """Classify the kept particles."""
-    desk.jobs.start("clean", "2D classes", partial(desk.bench.cleaning.classify_kept, body.count))
-    return desk.done()
+    return desk.start("clean", "2D classes", partial(desk.bench.cleaning.classify_kept, body.count))
 
 
 @routes.post("/retrain")
 def retrain(desk: AtDesk) -> Response:
     """Train the picker from the decision, and pick again."""
-    desk.jobs.start("pick", "Picker", desk.bench.cleaning.retrain)
-    return desk.done()
+    return desk.start("pick", "Picker", desk.bench.cleaning.retrain)
 
 
 @routes.post("/rounds/{run}/verdict")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
+from urllib.parse import quote
 from zipfile import ZipFile
 
 from fastapi import APIRouter, Response
@@ -27,6 +28,10 @@ class _Files(Body):
     files: list[_File] = Field(min_length=1)
 
 
+class _Export(Body):
+    format: str | None = None
+
+
 @routes.post("/import/{kind}")
 def bring(desk: AtDesk, kind: Importable, body: _Files) -> Response:
     """Import the files sent."""
@@ -35,36 +40,33 @@ def bring(desk: AtDesk, kind: Importable, body: _Files) -> Response:
 
 
 @routes.post("/exports")
-def export(desk: AtDesk) -> Response:
+def export(desk: AtDesk, body: _Export) -> Response:
     """Write a new export."""
 
     def work(progress: Progress) -> dict[str, Any]:
         from picksort.workflows.workbench.exporting import export
 
         desk.jobs.wait_for("pick", progress)
-        return export(desk.bench, progress)
+        return export(desk.bench, progress, body.format)
 
-    desk.jobs.start("export", "Export", work)
-    return desk.done()
+    return desk.start("export", "Export", work)
 
 
 @routes.get("/exports/{name}")
 def download_all(desk: AtDesk, name: str) -> Response:
     """An export as a ZIP file."""
-    files, archive = _files(desk, name), TemporaryFile(dir=desk.bench.store.folder)  # noqa: SIM115 - closed once sent.
-    with ZipFile(archive, "w") as zipped:
-        for inside, path in files.items():
-            zipped.write(path, f"{name}/{inside}")
-    headers = {"Content-Disposition": f'attachment; filename="picksort_{name}.zip"'}
-    return StreamingResponse(_chunks(archive), media_type="application/zip", headers=headers)
+    return _zipped(desk, name, _files(desk, name))
 
 
 @routes.get("/exports/{name}/{file}")
 def download(desk: AtDesk, name: str, file: str) -> Response:
-    """One file of an export."""
-    if (path := _files(desk, name).get(file)) is None:
+    """One file of an export, or one of its folders as a ZIP file."""
+    files = _files(desk, name)
+    if file in files:
+        return FileResponse(files[file])
+    if not (inside := {path.split("/", 1)[1]: files[path] for path in files if path.startswith(f"{file}/")}):
         raise PicksortError("That export has no such file.")
-    return FileResponse(path)
+    return _zipped(desk, file, inside)
 
 
 def _files(desk: Desk, name: str) -> dict[str, Path]:
@@ -76,6 +78,15 @@ def _files(desk: Desk, name: str) -> dict[str, Path]:
     if not found or folder.name != name:
         raise PicksortError("There is no such export.")
     return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+def _zipped(desk: Desk, name: str, files: dict[str, Path]) -> Response:
+    archive = TemporaryFile(dir=desk.bench.store.folder)  # noqa: SIM115 - closed once sent.
+    with ZipFile(archive, "w") as zipped:
+        for inside, path in files.items():
+            zipped.write(path, f"{name}/{inside}")
+    headers = {"Content-Disposition": f'attachment; filename="{quote(name)}.zip"'}
+    return StreamingResponse(_chunks(archive), media_type="application/zip", headers=headers)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

@@ -4,12 +4,23 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from picksort.web.desk import AtDesk, picture, reply
+from picksort.web.desk import AtDesk, Body, picture, reply
 from picksort.workflows.workbench.viewing import View, ViewName
 
 routes = APIRouter(prefix="/images")
 
 Sigma = Annotated[float | None, Query(ge=0, le=256)]
+
+
+class _Stacks(Body):
+    z: str
+
+
+@routes.post("/stacks")
+def stacks(desk: AtDesk, body: _Stacks) -> Response:
+    """Say what to do with z-stacks."""
+    desk.bench.library.choose_reading(z=body.z)
+    return desk.done()
 
 
 @routes.get("")

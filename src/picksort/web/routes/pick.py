@@ -131,8 +131,7 @@ def train(desk: AtDesk, body: _Training) -> Response:
         desk.bench.training.train(body.method, progress)
         desk.bench.training.pick_rest(progress)
 
-    desk.jobs.start("pick", "Picker", work)
-    return desk.done()
+    return desk.start("pick", "Picker", work)
 
 
 @routes.post("/resume")

@@ -62,10 +62,9 @@ class _Search(Body):
 def measure(desk: AtDesk, body: _Plan) -> Response:
     """Measure the objects of a plan."""
     desk.jobs.stop("search")
-    desk.jobs.start(
+    return desk.start(
         "sort", "Measuring objects", partial(desk.bench.sorting.measure, SortPlan(**body.model_dump()))
     )
-    return desk.done()
 
 
 @routes.post("/classes/add")

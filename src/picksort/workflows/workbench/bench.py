@@ -1,5 +1,6 @@
 """A folder of images with its project, and all the steps."""
 
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,7 @@ class Workbench:
             return {
                 "folder": str(self.library.folder),
                 "project": str(self.store.folder),
+                "listing": self.library.is_partial,
                 "revisions": {
                     "images": self.library.revision,
                     **facts.revisions,
@@ -52,12 +54,12 @@ class Workbench:
             }
 
     def listing(self) -> dict[str, Any]:
-        """Each image's number, title and version, and the names of lost images that have marks or labels."""
+        """Each image's number, title and version; how files are read; and lost ones with marks or labels."""
         facts, entries = self.store.facts, self.library.entries.values()
         return {
-            "images": [
-                [entry.id, entry.title, f"{hash(entry.record.stamp) & 0xFFFFFF:x}"] for entry in entries
-            ],
+            "images": [[entry.id, entry.title, zlib.crc32(entry.record.stamp.encode())] for entry in entries],
+            "stacks": len(self.library.images([]).stacks),
+            "notes": self.library.images([]).notes(),
             "missing": self.library.missing(facts.images("mark") | facts.images("label")),
         }
 

@@ -36,7 +36,7 @@ class Cleaning:
 
     @property
     def about(self) -> dict[str, Any]:
-        """The run of the ``stacks``, their ``box`` and ``size``, the ``mask`` in their pixels, and the ``rounds``."""
+        """The run of the ``stacks``, their ``box``, ``size`` and ``mask``, and the ``rounds``."""
         return self._facts.setting("clean", {})
 
     def round(self, run: str | None = None) -> "Round":

@@ -16,6 +16,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import write_picks
+from picksort.formats.picks.catalogue import WRITTEN, named
 from picksort.formats.tables import write_table
 from picksort.reports.html import Page
 from picksort.workflows.workbench import reporting
@@ -31,6 +32,7 @@ class _Export:
     outputs: Outputs
     page: Page
     progress: Progress
+    format: str | None
     files: dict[str, str] = field(default_factory=dict)
     commands: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -44,6 +46,10 @@ class _Export:
 
     def command(self, *words: object) -> None:
         """``$IMAGES`` and ``$OUT`` are the shell's variables, and need quotes that let them expand."""
+        for name, choice in (
+            self.bench.store.facts.setting("reading", {}).items() if "$IMAGES" in words else ()
+        ):
+            words += f"--{name}", "none" if choice is False else choice
         quoted = (f'"{word}"' if str(word).startswith("$") else shlex.quote(str(word)) for word in words)
         self.commands.append(" ".join(["picksort", *quoted]))
 
@@ -53,16 +59,17 @@ class _Export:
         return "$OUT/picks.csv" if self.bench.picking.has_model else "picks.csv"
 
 
-def export(bench: Workbench, progress: Progress = silent) -> dict[str, Any]:
+def export(bench: Workbench, progress: Progress = silent, format: str | None = None) -> dict[str, Any]:
     """Finish any picking and measuring, and write everything. An earlier export is never touched.
 
-    Gives the new folder and its ``name``, each file with what it holds, the ``commands``, and ``notes``.
+    ``format`` names one more format for the picks. Gives the new folder and its ``name``, each file with what
+    it holds, the ``commands``, and ``notes``.
     """
     progress("Starting", 0, 1)
     bench.training.pick_rest(progress)
     name = next(name for name in _names() if not bench.store.path("exports", name).exists())
     with bench.store.making("exports", name) as folder, Outputs() as outputs:
-        job = _Export(bench, folder, outputs, reporting.start_report(bench), progress)
+        job = _Export(bench, folder, outputs, reporting.start_report(bench), progress, format)
         for step in (_picks, _labels, _classes, _ctfs, _particles, _map):
             progress("Writing", 0, 1)
             step(job)
@@ -109,6 +116,9 @@ def _picks(job: _Export) -> None:
             job.outputs,
             names,
         )
+    if job.format:
+        target = job.listed(f"picks_{named(job.format, WRITTEN)}", f"The picks in the format {job.format}.")
+        write_picks(picks, target, job.outputs, names, format=job.format, box=picking.diameter)
     if picking.has_model:
         from picksort.workflows.picking.models import write_picker
 

@@ -32,6 +32,7 @@ class Importing:
 
     def bring(self, kind: Importable, path: Path) -> str:
         """Import a file, or a folder with a file for each image."""
+        self._library.complete()
         readers = {"examples": self._examples, "picks": self._picks, "labels": self._labels, "ctf": self._ctf}
         return readers.get(kind, self._picker)(path)
 
@@ -68,7 +69,7 @@ class Importing:
     def _read_picks(self, path: Path) -> pd.DataFrame:
         from picksort.formats.picks import read_picks
 
-        return read_picks(path, self._library.images().names, must_match=False)
+        return read_picks(path, self._library.images().names, must_match=False, weak=True)
 
     def _examples(self, path: Path) -> str:
         from picksort.formats.picks import is_junk

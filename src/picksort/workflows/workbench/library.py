@@ -3,21 +3,25 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref, refs_to_table, table_to_refs
 from picksort.formats.inputs import find_images, natural_order
-from picksort.project.catalogue import Record, read_records, write_records
+from picksort.project.catalogue import Plane, Record, read_records, write_records
+from picksort.project.facts import setting
 from picksort.project.store import Store
-from picksort.workflows.images import ImageSet, open_images
+from picksort.workflows.images import ImageSet, Reading, open_images
 
-Stamp = tuple[int, int]
+_MANY_FILES, _FIRST_FILES, _FIRST_IMAGES = 300, 100, 16
+"""Of many files only the first are opened at the start. Fewer are listed, so that each has all its channels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +39,10 @@ class Entry:
     @property
     def title(self) -> str:
         """Its path in the folder, with its plane if it has one."""
-        return self.record.name + str(self.ref).removeprefix(os.path.basename(self.ref.image))  # noqa: PTH119
+        name = self.record.name
+        return (
+            name if self.record.plane == (None,) * 3 else name + str(self.ref)[len(name.rpartition("/")[2]) :]
+        )
 
 
 class Library:
@@ -48,23 +55,45 @@ class Library:
         self.ids: dict[Ref, int] = {}
         self.revision = 0
         self._records = {record.id: record for record in read_records(store.database)}
-        self._admitted: dict[str, Stamp] = {}
         self._lock = threading.Lock()
-        self._last_look = self._look()
-        self._admit(self._last_look)
+        self._set = ImageSet([], inputs=(str(self.folder),), reading=self._reading())
+        self._admitted = self._last_look = self._look()
+        self.is_partial = len(self._admitted) > _MANY_FILES and not self._set.reading.channels
+        """Whether only the first images are listed so far, for the sake of a quick start."""
+        if self.is_partial:
+            first = open_images(list(islice(self._admitted, _FIRST_FILES)), **vars(self._set.reading))
+            self._admit(
+                replace(first, refs=first.refs[:_FIRST_IMAGES], inputs=self._set.inputs), self._admitted
+            )
+        else:
+            self._admit(self._set.relisted(), self._admitted)
 
     def refresh(self) -> None:
         """Look at the folder again. A new or changed file counts once it is the same at two looks in a row."""
         with self._lock:
-            look, last = self._look(), self._last_look
+            look, last, reading = self._look(), self._last_look, self._reading()
             self._last_look = look
             stamps = {
-                name: stamp if last.get(name) == stamp else self._admitted.get(name)
-                for name, stamp in look.items()
+                file: own if last.get(file) == own else self._admitted.get(file) for file, own in look.items()
             }
-            settled = {name: stamp for name, stamp in stamps.items() if stamp}
-            if settled != self._admitted:
-                self._admit(settled)
+            settled = {file: stamp for file, stamp in stamps.items() if stamp}
+            if reading != self._set.reading:
+                self._admit(replace(self._set, refs=[], reading=reading).relisted(), settled)
+            elif self.is_partial or settled != self._admitted:
+                self._admit(self._set.relisted(), settled)
+            self.is_partial = False
+
+    def complete(self) -> None:
+        """Make sure that every image is listed, before work that concerns them all."""
+        if self.is_partial:
+            self.refresh()
+
+    def choose_reading(self, **choices: Any) -> None:
+        """Set some of ``z``, ``axes`` and ``channels``, as ``open_images`` takes them."""
+        chosen = Reading(**choices).over(self._reading())
+        made = {name: value for name, value in vars(chosen).items() if value is not None}
+        self._store.facts.act("Choose how files are read", {setting("reading"): made or None})
+        self.refresh()
 
     def entry(self, image: int) -> Entry:
         """An image by its number."""
@@ -73,15 +102,18 @@ class Library:
         return entry
 
     def missing(self, images: Iterable[int]) -> list[str]:
-        """The names of those images that are not in the folder now."""
+        """The names of those images whose files are not in the folder now."""
+        names = {self._records[image].name for image in images if image not in self.entries}
         return sorted(
-            {self._records[image].name for image in images if image not in self.entries}, key=natural_order
+            (name for name in names if str(self.folder / name) not in self._admitted), key=natural_order
         )
 
     def images(self, ids: Iterable[int] | None = None) -> ImageSet:
         """Some images, or all, as the other workflows take them."""
         refs = list(self.ids) if ids is None else [self.entry(image).ref for image in ids]
-        return ImageSet(refs, pixel_size=self._store.facts.setting("optics", {}).get("pixel_size"))
+        return replace(
+            self._set, refs=refs, pixel_size=self._store.facts.setting("optics", {}).get("pixel_size")
+        )
 
     def table(self, ids: Iterable[int]) -> pd.DataFrame:
         """The reference columns of images, a row for each number."""
@@ -93,77 +125,66 @@ class Library:
         planes = table_to_refs(table.drop(columns=["x", "y", "box"], errors="ignore"))
         return [self.ids.get(plane, 0) for plane in planes]
 
-    def _look(self) -> dict[str, Stamp]:
+    def _reading(self) -> Reading:
+        return Reading(**self._store.facts.setting("reading", {}))
+
+    def _look(self) -> dict[str, str]:
+        """Each file's size and time of change. It opens none of them."""
         try:
-            files = find_images([self.folder])
-        except (PicksortError, OSError):  # An empty folder, or one that is away for the moment.
+            files = find_images([self.folder], may_be_empty=True)
+        except (PicksortError, OSError):  # The folder is away for the moment.
             return {}
-        own = (
-            ()
-            if self._store.folder in (self.folder, *self.folder.parents)
-            else (f"{self._store.folder}{os.sep}",)
-        )
-        start, stamps = len(os.path.join(self.folder, "")), {}  # noqa: PTH118 - pathlib is too slow for 20,000 files.
-        for file in files:
-            if not file.startswith(own):
-                with suppress(OSError):
-                    status = os.stat(file)  # noqa: PTH116
-                    stamps[file[start:].replace(os.sep, "/")] = status.st_size, status.st_mtime_ns
+        is_inside = self.folder in self._store.folder.parents
+        own, stamps = (f"{self._store.folder}{os.sep}",) if is_inside else (), {}
+        for file in (file for file in files if not file.startswith(own)):
+            with suppress(OSError):
+                status = os.stat(file)  # noqa: PTH116 - pathlib is too slow for 100,000 files.
+                stamps[file] = f"{status.st_size}:{status.st_mtime_ns}"
         return stamps
 
-    def _admit(self, stamps: dict[str, Stamp]) -> None:
-        """Make these files the library, and save what is new about them."""
-        known = defaultdict(list)
-        for record in self._records.values():
-            known[record.name].append(record)
-        known |= _moved(known, stamps)
-        fresh = [
-            name for name, stamp in stamps.items() if all(record.stamp != stamp for record in known[name])
-        ]
-        last, changed = max(self._records, default=0), []
-        for name, refs in self._planes(fresh).items():
-            records = {record.plane: record for record in known[name]}
-            for plane in ((ref.series, ref.t, ref.z) for ref in refs):
-                if plane in records:
-                    changed.append(records[plane].id)
-                else:
-                    last += 1
-                records[plane] = Record(
-                    records[plane].id if plane in records else last, name, plane, stamps[name]
-                )
-            known[name] = list(records.values())
-        present = [
-            record for name, stamp in stamps.items() for record in known[name] if record.stamp == stamp
-        ]
-        self._store.results.forget(changed)
-        write_records(
-            self._store.database, [record for record in present if self._records.get(record.id) != record]
-        )
-        self._records |= {record.id: record for record in present}
-        entries = {
-            record.id: Entry(record, Ref(self._path(record.name), *record.plane)) for record in present
+    def _admit(self, listed: ImageSet, stamps: dict[str, str]) -> None:
+        """Make those images the library whose files all have stamps, and save what is new about them."""
+        start, how = len(str(self.folder / "_")) - 1, f" {listed.reading.z} {listed.reading.axes}"
+        names = {file: file[start:].replace(os.sep, "/") for file in stamps}
+        found = {}
+        for ref in listed.refs:
+            files = listed.joined.names(ref.image)[:-1] or [ref.image]
+            if all(file in stamps for file in files):
+                found[ref] = names[ref.image], " ".join(stamps[file] for file in files) + how
+        known = {(record.name, record.plane): record for record in self._records.values()}
+        moves = _moves(known.values(), set(names.values()), dict(found.values()))
+        numbers, entries = count(max(self._records, default=0) + 1), {}
+        for ref, (name, stamp) in found.items():
+            plane: Plane = ref.series, ref.t, ref.z
+            before = known.get((moves.get(name, name), plane))
+            record = Record(before.id if before else next(numbers), name, plane, stamp)
+            entries[record.id] = Entry(record, ref)
+        news = {
+            image: entry.record
+            for image, entry in entries.items()
+            if self._records.get(image) != entry.record
         }
-        self.entries, self.ids = entries, {entry.ref: entry.id for entry in entries.values()}
-        self._admitted, self.revision = stamps, self.revision + 1
-
-    def _path(self, name: str) -> str:
-        return os.path.join(self.folder, name.replace("/", os.sep))  # noqa: PTH118
-
-    def _planes(self, names: list[str]) -> dict[str, list[Ref]]:
-        by_path, planes = {self._path(name): name for name in names}, defaultdict(list)
-        for ref in open_images(list(by_path)).refs if names else ():
-            planes[by_path[ref.image]].append(ref)
-        return planes
+        self._store.results.forget(
+            image for image, new in news.items() if self._records.get(image, new).stamp != new.stamp
+        )
+        write_records(self._store.database, news.values())
+        self._records = self._records | news
+        self._set, self._admitted = listed, stamps
+        self.entries, self.ids = entries, {entry.ref: image for image, entry in entries.items()}
+        self.revision += 1
 
 
-def _moved(known: dict[str, list[Record]], stamps: dict[str, Stamp]) -> dict[str, list[Record]]:
-    """The records of lost files, under the names of the new files that have their file name and stamp."""
-    lost, new = defaultdict(list), defaultdict(list)
-    for name in known.keys() - stamps.keys():
-        lost[name.rpartition("/")[2], max(record.stamp for record in known[name])].append(name)
-    for name in stamps.keys() - known.keys():
+def _moves(records: Iterable[Record], present: Container[str], stamps: dict[str, str]) -> dict[str, str]:
+    """For each new file that has the file name and the stamp of just one lost file: the name that it had."""
+    known, lost, new = set(), defaultdict(set), defaultdict(list)
+    for record in records:
+        known.add(record.name)
+        if record.name not in present:
+            lost[record.name.rpartition("/")[2], record.stamp].add(record.name)
+    for name in stamps.keys() - known if lost else ():
         new[name.rpartition("/")[2], stamps[name]].append(name)
-    pairs = [
-        (*lost[key], *new[key]) for key in lost.keys() & new.keys() if len(lost[key]) == len(new[key]) == 1
-    ]
-    return {now: [replace(record, name=now) for record in known[before]] for before, now in pairs}
+    return {
+        new[key][0]: lost[key].pop()
+        for key in lost.keys() & new.keys()
+        if len(lost[key]) == len(new[key]) == 1
+    }

@@ -99,7 +99,7 @@ def report_classes(page: Page, sitting: "Sitting", taught: "Taught", counts: pd.
             )
         else:
             page.text(
-                f"Cross-validated accuracy: {found.accuracy.value:.1%}. That is a rough guide; an audit gives a fair figure."
+                f"Cross-validated accuracy: {found.accuracy.value:.1%}. A rough guide: only an audit is fair."
             )
         page.picture(confusion_figure(found.confusion, found.source), "True classes against predicted ones.")
     drawn = pd.Series(taught.classes[: collection.listed])[~labelling.audit[: collection.listed]]
@@ -119,7 +119,10 @@ def report_ctfs(page: Page, table: pd.DataFrame, usable: int) -> None:
 
     page.heading("CTF")
     page.text(f"{usable:,} of {len(table):,} micrographs have a good fit and are in use.")
-    page.picture(draw_fits(table, {}))
+    figure = draw_fits(table, {})
+    figure.axes[0].set_title("", loc="left")
+    figure.axes[1].set_ylim(0, 1.2 * figure.axes[1].get_ylim()[1])
+    page.picture(figure)
 
 
 def report_averages(page: Page, last: "Round", kept: list[int], rounds: int) -> None:
@@ -127,7 +130,8 @@ def report_averages(page: Page, last: "Round", kept: list[int], rounds: int) -> 
     sizes = last.table.set_index("class")["particles"]
     page.heading("2D classes")
     page.text(
-        f"Round {rounds}: kept {sizes[kept].sum():,} of {sizes.sum():,} particles, in {len(kept)} of {(sizes > 0).sum()} classes."
+        f"Round {rounds}: kept {sizes[kept].sum():,} of {sizes.sum():,} particles, "
+        f"in {len(kept)} of {(sizes > 0).sum()} classes."
     )
     page.picture(
         averages_figure(last.averages, sizes.to_numpy(), sizes.index.isin(kept)),
@@ -144,6 +148,6 @@ def end_report(page: Page, notes: list[str], commands: list[str]) -> None:
     if commands:
         page.heading("To repeat this")
         page.text(
-            "Run these in the folder of the export. They apply the models; corrections made by hand are not repeated."
+            "Run these in the export's folder. They apply the models, without your corrections and paint."
         )
         page.code(line for line in commands if line.startswith("picksort"))

@@ -32,7 +32,7 @@ def _textons(name: str, image: Image, picking: Picking) -> Pyramid:
     views, factor = texton_views(image.pixels, picking.diameter, model)
     if name == "denoised":
         return Pyramid(views[name], factor)
-    return _coloured(views[name][0] / max(views[name].max(), 1), "turbo", factor)
+    return _coloured(views[name][0] / max(views[name].max(), 1), "viridis", factor)
 
 
 def _coloured(shares: np.ndarray, colours: str, factor: float, offset: float = 0.0) -> Pyramid:

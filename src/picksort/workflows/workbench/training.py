@@ -40,7 +40,7 @@ class Training:
         """Whether picking was stopped, or failed, and waits to be asked again."""
 
     def examples(self, taught: Taught | None = None) -> pd.DataFrame:
-        """What a picker would learn from now: ``image``, ``x``, ``y``, and ``label``, which is empty or ``junk``."""
+        """What a picker would learn from now, as a table of examples."""
         facts, rows = self._store.facts, []
         by_image: dict[int, dict[str, str]] = defaultdict(dict)
         for (image, key), label in (facts.of_kind("taught") if taught is None else taught).items():

@@ -14,14 +14,25 @@ const suitableCount = (particles) => clamp(Math.round(particles / 100), 6, 100);
 function Members({ base, own, close }) {
   const [length, setLength] = useState(MEMBERS);
   const rows = useResource(`${base}/members/${own.class}`).data ?? [];
-  return html`<${Dialog} title="Class ${own.class}: ${count(own.particles, "particle")}" close=${close} wide>
-    <p class="muted">The average, then members in a random order, smoothed.</p>
-    <div class="members">
-      <img class="first" src="api/${base}/averages/${own.class}" alt="The average" />
-      ${rows.slice(0, length).map((row) => html`<img key=${row} src="api/${base}/particles/${row}" alt="" loading="lazy" />`)}
-    </div>
-    ${rows.length > length && html`<${Button} kind="small wide" onClick=${() => setLength(length + 120)}>Show more<//>`}
-  <//>`;
+  return html`
+    <${Dialog} title="Class ${own.class}: ${count(own.particles, "particle")}" close=${close} wide>
+      <p class="muted">The average, then members in a random order, smoothed.</p>
+      <div class="members">
+        <img class="first" src="api/${base}/averages/${own.class}" alt="The average" />
+        ${rows.slice(0, length).map(
+          (row) => html`
+            <img key=${row} src="api/${base}/particles/${row}" alt="" loading="lazy" />
+          `,
+        )}
+      </div>
+      ${
+        rows.length > length &&
+        html`
+          <${Button} kind="small wide" onClick=${() => setLength(length + 120)}>Show more<//>
+        `
+      }
+    <//>
+  `;
 }
 
 function Grid({ round, tabs }) {
@@ -31,34 +42,62 @@ function Grid({ round, tabs }) {
   const decide = (classes, keep) => classes.length && act(`${base}/verdict`, { classes, keep }).then(() => choose([]));
   useKeys({ k: () => decide(chosen, true), r: () => decide(chosen, false), escape: () => choose([]) });
   const all = round.classes.map((own) => own.class);
-  const toggle = (clicked) => (clicked === null ? choose([]) : decide([clicked], !round.classes[all.indexOf(clicked)].kept));
-  const tile = (own) =>
-    html`<div class="average ${chosen.includes(own.class) ? "chosen" : ""}" key=${own.class} role="checkbox" tabindex="0" aria-checked=${own.kept} data-item=${own.class}
-      onContextMenu=${(event) => (event.preventDefault(), open(own))}>
+  const toggle = (clicked) =>
+    clicked === null ? choose([]) : decide([clicked], !round.classes[all.indexOf(clicked)].kept);
+  const tile = (own) => html`
+    <div
+      class="average ${chosen.includes(own.class) ? "chosen" : ""}"
+      key=${own.class}
+      role="checkbox"
+      tabindex="0"
+      aria-checked=${own.kept}
+      data-item=${own.class}
+      onContextMenu=${(event) => (event.preventDefault(), open(own))}
+    >
       <img src="api/${base}/averages/${own.class}" alt="Class ${own.class}" draggable=${false} />
       <span class="verdict"><${Icon} name=${own.kept ? "check" : "close"} /></span>
       <div class="row spread">
-        <button type="button" class="link not-item" title="See the members" onClick=${() => open(own)}>${number(own.particles)}</button>
+        <button type="button" class="link not-item" title="See the members" onClick=${() => open(own)}>
+          ${number(own.particles)}
+        </button>
         <span>${own.resolution && `${own.resolution.toFixed(1)} Å`}</span>
       </div>
-    </div>`;
+    </div>
+  `;
   return html`
     <div class="toolbar">
       ${tabs}
-      ${chosen.length
-        ? html`<div class="row">
-            <b>${count(chosen.length, "class", "classes")}:</b>
-            <${Button} kind="small primary" onClick=${() => decide(chosen, true)}>Keep (K)<//>
-            <${Button} kind="small" onClick=${() => decide(chosen, false)}>Reject (R)<//>
-          </div>`
-        : html`<div class="row">
-            <span class="muted">Keep</span>
-            ${Object.entries({ Suggested: null, All: true, None: false }).map(([text, keep]) => html`<${Button} kind="small" onClick=${() => decide(all, keep)}>${text}<//>`)}
-          </div>`}
+      ${
+        chosen.length
+          ? html`
+              <div class="row">
+                <b>${count(chosen.length, "class", "classes")}:</b>
+                <${Button} kind="small primary" onClick=${() => decide(chosen, true)}>Keep (K)<//>
+                <${Button} kind="small" onClick=${() => decide(chosen, false)}>Reject (R)<//>
+              </div>
+            `
+          : html`
+              <div class="row">
+                <span class="muted">Keep</span>
+                ${Object.entries({ Suggested: null, All: true, None: false }).map(
+                  ([text, keep]) => html`
+                    <${Button} kind="small" onClick=${() => decide(all, keep)}>${text}<//>
+                  `,
+                )}
+              </div>
+            `
+      }
     </div>
-    <div class="scroll"><${Lasso} class="averages" onClick=${toggle} onLasso=${choose}>${round.classes.map(tile)}<//></div>
+    <div class="scroll">
+      <${Lasso} class="averages" onClick=${toggle} onLasso=${choose}>${round.classes.map(tile)}<//>
+    </div>
     <p class="caption">Click a class to keep or reject it, or lasso several. Click its count to see the members.</p>
-    ${opened && html`<${Members} base=${base} own=${opened} close=${() => open(null)} />`}
+    ${
+      opened &&
+      html`
+        <${Members} base=${base} own=${opened} close=${() => open(null)} />
+      `
+    }
   `;
 }
 
@@ -66,15 +105,35 @@ function Decision({ state, round }) {
   const sizes = (classes) => sum(classes.map(({ particles }) => particles));
   const good = round.classes.filter(({ kept }) => kept);
   const [kept, picker] = [sizes(good), running("pick")];
-  return html`<${Section} title="Decision" aside="round ${state.settings.clean.rounds.length}">
-    <${Figures} figures=${{ "particles kept": number(kept), "of all": percent(kept / sizes(round.classes)), classes: `${good.length}/${round.classes.length}` }} />
-    ${picker ? html`<${JobCard} lane="pick" job=${picker} />` : html`<${Button} kind="primary wide" disabled=${!kept} onClick=${() => act("clean/retrain")}>Retrain the picker from this<//>`}
-    <p class="small muted">Kept particles become examples and rejected ones junk, and every image is picked again.</p>
-    <div class="row">
-      <${Button} kind="wide" disabled=${!kept || Boolean(running("clean"))} onClick=${() => act("clean/again", { count: Math.min(suitableCount(kept), kept) })}>Another round<//>
-      <a class="button wide" href="#3d">Go on to 3D</a>
-    </div>
-  <//>`;
+  return html`
+    <${Section} title="Decision" aside="round ${state.settings.clean.rounds.length}">
+      <${Figures}
+        figures=${{ "particles kept": number(kept), "of all": percent(kept / sizes(round.classes)), classes: `${good.length}/${round.classes.length}` }}
+      />
+      ${
+        picker
+          ? html`
+              <${JobCard} lane="pick" job=${picker} />
+            `
+          : html`
+              <${Button} kind="primary wide" disabled=${!kept} onClick=${() => act("clean/retrain")}>
+                Retrain the picker from this
+              <//>
+            `
+      }
+      <p class="small muted">Kept particles become examples and rejected ones junk, and every image is picked again.</p>
+      <div class="row">
+        <${Button}
+          kind="wide"
+          disabled=${!kept || Boolean(running("clean"))}
+          onClick=${() => act("clean/again", { count: Math.min(suitableCount(kept), kept) })}
+        >
+          Another round
+        <//>
+        <a class="button wide" href="#3d">Go on to 3D</a>
+      </div>
+    <//>
+  `;
 }
 
 export function Averages({ state, ctf, pixelSize, tabs }) {
@@ -88,28 +147,88 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
   const made = round.run && settings.clean;
   return html`
     <div class="stage">
-      ${made
-        ? html`<${Grid} key=${round.run} round=${round} tabs=${tabs} />`
-        : html`<div class="toolbar">${tabs}</div>
-            <${Empty} icon="grid" title=${picks ? "Make 2D classes" : "Pick first"} actions=${!picks && html`<a class="button" href="#pick">Go to Pick</a>`}>
-              The picks are cut out, aligned and averaged in classes. Real particles give sharp averages, and junk gives blurs that you can reject.
-            <//>`}
+      ${
+        made
+          ? html`
+              <${Grid} key=${round.run} round=${round} tabs=${tabs} />
+            `
+          : html`
+              <div class="toolbar">${tabs}</div>
+              <${Empty}
+                icon="grid"
+                title=${picks ? "Make 2D classes" : "Pick first"}
+                actions=${
+                  !picks &&
+                  html`
+                    <a class="button" href="#pick">Go to Pick</a>
+                  `
+                }
+              >
+                The picks are cut out, aligned and averaged in classes. Real particles give sharp averages, and junk
+                gives blurs that you can reject.
+              <//>
+            `
+      }
     </div>
     <aside class="right">
-      ${made && html`<${Decision} state=${state} round=${round} />`}
+      ${
+        made &&
+        html`
+          <${Decision} state=${state} round=${round} />
+        `
+      }
       <${Section} title=${made ? "Start again" : "2D classes"}>
-        ${made && round.behind && !job && html`<p class="note">The picks or CTFs have changed since these classes were made.</p>`}
+        ${
+          made &&
+          round.behind &&
+          !job &&
+          html`
+            <p class="note">The picks or CTFs have changed since these classes were made.</p>
+          `
+        }
         <p class="small muted">
           ${count(picks, "pick")} on ${count(counts.length, "micrograph")}, ${settings.ctf ? "with" : "without"} CTFs.
           ${summary.waiting > 0 && ` ${number(summary.waiting)} more are not picked yet.`}
         </p>
         <${Form} class="stack" onSubmit=${(form) => act("clean/classify", { count: +form.count, size: +form.size })}>
-          ${!settings.ctf && html`<${PixelSize} state=${state} pixelSize=${pixelSize} />`}
+          ${
+            !settings.ctf &&
+            html`
+              <${PixelSize} state=${state} pixelSize=${pixelSize} />
+            `
+          }
           <div class="row">
-            <${Field} key=${suitableCount(picks)} label="Classes" name="count" type="number" min="1" max="400" required defaultValue=${suitableCount(picks)} />
-            <${Field} label="Particle size" unit="px" name="size" type="number" min="16" max="512" step="2" required defaultValue="64" />
+            <${Field}
+              key=${suitableCount(picks)}
+              label="Classes"
+              name="count"
+              type="number"
+              min="1"
+              max="400"
+              required
+              defaultValue=${suitableCount(picks)}
+            />
+            <${Field}
+              label="Particle size"
+              unit="px"
+              name="size"
+              type="number"
+              min="16"
+              max="512"
+              step="2"
+              required
+              defaultValue="64"
+            />
           </div>
-          ${job ? html`<${JobCard} lane="clean" job=${job} />` : html`<${Button} type="submit" kind="wide ${made ? "" : "primary"}" disabled=${!picks}>Make classes<//>`}
+          ${
+            job
+              ? html`
+                  <${JobCard} lane="clean" job=${job} />
+                `
+              : html`
+                  <${Button} type="submit" kind="wide ${made ? "" : "primary"}" disabled=${!picks}>Make classes<//>
+                `
+          }
         <//>
       <//>
     </aside>

@@ -9,7 +9,14 @@ export function Clean({ state, images }) {
   const [view, setView] = useState(state.settings.clean ? "classes" : "ctf");
   const ctf = useResource("clean/ctf", revision("images", "setting", "ctf", "excluded")).data;
   const first = useResource(`images/${images[0].id}`, revision("setting")).data;
-  const tabs = html`<${Segments} label="View" options=${{ ctf: "CTF fits", classes: "2D classes" }} value=${view} onChange=${setView} />`;
+  const tabs = html`
+    <${Segments} label="View" options=${{ ctf: "CTF fits", classes: "2D classes" }} value=${view} onChange=${setView} />
+  `;
   const View = view === "ctf" ? Ctf : Averages;
-  return ctf && html`<${View} state=${state} images=${images} ctf=${ctf} pixelSize=${first?.pixel_size} tabs=${tabs} show=${setView} />`;
+  return (
+    ctf &&
+    html`
+      <${View} state=${state} images=${images} ctf=${ctf} pixelSize=${first?.pixel_size} tabs=${tabs} show=${setView} />
+    `
+  );
 }

@@ -17,48 +17,94 @@ const COLUMNS = {
 export function Optic({ state, name, ...rest }) {
   const saved = state.settings.optics?.[name];
   const save = ({ target }) => act("clean/optics", { [name]: target.value === "" ? null : +target.value });
-  return html`<${Field} key=${saved} type="number" step="any" defaultValue=${saved ?? ""} onChange=${save} ...${rest} />`;
+  return html`
+    <${Field} key=${saved} type="number" step="any" defaultValue=${saved ?? ""} onChange=${save} ...${rest} />
+  `;
 }
 
-export const PixelSize = ({ state, pixelSize }) =>
-  html`<${Optic} state=${state} name="pixel_size" label="Pixel size" unit="Å" placeholder=${pixelSize ? `${pixelSize}, from the file` : ""} required=${!pixelSize} />`;
+export const PixelSize = ({ state, pixelSize }) => html`
+  <${Optic}
+    state=${state}
+    name="pixel_size"
+    label="Pixel size"
+    unit="Å"
+    placeholder=${pixelSize ? `${pixelSize}, from the file` : ""}
+    required=${!pixelSize}
+  />
+`;
 
 function Limit({ rows }) {
-  const leaveOut = ({ limit }) => act("clean/ctf/exclude", { images: rows.filter((row) => row.fit_resolution > +limit).map(({ id }) => id), excluded: true });
-  return html`<${Form} class="row bottom" onSubmit=${leaveOut}>
-    <${Field} label="Fits worse than" unit="Å" name="limit" type="number" step="any" required /><${Button} type="submit">Leave out<//>
-  <//>`;
+  const leaveOut = ({ limit }) =>
+    act("clean/ctf/exclude", {
+      images: rows.filter((row) => row.fit_resolution > +limit).map(({ id }) => id),
+      excluded: true,
+    });
+  return html`
+    <${Form} class="row bottom" onSubmit=${leaveOut}>
+      <${Field} label="Fits worse than" unit="Å" name="limit" type="number" step="any" required />
+      <${Button} type="submit">Leave out<//>
+    <//>
+  `;
 }
 
 function Table({ rows, excluded, current, choose, order, setOrder }) {
   const [length, setLength] = useState(PAGE);
-  const cell = (row, [, value, digits]) => (digits === undefined ? value(row) : Number.isFinite(value(row)) ? value(row).toFixed(digits) : "");
-  const toggle = (row) => (event) => (event.preventDefault(), act("clean/ctf/exclude", { images: [row.id], excluded: !excluded.has(row.id) }));
-  return html`<div class="scroll">
-    <table class="table fits">
-      <thead>
-        <tr>
-          <th>Use</th>
-          ${Object.entries(COLUMNS).map(
-            ([by, [title]]) =>
-              html`<th><button type="button" onClick=${() => setOrder({ by, sign: order.by === by ? -order.sign : 1 })}>${title}${order.by === by && (order.sign > 0 ? " ↑" : " ↓")}</button></th>`,
+  const cell = (row, [, value, digits]) =>
+    digits === undefined ? value(row) : Number.isFinite(value(row)) ? value(row).toFixed(digits) : "";
+  const toggle = (row) => (event) => (
+    event.preventDefault(),
+    act("clean/ctf/exclude", { images: [row.id], excluded: !excluded.has(row.id) })
+  );
+  return html`
+    <div class="scroll">
+      <table class="table fits">
+        <thead>
+          <tr>
+            <th>Use</th>
+            ${Object.entries(COLUMNS).map(
+              ([by, [title]]) => html`
+                <th>
+                  <button type="button" onClick=${() => setOrder({ by, sign: order.by === by ? -order.sign : 1 })}>
+                    ${title}${order.by === by && (order.sign > 0 ? " ↑" : " ↓")}
+                  </button>
+                </th>
+              `,
+            )}
+            <th>Fit</th>
+          </tr>
+        </thead>
+        <tbody>
+          ${rows.slice(0, length).map(
+            (row) => html`
+              <tr key=${row.id} aria-selected=${row === current} onClick=${() => choose(row.id)}>
+                <td>
+                  <input
+                    type="checkbox"
+                    aria-label="Use ${row.name}"
+                    checked=${row.status === "ok" && !excluded.has(row.id)}
+                    disabled=${row.status !== "ok"}
+                    onClick=${toggle(row)}
+                  />
+                </td>
+                ${Object.values(COLUMNS).map(
+                  (column) => html`
+                    <td>${cell(row, column)}</td>
+                  `,
+                )}
+                <td class=${row.status === "ok" ? "muted" : "problem"}>${row.status === "ok" ? "good" : row.status}</td>
+              </tr>
+            `,
           )}
-          <th>Fit</th>
-        </tr>
-      </thead>
-      <tbody>
-        ${rows.slice(0, length).map(
-          (row) =>
-            html`<tr key=${row.id} aria-selected=${row === current} onClick=${() => choose(row.id)}>
-              <td><input type="checkbox" aria-label="Use ${row.name}" checked=${row.status === "ok" && !excluded.has(row.id)} disabled=${row.status !== "ok"} onClick=${toggle(row)} /></td>
-              ${Object.values(COLUMNS).map((column) => html`<td>${cell(row, column)}</td>`)}
-              <td class=${row.status === "ok" ? "muted" : "problem"}>${row.status === "ok" ? "good" : row.status}</td>
-            </tr>`,
-        )}
-      </tbody>
-    </table>
-    ${rows.length > length && html`<${Button} kind="small wide" onClick=${() => setLength(length + 5 * PAGE)}>Show more<//>`}
-  </div>`;
+        </tbody>
+      </table>
+      ${
+        rows.length > length &&
+        html`
+          <${Button} kind="small wide" onClick=${() => setLength(length + 5 * PAGE)}>Show more<//>
+        `
+      }
+    </div>
+  `;
 }
 
 export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
@@ -79,12 +125,43 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
   return html`
     <div class="stage">
       <div class="toolbar">${tabs}</div>
-      ${current
-        ? html`${saved?.optics && html`<div class="rings"><img key=${current.id} src="api/clean/ctf/${current.id}?of=${saved.run}-${current.version}" alt="The rings of ${current.name}, against their fit" /></div>`}
-            <${Table} rows=${rows} excluded=${excluded} current=${current} choose=${choose} order=${order} setOrder=${setOrder} />`
-        : html`<${Empty} icon="rings" title="Fit the CTFs" actions=${html`<${Button} onClick=${() => show("classes")}>Skip to 2D classes<//>`}>
-            Give the microscope's optics at the right, and each micrograph's defocus is fitted for you to review. Stained or processed images can skip this.
-          <//>`}
+      ${
+        current
+          ? html`
+              ${
+                saved?.optics &&
+                html`
+                  <div class="rings">
+                    <img
+                      key=${current.id}
+                      src="api/clean/ctf/${current.id}?of=${saved.run}-${current.version}"
+                      alt="The rings of ${current.name}, against their fit"
+                    />
+                  </div>
+                `
+              }
+              <${Table}
+                rows=${rows}
+                excluded=${excluded}
+                current=${current}
+                choose=${choose}
+                order=${order}
+                setOrder=${setOrder}
+              />
+            `
+          : html`
+              <${Empty}
+                icon="rings"
+                title="Fit the CTFs"
+                actions=${html`
+                  <${Button} onClick=${() => show("classes")}>Skip to 2D classes<//>
+                `}
+              >
+                Give the microscope's optics at the right, and each micrograph's defocus is fitted for you to review.
+                Stained or processed images can skip this.
+              <//>
+            `
+      }
     </div>
     <aside class="right">
       <${Section} title="Optics">
@@ -93,16 +170,37 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
           <${Optic} state=${state} name="voltage_kv" label="Voltage" unit="kV" required />
           <${Optic} state=${state} name="cs_mm" label="Spherical aberration" unit="mm" required />
           <${Optic} state=${state} name="amplitude_contrast" label="Amplitude contrast" placeholder="0.1" />
-          ${job ? html`<${JobCard} lane="clean" job=${job} />` : html`<${Button} type="submit" kind="wide ${ctf.waiting && !rows.length ? "primary" : ""}">Fit CTFs<//>`}
-          ${!job && saved?.optics && ctf.waiting > 0 && html`<p class="small muted">${count(ctf.waiting, "micrograph")} still to fit with these optics.</p>`}
+          ${
+            job
+              ? html`
+                  <${JobCard} lane="clean" job=${job} />
+                `
+              : html`
+                  <${Button} type="submit" kind="wide ${ctf.waiting && !rows.length ? "primary" : ""}">Fit CTFs<//>
+                `
+          }
+          ${
+            !job &&
+            saved?.optics &&
+            ctf.waiting > 0 &&
+            html`
+              <p class="small muted">${count(ctf.waiting, "micrograph")} still to fit with these optics.</p>
+            `
+          }
         <//>
       <//>
-      ${rows.length > 0 &&
-      html`<${Section} title="Review" aside="${number(used)} of ${number(rows.length)} in use">
-        <${Limit} rows=${rows} />
-        <${Button} kind="primary wide" onClick=${() => show("classes")}>Go on to 2D classes<//>
-        <p class="small"><button type="button" class="link" onClick=${() => act("clean/ctf/drop")}>Work without CTFs</button></p>
-      <//>`}
+      ${
+        rows.length > 0 &&
+        html`
+          <${Section} title="Review" aside="${number(used)} of ${number(rows.length)} in use">
+            <${Limit} rows=${rows} />
+            <${Button} kind="primary wide" onClick=${() => show("classes")}>Go on to 2D classes<//>
+            <p class="small">
+              <button type="button" class="link" onClick=${() => act("clean/ctf/drop")}>Work without CTFs</button>
+            </p>
+          <//>
+        `
+      }
     </aside>
   `;
 }

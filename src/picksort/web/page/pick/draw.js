@@ -8,7 +8,10 @@ const onCanvas = (view, x, y) => [x * view.scale + view.left, y * view.scale + v
 
 /** Stroke the present path over a dark rim, so that it shows on any grey. */
 function outline(context, view, colour, width) {
-  for (const [style, extra] of [["#0009", 2], [colour, 0]]) {
+  for (const [style, extra] of [
+    ["#0009", 2],
+    [colour, 0],
+  ]) {
     Object.assign(context, { strokeStyle: style, lineWidth: (width + extra) * view.ratio, lineCap: "round" });
     context.stroke();
   }
@@ -20,7 +23,7 @@ function ring(context, [x, y], radius) {
 }
 
 function cross(context, [x, y], radius) {
-  for (const side of [-radius, radius]) context.moveTo(x - radius, y - side), context.lineTo(x + radius, y + side);
+  for (const side of [-radius, radius]) (context.moveTo(x - radius, y - side), context.lineTo(x + radius, y + side));
 }
 
 const layer = document.createElement("canvas");
@@ -29,7 +32,10 @@ function drawPaint(context, view, strokes) {
   const own = Object.assign(layer, { width: view.width, height: view.height }).getContext("2d");
   Object.assign(own, { strokeStyle: PAINT, lineCap: "round", lineJoin: "round" });
   for (const { points, radius, erase } of strokes) {
-    Object.assign(own, { globalCompositeOperation: erase ? "destination-out" : "source-over", lineWidth: 2 * radius * view.scale });
+    Object.assign(own, {
+      globalCompositeOperation: erase ? "destination-out" : "source-over",
+      lineWidth: 2 * radius * view.scale,
+    });
     own.beginPath();
     points.forEach(([x, y], index) => own.lineTo(...onCanvas(view, x + index * 1e-3, y))); // A dab needs a length.
     own.stroke();
@@ -58,15 +64,28 @@ export function drawMarks(context, view, { overlay, diameter, threshold, pointer
   const painting = tool === "paint" || tool === "erase";
   if (overlay) {
     const [x, y, scores] = overlay.picks;
-    scatter(context, view, { x, y, colours: [PICK], radius: radius / view.scale, group: (index) => (scores[index] >= threshold ? 0 : -1) });
+    scatter(context, view, {
+      x,
+      y,
+      colours: [PICK],
+      radius: radius / view.scale,
+      group: (index) => (scores[index] >= threshold ? 0 : -1),
+    });
     const wet = painting && pointer.path ? [pointer.path] : [];
-    const strokes = wet.map((path) => ({ points: path.map(({ x, y }) => [x, y]), radius: brush * path[0].pixel, erase: tool === "erase" }));
+    const strokes = wet.map((path) => ({
+      points: path.map(({ x, y }) => [x, y]),
+      radius: brush * path[0].pixel,
+      erase: tool === "erase",
+    }));
     if (overlay.strokes.length || wet.length) drawPaint(context, view, [...overlay.strokes, ...strokes]);
-    for (const [places, colour] of [[overlay.example, EXAMPLE], [overlay.junk, JUNK]]) {
+    for (const [places, colour] of [
+      [overlay.example, EXAMPLE],
+      [overlay.junk, JUNK],
+    ]) {
       for (const place of places.map((xy) => onCanvas(view, ...xy))) {
         context.beginPath();
         if (colour === JUNK) cross(context, place, 0.6 * radius);
-        else ring(context, place, radius), ring(context, place, view.ratio / 2);
+        else (ring(context, place, radius), ring(context, place, view.ratio / 2));
         outline(context, view, colour, 2);
       }
     }

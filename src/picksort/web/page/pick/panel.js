@@ -11,22 +11,42 @@ const METHODS = { net: "Network", texton: "Textons", correlation: "Correlation",
 
 function Examples({ settings, info, summary }) {
   const save = (text) => act("pick/diameter", { diameter: text.trim() || null });
-  const angstroms = settings.diameter && info?.pixel_size ? ` · ${Math.round(settings.diameter * info.pixel_size)} Å` : "";
+  const angstroms =
+    settings.diameter && info?.pixel_size ? ` · ${Math.round(settings.diameter * info.pixel_size)} Å` : "";
   const taught = summary?.taught ?? {};
-  return html`<${Section} title="Examples">
-    <${Form} class="row inline" onSubmit=${() => {}}>
-      <${Field} label="Diameter" unit="px${angstroms}" placeholder="estimate" key=${settings.diameter} defaultValue=${settings.diameter ?? ""} onChange=${({ target }) => save(target.value)} />
+  return html`
+    <${Section} title="Examples">
+      <${Form} class="row inline" onSubmit=${() => {}}>
+        <${Field}
+          label="Diameter"
+          unit="px${angstroms}"
+          placeholder="estimate"
+          key=${settings.diameter}
+          defaultValue=${settings.diameter ?? ""}
+          onChange=${({ target }) => save(target.value)}
+        />
+      <//>
+      <div class="row tallies">
+        <span class="example">
+          <${Icon} name="example" />
+          ${count(summary?.examples ?? 0, "example")}
+        </span>
+        <span class="junk">
+          <${Icon} name="junk" />
+          ${number(summary?.junk ?? 0)} junk
+        </span>
+      </div>
+      ${
+        (taught.example || taught.junk) &&
+        html`
+          <p class="small muted">
+            And from Clean, ${number(taught.example ?? 0)} kept and ${number(taught.junk ?? 0)} rejected.${" "}
+            <button type="button" class="link" onClick=${() => act("pick/forget")}>Forget them</button>
+          </p>
+        `
+      }
     <//>
-    <div class="row tallies">
-      <span class="example"><${Icon} name="example" />${count(summary?.examples ?? 0, "example")}</span>
-      <span class="junk"><${Icon} name="junk" />${number(summary?.junk ?? 0)} junk</span>
-    </div>
-    ${(taught.example || taught.junk) &&
-    html`<p class="small muted">
-      And from Clean, ${number(taught.example ?? 0)} kept and ${number(taught.junk ?? 0)} rejected.${" "}
-      <button type="button" class="link" onClick=${() => act("pick/forget")}>Forget them</button>
-    </p>`}
-  <//>`;
+  `;
 }
 
 function Train({ settings, summary }) {
@@ -39,29 +59,72 @@ function Train({ settings, summary }) {
   useKeys({ t: train });
   const due = !picker || summary?.behind || method !== (picker.method ?? method);
   const bad = Object.keys(summary?.problems ?? {}).length;
-  return html`<${Section} title="Picker">
-    <div class="row">
-      <${Select} aria-label="Method" options=${METHODS} value=${method} onChange=${setMethod} />
-      <${Button} kind=${due && summary?.examples ? "primary" : ""} disabled=${!possible} onClick=${train}>${picker?.method ? "Train again" : "Train"}<//>
-    </div>
-    ${!picker && !job && html`<p class="small muted">About 20 examples work best. With none, it learns from the diameter alone.</p>`}
-    ${job && html`<${JobCard} lane="pick" job=${job} />`}
-    ${!job && summary?.waiting > 0 && html`<${Button} kind="wide" onClick=${() => act("pick/resume")}>Pick the other ${count(summary.waiting, "image")}<//>`}
-    ${!job && picker &&
-    html`<p class="small muted">
-      ${picker.examples === undefined ? "Imported." : `Learnt from ${count(picker.examples, "example")} and ${number(picker.junk)} junk.`}
-      ${summary?.behind && " Your marks have changed since."} ${bad > 0 && ` ${count(bad, "image")} could not be used.`}
-    </p>`}
-  <//>`;
+  return html`
+    <${Section} title="Picker">
+      <div class="row">
+        <${Select} aria-label="Method" options=${METHODS} value=${method} onChange=${setMethod} />
+        <${Button} kind=${due && summary?.examples ? "primary" : ""} disabled=${!possible} onClick=${train}>
+          ${picker?.method ? "Train again" : "Train"}
+        <//>
+      </div>
+      ${
+        !picker &&
+        !job &&
+        html`
+          <p class="small muted">About 20 examples work best. With none, it learns from the diameter alone.</p>
+        `
+      }
+      ${
+        job &&
+        html`
+          <${JobCard} lane="pick" job=${job} />
+        `
+      }
+      ${
+        !job &&
+        summary?.waiting > 0 &&
+        html`
+          <${Button} kind="wide" onClick=${() => act("pick/resume")}>
+            Pick the other ${count(summary.waiting, "image")}
+          <//>
+        `
+      }
+      ${
+        !job &&
+        picker &&
+        html`
+          <p class="small muted">
+            ${
+              picker.examples === undefined
+                ? "Imported."
+                : `Learnt from ${count(picker.examples, "example")} and ${number(picker.junk)} junk.`
+            }
+            ${summary?.behind && " Your marks have changed since."}${" "}
+            ${bad > 0 && ` ${count(bad, "image")} could not be used.`}
+          </p>
+        `
+      }
+    <//>
+  `;
 }
 
 function Curve({ curve, threshold }) {
   const at = curve.steps[Math.round(threshold * STEPS)];
   return html`
-    <${Chart} label="Precision against recall" height=${118} x=${{ ...UNIT, label: "Recall" }} y=${{ ...UNIT, label: "Precision" }}>
-      ${(across, up) => html`<${Line} points=${curve.line} across=${across} up=${up} /><circle class="now" r="4.5" cx=${across(at.recall)} cy=${up(at.precision)} />`}
+    <${Chart}
+      label="Precision against recall"
+      height=${118}
+      x=${{ ...UNIT, label: "Recall" }}
+      y=${{ ...UNIT, label: "Precision" }}
+    >
+      ${(across, up) => html`
+        <${Line} points=${curve.line} across=${across} up=${up} />
+        <circle class="now" r="4.5" cx=${across(at.recall)} cy=${up(at.precision)} />
+      `}
     <//>
-    <${Figures} figures=${{ precision: percent(at.precision), recall: percent(at.recall), AP: curve.average_precision.toFixed(2) }} />
+    <${Figures}
+      figures=${{ precision: percent(at.precision), recall: percent(at.recall), AP: curve.average_precision.toFixed(2) }}
+    />
     <p class="small muted">
       Against ${count(curve.truth, "particle")} in ${count(curve.images, "image")}.
       ${curve.seen && " The picker learnt from these, so this is optimistic. Mark 10 examples elsewhere and train again."}
@@ -71,30 +134,69 @@ function Curve({ curve, threshold }) {
 
 function Check({ image, summary, overlay, threshold }) {
   const send = (action, body) => act(`pick/images/${image.id}/${action}`, body);
-  const version = [revision("setting", "mark", "stroke", "complete"), ...summary.complete.map((id) => summary.counts[id]), summary.waiting];
+  const version = [
+    revision("setting", "mark", "stroke", "complete"),
+    ...summary.complete.map((id) => summary.counts[id]),
+    summary.waiting,
+  ];
   const curve = useResource(summary.complete.length ? "pick/curve" : null, version.join()).data;
   const picks = overlay?.picks[2].some((score) => score >= threshold);
   const marked = overlay && overlay.example.length + overlay.junk.length + overlay.strokes.length > 0;
   const toggle = (event) => (event.preventDefault(), send("complete", { on: !overlay.complete }));
-  return html`<${Section} title="This image">
-    <div class="row">
-      <${Button} kind="small" disabled=${!picks} title="Turn the picks shown into examples" onClick=${() => send("accept")}>Accept picks<//>
-      <${Button} kind="small" disabled=${!marked} onClick=${() => send("clear")}>Clear marks<//>
-    </div>
-    <label class="check" title="Tick this when every particle here is an example. The picker is then tested against them.">
-      <input type="checkbox" checked=${overlay?.complete ?? false} disabled=${!overlay?.example.length && !overlay?.complete} onClick=${toggle} />
-      Fully annotated
-    </label>
-    ${curve?.steps
-      ? html`<${Curve} curve=${curve} threshold=${threshold} />`
-      : html`<p class="small muted">Mark every particle of one image and tick this, to see precision and recall.</p>`}
-  <//>`;
+  return html`
+    <${Section} title="This image">
+      <div class="row">
+        <${Button}
+          kind="small"
+          disabled=${!picks}
+          title="Turn the picks shown into examples"
+          onClick=${() => send("accept")}
+        >
+          Accept picks
+        <//>
+        <${Button} kind="small" disabled=${!marked} onClick=${() => send("clear")}>Clear marks<//>
+      </div>
+      <label
+        class="check"
+        title="Tick this when every particle here is an example. The picker is then tested against them."
+      >
+        <input
+          type="checkbox"
+          checked=${overlay?.complete ?? false}
+          disabled=${!overlay?.example.length && !overlay?.complete}
+          onClick=${toggle}
+        />
+        Fully annotated
+      </label>
+      ${
+        curve?.steps
+          ? html`
+              <${Curve} curve=${curve} threshold=${threshold} />
+            `
+          : html`
+              <p class="small muted">Mark every particle of one image and tick this, to see precision and recall.</p>
+            `
+      }
+    <//>
+  `;
 }
 
-export const Panel = (props) =>
-  html`<aside class="right">
+export const Panel = (props) => html`
+  <aside class="right">
     <${Examples} ...${props} />
     <${Train} ...${props} />
-    ${props.summary && props.settings.picker && html`<${Threshold} threshold=${props.threshold} histogram=${props.summary.histogram} overlay=${props.overlay} />`}
-    ${props.summary && html`<${Check} ...${props} threshold=${props.threshold.value} />`}
-  </aside>`;
+    ${
+      props.summary &&
+      props.settings.picker &&
+      html`
+        <${Threshold} threshold=${props.threshold} histogram=${props.summary.histogram} overlay=${props.overlay} />
+      `
+    }
+    ${
+      props.summary &&
+      html`
+        <${Check} ...${props} threshold=${props.threshold.value} />
+      `
+    }
+  </aside>
+`;

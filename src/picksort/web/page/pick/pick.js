@@ -19,7 +19,8 @@ export const picksRevision = () => revision("images", "setting", "mark", "stroke
 
 function advice(tool, settings, summary) {
   if (tool === "diameter") return "Drag across one particle, from edge to edge, to set the diameter.";
-  if (tool === "paint" || tool === "erase") return `Drag to ${tool === "paint" ? "leave out carbon or ice" : "erase paint"}. Shift+drag pans.`;
+  if (tool === "paint" || tool === "erase")
+    return `Drag to ${tool === "paint" ? "leave out carbon or ice" : "erase paint"}. Shift+drag pans.`;
   if (tool === "junk") return "Click things that should not be picked. They teach the picker the next time you train.";
   if (tool === "delete") return "Click a pick or a mark to delete it. That teaches the picker nothing; Junk does.";
   if (!summary) return null;
@@ -52,7 +53,11 @@ export function Pick({ state, images }) {
   const { filter, query: plain } = useDisplay();
   const threshold = useThreshold(settings.threshold ?? 0.5);
   const summary = useResource("pick", picksRevision() + revision("taught")).data;
-  const own = [revision("images", "setting", "mark", "stroke", "complete"), summary?.counts[image.id], summary?.waiting === 0];
+  const own = [
+    revision("images", "setting", "mark", "stroke", "complete"),
+    summary?.counts[image.id],
+    summary?.waiting === 0,
+  ];
   const overlay = useResource(`pick/images/${image.id}`, own.join()).data;
   const overdue = useSettled(Boolean(summary), 1500);
 
@@ -67,30 +72,75 @@ export function Pick({ state, images }) {
   const tool = makeTool(toolName, { image, info, diameter: settings.diameter, brush, pointer, setTool });
   const scene = { overlay, diameter: settings.diameter, threshold: threshold.value, pointer, tool: toolName, brush };
   return html`
-    <${ImageList} images=${images} current=${image} wait=${!info && !overdue} describe=${(each) => describe(each, summary)} />
+    <${ImageList}
+      images=${images}
+      current=${image}
+      wait=${!info && !overdue}
+      describe=${(each) => describe(each, summary)}
+    />
     <div class="stage dark" data-tool=${toolName}>
       <div class="toolbar">
         <div class="tools" role="group" aria-label="Tools">
           ${Object.entries(TOOLS).map(
-            ([name, { key, label, hint }]) =>
-              html`<button type="button" class=${name} aria-label=${label} aria-pressed=${name === toolName} title="${hint} (${key.toUpperCase()})" onClick=${() => setTool(name)}>
-                <${Icon} name=${name} /><span>${label}</span>
-              </button>`,
+            ([name, { key, label, hint }]) => html`
+              <button
+                type="button"
+                class=${name}
+                aria-label=${label}
+                aria-pressed=${name === toolName}
+                title="${hint} (${key.toUpperCase()})"
+                onClick=${() => setTool(name)}
+              >
+                <${Icon} name=${name} />
+                <span>${label}</span>
+              </button>
+            `,
           )}
         </div>
         <div class="row">
           <${Select} aria-label="View" title="View (V)" options=${VIEWS} value=${view} onChange=${setView} />
           <${DisplayMenu} />
-          <${IconButton} icon="eye" label="Hide the marks (H)" aria-pressed=${hidden} onClick=${() => setHidden(!hidden)} />
+          <${IconButton}
+            icon="eye"
+            label="Hide the marks (H)"
+            aria-pressed=${hidden}
+            onClick=${() => setHidden(!hidden)}
+          />
         </div>
       </div>
-      <${Viewer} image=${image} next=${next} query=${query} filter=${view === "image" || view === "denoised" ? filter : "none"} tool=${tool} onShown=${setInfo}
-        draw=${hidden ? null : (context, frame) => drawMarks(context, frame, scene)} />
+      <${Viewer}
+        image=${image}
+        next=${next}
+        query=${query}
+        filter=${view === "image" || view === "denoised" ? filter : "none"}
+        tool=${tool}
+        onShown=${setInfo}
+        draw=${hidden ? null : (context, frame) => drawMarks(context, frame, scene)}
+      />
       <div class="hint">
         <span>${advice(toolName, settings, summary)}</span>
-        ${["paint", "erase"].includes(toolName) && html`<input type="range" aria-label="Brush size" min="6" max="120" value=${brush} onInput=${({ target }) => setBrush(+target.value)} />`}
+        ${
+          ["paint", "erase"].includes(toolName) &&
+          html`
+            <input
+              type="range"
+              aria-label="Brush size"
+              min="6"
+              max="120"
+              value=${brush}
+              onInput=${({ target }) => setBrush(+target.value)}
+            />
+          `
+        }
       </div>
     </div>
-    <${Panel} settings=${settings} image=${image} info=${info} summary=${summary} overlay=${overlay} threshold=${threshold} />
+    <${Panel}
+      settings=${settings}
+      image=${image}
+      info=${info}
+      summary=${summary}
+      overlay=${overlay}
+      threshold=${threshold}
+    />
   `;
 }

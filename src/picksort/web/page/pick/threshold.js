@@ -29,16 +29,30 @@ function bars(histogram) {
 export function Threshold({ threshold, histogram, overlay }) {
   const step = Math.round(threshold.value * STEPS);
   const shape = useMemo(() => bars(histogram), [histogram]);
-  const here = overlay ? overlay.picks[2].reduce((total, score) => total + (score >= threshold.value), overlay.example.length) : 0;
+  const here = overlay
+    ? overlay.picks[2].reduce((total, score) => total + (score >= threshold.value), overlay.example.length)
+    : 0;
   const read = ({ target }) => target.value / STEPS;
-  return html`<${Section} title="Threshold" aside=${threshold.value.toFixed(2)}>
-    <div class="histogram">
-      <svg viewBox="0 0 ${STEPS} 40" preserveAspectRatio="none" aria-hidden="true">
-        <path d=${shape} class="weak" />
-        <svg x=${step} width=${STEPS - step} height="40"><path d=${shape} transform="translate(${-step})" /></svg>
-      </svg>
-      <input type="range" aria-label="Threshold" title="Left for more picks, right for surer ones. The keys are [ and ]." min="0" max=${STEPS} value=${step} onInput=${(event) => threshold.move(read(event))} onChange=${(event) => threshold.save(read(event))} onPointerUp=${({ target }) => target.blur()} />
-    </div>
-    <${Figures} figures=${{ "in this image": number(here), "in all images": number(sum(histogram.slice(step))) }} />
-  <//>`;
+  return html`
+    <${Section} title="Threshold" aside=${threshold.value.toFixed(2)}>
+      <div class="histogram">
+        <svg viewBox="0 0 ${STEPS} 40" preserveAspectRatio="none" aria-hidden="true">
+          <path d=${shape} class="weak" />
+          <svg x=${step} width=${STEPS - step} height="40"><path d=${shape} transform="translate(${-step})" /></svg>
+        </svg>
+        <input
+          type="range"
+          aria-label="Threshold"
+          title="Left for more picks, right for surer ones. The keys are [ and ]."
+          min="0"
+          max=${STEPS}
+          value=${step}
+          onInput=${(event) => threshold.move(read(event))}
+          onChange=${(event) => threshold.save(read(event))}
+          onPointerUp=${({ target }) => target.blur()}
+        />
+      </div>
+      <${Figures} figures=${{ "in this image": number(here), "in all images": number(sum(histogram.slice(step))) }} />
+    <//>
+  `;
 }

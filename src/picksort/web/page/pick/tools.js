@@ -25,7 +25,8 @@ export function makeTool(name, { image, info, diameter, brush, pointer, setTool 
   const send = (action, body) => act(`pick/images/${image.id}/${action}`, body);
   const inside = ({ x, y }) => x >= -0.5 && y >= -0.5 && x <= info.width - 0.5 && y <= info.height - 0.5;
   const mark = (label) => (at) => inside(at) && send("mark", { x: at.x, y: at.y, label });
-  const remove = ({ x, y, pixel }) => send("delete", { x, y, radius: Math.max(0.6 * (diameter ?? 0), LEAST_REACH * pixel) });
+  const remove = ({ x, y, pixel }) =>
+    send("delete", { x, y, radius: Math.max(0.6 * (diameter ?? 0), LEAST_REACH * pixel) });
   const drag = (path) => (pointer.path = path);
   const finish = (saved) => Promise.resolve(saved).then(() => (pointer.path = null));
   const stroke = (erase) => (path) => {
@@ -39,7 +40,7 @@ export function makeTool(name, { image, info, diameter, brush, pointer, setTool 
     if (isDrag) act("pick/diameter", { diameter: Math.round(length) }).then((saved) => saved && setTool("example"));
   };
   const own = {
-    diameter: { drag, release: measure, click: !diameter && mark("example") || undefined },
+    diameter: { drag, release: measure, click: (!diameter && mark("example")) || undefined },
     example: { click: mark("example") },
     junk: { click: mark("junk") },
     delete: { click: remove },

@@ -22,7 +22,14 @@ export function Fields({ sorting, tabs, images }) {
     const { x, y, id } = field;
     scatter(context, view, { x, y, radius, colours, square: true, group: (index) => field.class[index] + 1 });
     const chosen = selection?.ids.length === 1 ? id.indexOf(selection.ids[0]) : -1;
-    if (chosen >= 0) scatter(context, view, { x: [x[chosen]], y: [y[chosen]], radius: 1.6 * radius, colours: ["#ffffff"], group: () => 0 });
+    if (chosen >= 0)
+      scatter(context, view, {
+        x: [x[chosen]],
+        y: [y[chosen]],
+        radius: 1.6 * radius,
+        colours: ["#ffffff"],
+        group: () => 0,
+      });
   };
   const click = (at) => {
     const distances = field.x.map((x, index) => Math.hypot(x - at.x, field.y[index] - at.y));
@@ -32,19 +39,35 @@ export function Fields({ sorting, tabs, images }) {
   const position = images.indexOf(image);
   const move = (by) => () => showImage(images[clamp(position + by, 0, images.length - 1)].id);
   const tally = classes.map((_, own) => field?.class.reduce((total, other) => total + (other === own), 0) ?? 0);
-  return html`<div class="stage">
-    <div class="toolbar">
-      ${tabs}
-      <div class="row">
-        <${DisplayMenu} />
-        <${IconButton} icon="left" label="Previous image" disabled=${!position} onClick=${move(-1)} />
-        <${IconButton} icon="right" label="Next image" disabled=${!next} onClick=${move(1)} />
+  return html`
+    <div class="stage">
+      <div class="toolbar">
+        ${tabs}
+        <div class="row">
+          <${DisplayMenu} />
+          <${IconButton} icon="left" label="Previous image" disabled=${!position} onClick=${move(-1)} />
+          <${IconButton} icon="right" label="Next image" disabled=${!next} onClick=${move(1)} />
+        </div>
       </div>
+      <${Viewer}
+        image=${image}
+        next=${next}
+        query=${query}
+        filter=${filter}
+        tool=${field ? { click } : {}}
+        draw=${field && !hidden ? draw : null}
+      />
+      <p class="caption legend">
+        <b>${image.name}</b>
+        ${classes.map(
+          ({ name, colour }, index) => html`
+            <span>
+              <${Swatch} colour=${colour} />
+              ${name}: ${number(tally[index])}
+            </span>
+          `,
+        )}
+      </p>
     </div>
-    <${Viewer} image=${image} next=${next} query=${query} filter=${filter} tool=${field ? { click } : {}} draw=${field && !hidden ? draw : null} />
-    <p class="caption legend">
-      <b>${image.name}</b>
-      ${classes.map(({ name, colour }, index) => html`<span><${Swatch} colour=${colour} />${name}: ${number(tally[index])}</span>`)}
-    </p>
-  </div>`;
+  `;
 }

@@ -12,7 +12,9 @@ function stops(tally, classes) {
   const total = sum(tally);
   let reached = 0;
   const colour = (index) => (index < tally.length - 1 && classes[index]?.colour) || UNKNOWN;
-  return tally.map((own, index) => `${colour(index)} ${(100 * reached) / total}% ${(100 * (reached += own)) / total}%`).join();
+  return tally
+    .map((own, index) => `${colour(index)} ${(100 * reached) / total}% ${(100 * (reached += own)) / total}%`)
+    .join();
 }
 
 function Node({ map, node, kind, sorting, largest, chosen }) {
@@ -20,21 +22,48 @@ function Node({ map, node, kind, sorting, largest, chosen }) {
   const [tally, labels] = [map[kind === "labelled" ? kind : "predicted"][node], sum(map.labelled[node].slice(0, -1))];
   const size = sum(tally);
   const place = `width: ${100 / columns}%; height: ${100 / rows}%; translate: ${100 * (node % columns)}% ${100 * Math.floor(node / columns)}%`;
-  const parts = sorting.classes.map(({ name }, index) => index < tally.length - 1 && tally[index] && `${name}: ${tally[index]}`);
-  const title = [count(size, sorting.noun) + (labels ? `, ${labels} labelled` : ""), ...parts].filter(Boolean).join("\n");
+  const parts = sorting.classes.map(
+    ({ name }, index) => index < tally.length - 1 && tally[index] && `${name}: ${tally[index]}`,
+  );
+  const title = [count(size, sorting.noun) + (labels ? `, ${labels} labelled` : ""), ...parts]
+    .filter(Boolean)
+    .join("\n");
   const colours = stops(tally, sorting.classes);
-  return html`<div class="node" role="button" tabindex="0" data-item=${node} aria-pressed=${chosen} style=${place} title=${title}>
-    ${kind === "tiles"
-      ? html`<img src="api/${sorting.base}/objects/${map.shown[node]}" alt="" draggable=${false} />
-          ${tally.at(-1) < size && html`<i style="background: linear-gradient(90deg, ${colours})" />`}
-          ${labels > 0 && html`<b />`}`
-      : html`<span class="pie" style="background: conic-gradient(${colours}); scale: ${0.3 + 0.62 * Math.sqrt(size / largest)}" />`}
-  </div>`;
+  return html`
+    <div class="node" role="button" tabindex="0" data-item=${node} aria-pressed=${chosen} style=${place} title=${title}>
+      ${
+        kind === "tiles"
+          ? html`
+              <img src="api/${sorting.base}/objects/${map.shown[node]}" alt="" draggable=${false} />
+              ${
+                tally.at(-1) < size &&
+                html`
+                  <i style="background: linear-gradient(90deg, ${colours})" />
+                `
+              }
+              ${
+                labels > 0 &&
+                html`
+                  <b />
+                `
+              }
+            `
+          : html`
+              <span
+                class="pie"
+                style="background: conic-gradient(${colours}); scale: ${0.3 + 0.62 * Math.sqrt(size / largest)}"
+              />
+            `
+      }
+    </div>
+  `;
 }
 
 function advice({ summary, classes }) {
-  if (summary.trained) return "Bars show each node's predicted classes, and a dot marks nodes with labels. Click a node to open it.";
-  if (classes.some(({ labelled }) => labelled)) return "Now lasso a second group. With two classes, all the rest are sorted.";
+  if (summary.trained)
+    return "Bars show each node's predicted classes, and a dot marks nodes with labels. Click a node to open it.";
+  if (classes.some(({ labelled }) => labelled))
+    return "Now lasso a second group. With two classes, all the rest are sorted.";
   return "Draw a loop round tiles that look alike, or click one.";
 }
 
@@ -50,20 +79,52 @@ export function MapView({ sorting, tabs, state }) {
   const map = (held.current ??= latest.data);
   const open = async (nodes) => {
     if (!nodes.length) return select(null);
-    const ids = await request(`${base}/inside`, { layout: map.layout, nodes }).catch((error) => say(error.message, true));
+    const ids = await request(`${base}/inside`, { layout: map.layout, nodes }).catch((error) =>
+      say(error.message, true),
+    );
     if (ids) select({ ids, nodes, title: nodes.length > 1 ? `Inside ${count(nodes.length, "node")}` : "In this node" });
   };
   const largest = map && Math.max(...map.predicted.map(sum));
-  const nodes = map?.shown.map((object, node) => ({ object, node })).filter(({ object }) => object >= 0).sort((a, b) => a.object - b.object);
-  return html`<div class="stage">
-    <div class="toolbar">${tabs}<${Segments} label="Kind of map" options=${KINDS} value=${kind} onChange=${setKind} /></div>
-    <${Lasso} class="map" aria-busy=${!latest.fresh} onDrawing=${setDrawing} onLasso=${open} onClick=${(node) => open(node === null ? [] : [node])}>
-      <div class="nodes ${kind} ${selection?.nodes ? "choosing" : ""}" data-layout=${map?.layout}>
-        ${nodes?.map(
-          ({ object, node }) => html`<${Node} key=${object} map=${map} node=${node} kind=${kind} sorting=${sorting} largest=${largest} chosen=${selection?.nodes?.includes(node)} />`,
-        )}
+  const nodes = map?.shown
+    .map((object, node) => ({ object, node }))
+    .filter(({ object }) => object >= 0)
+    .sort((a, b) => a.object - b.object);
+  return html`
+    <div class="stage">
+      <div class="toolbar">
+        ${tabs}
+        <${Segments} label="Kind of map" options=${KINDS} value=${kind} onChange=${setKind} />
       </div>
-    <//>
-    <p class="caption">${kind === "tiles" ? advice(sorting) : `Each pie shows a node's ${kind === "labelled" ? "labels" : "predicted classes"}; a larger pie holds more objects.`}</p>
-  </div>`;
+      <${Lasso}
+        class="map"
+        aria-busy=${!latest.fresh}
+        onDrawing=${setDrawing}
+        onLasso=${open}
+        onClick=${(node) => open(node === null ? [] : [node])}
+      >
+        <div class="nodes ${kind} ${selection?.nodes ? "choosing" : ""}" data-layout=${map?.layout}>
+          ${nodes?.map(
+            ({ object, node }) => html`
+              <${Node}
+                key=${object}
+                map=${map}
+                node=${node}
+                kind=${kind}
+                sorting=${sorting}
+                largest=${largest}
+                chosen=${selection?.nodes?.includes(node)}
+              />
+            `,
+          )}
+        </div>
+      <//>
+      <p class="caption">
+        ${
+          kind === "tiles"
+            ? advice(sorting)
+            : `Each pie shows a node's ${kind === "labelled" ? "labels" : "predicted classes"}; a larger pie holds more objects.`
+        }
+      </p>
+    </div>
+  `;
 }

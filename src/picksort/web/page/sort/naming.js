@@ -4,7 +4,9 @@ import { Button, Form } from "../ui/controls.js";
 
 export const KEYS = [..."1234567890"];
 
-export const Swatch = ({ colour }) => html`<i class="swatch" style="background: ${colour}" />`;
+export const Swatch = ({ colour }) => html`
+  <i class="swatch" style="background: ${colour}" />
+`;
 
 export function Naming({ classes, give, guess, disabled, focus }) {
   const input = useRef();
@@ -12,19 +14,48 @@ export function Naming({ classes, give, guess, disabled, focus }) {
   useKeys({ ...Object.fromEntries(keys), n: () => input.current.focus() });
   useLayoutEffect(() => void (focus && input.current.focus()), []);
   const escape = (event) => event.key === "Escape" && event.target.blur();
-  return html`<div class="naming">
-    ${classes.length > 0 &&
-    html`<div class="chips">
-      ${classes.map(
-        ({ name, colour }, index) =>
-          html`<button type="button" class="chip ${index === guess ? "guess" : ""}" disabled=${disabled} title=${name} onClick=${() => give(name)}>
-            ${KEYS[index] && html`<kbd>${KEYS[index]}</kbd>`}<${Swatch} colour=${colour} /><span>${name}</span>
-          </button>`,
-      )}
-    </div>`}
-    <${Form} class="row" onSubmit=${async ({ name }, form) => (await give(name)) && form.reset()}>
-      <input ref=${input} name="name" required maxlength="120" autocomplete="off" aria-label="New class" placeholder="Name a new class (N)" onKeyDown=${escape} />
-      <${Button} type="submit" kind=${classes.length ? "" : "primary"} disabled=${disabled}>Label<//>
-    <//>
-  </div>`;
+  return html`
+    <div class="naming">
+      ${
+        classes.length > 0 &&
+        html`
+          <div class="chips">
+            ${classes.map(
+              ({ name, colour }, index) => html`
+                <button
+                  type="button"
+                  class="chip ${index === guess ? "guess" : ""}"
+                  disabled=${disabled}
+                  title=${name}
+                  onClick=${() => give(name)}
+                >
+                  ${
+                    KEYS[index] &&
+                    html`
+                      <kbd>${KEYS[index]}</kbd>
+                    `
+                  }
+                  <${Swatch} colour=${colour} />
+                  <span>${name}</span>
+                </button>
+              `,
+            )}
+          </div>
+        `
+      }
+      <${Form} class="row" onSubmit=${async ({ name }, form) => (await give(name)) && form.reset()}>
+        <input
+          ref=${input}
+          name="name"
+          required
+          maxlength="120"
+          autocomplete="off"
+          aria-label="New class"
+          placeholder="Name a new class (N)"
+          onKeyDown=${escape}
+        />
+        <${Button} type="submit" kind=${classes.length ? "" : "primary"} disabled=${disabled}>Label<//>
+      <//>
+    </div>
+  `;
 }

@@ -10,57 +10,134 @@ const basis = ({ source, interval, count: size }) =>
 
 export const Accuracy = ({ sorting: { assessment }, show }) =>
   assessment?.source &&
-  html`<${Section} title="Accuracy" aside=${percent(assessment.accuracy)}>
-    <p class="small muted">${basis(assessment)} <button type="button" class="link" onClick=${show}>Details</button></p>
-  <//>`;
+  html`
+    <${Section} title="Accuracy" aside=${percent(assessment.accuracy)}>
+      <p class="small muted">
+        ${basis(assessment)}${" "}
+        <button type="button" class="link" onClick=${show}>Details</button>
+      </p>
+    <//>
+  `;
 
 function Counts({ counts, classes }) {
   const corrected = "corrected" in counts[0];
   const whole = (value) => number(Math.round(value));
   const largest = Math.max(...counts.map((row) => row.count));
-  return html`<table class="table">
-    <thead><tr><th>Class</th><th>Count</th><th>Share</th><th />${corrected && html`<th>Corrected</th><th>95% interval</th>`}</tr></thead>
-    <tbody>
-      ${counts.map(
-        (row, index) =>
-          html`<tr>
-            <td><${Swatch} colour=${classes[index]?.colour} /> ${row.label}</td>
-            <td>${number(row.count)}</td>
-            <td>${percent(row.share, 1)}</td>
-            <td class="bar"><i style="width: ${percent(row.count / largest)}; background: ${classes[index]?.colour}" /></td>
-            ${corrected && html`<td><b>${whole(row.corrected)}</b></td><td>${whole(row.corrected_low)} to ${whole(row.corrected_high)}</td>`}
-          </tr>`,
-      )}
-    </tbody>
-  </table>`;
+  return html`
+    <table class="table">
+      <thead>
+        <tr>
+          <th>Class</th>
+          <th>Count</th>
+          <th>Share</th>
+          <th />
+          ${
+            corrected &&
+            html`
+              <th>Corrected</th>
+              <th>95% interval</th>
+            `
+          }
+        </tr>
+      </thead>
+      <tbody>
+        ${counts.map(
+          (row, index) => html`
+            <tr>
+              <td>
+                <${Swatch} colour=${classes[index]?.colour} />${" "}
+                ${row.label}
+              </td>
+              <td>${number(row.count)}</td>
+              <td>${percent(row.share, 1)}</td>
+              <td class="bar">
+                <i style="width: ${percent(row.count / largest)}; background: ${classes[index]?.colour}" />
+              </td>
+              ${
+                corrected &&
+                html`
+                  <td><b>${whole(row.corrected)}</b></td>
+                  <td>${whole(row.corrected_low)} to ${whole(row.corrected_high)}</td>
+                `
+              }
+            </tr>
+          `,
+        )}
+      </tbody>
+    </table>
+  `;
 }
 
 function Confusion({ matrix, names }) {
-  const cell = (value, total) =>
-    html`<td style="background: rgb(0 94 168 / ${value && 0.08 + (0.85 * value) / total}); color: ${value / total > 0.5 ? "#fff" : "inherit"}">${value || ""}</td>`;
-  return html`<table class="confusion" aria-label="Confusion matrix">
-    <tr><td class="corner">true ↓ · predicted →</td>${names.map((name) => html`<th scope="col" title=${name}><span>${name}</span></th>`)}</tr>
-    ${matrix.map((row, index) => html`<tr><th scope="row" title=${names[index]}>${names[index]}</th>${row.map((value) => cell(value, sum(row)))}</tr>`)}
-  </table>`;
+  const cell = (value, total) => html`
+    <td
+      style="background: rgb(0 94 168 / ${value && 0.08 + (0.85 * value) / total}); color: ${value / total > 0.5 ? "#fff" : "inherit"}"
+    >
+      ${value || ""}
+    </td>
+  `;
+  return html`
+    <table class="confusion" aria-label="Confusion matrix">
+      <tr>
+        <td class="corner">true ↓ · predicted →</td>
+        ${names.map(
+          (name) => html`
+            <th scope="col" title=${name}><span>${name}</span></th>
+          `,
+        )}
+      </tr>
+      ${matrix.map(
+        (row, index) => html`
+          <tr>
+            <th scope="row" title=${names[index]}>${names[index]}</th>
+            ${row.map((value) => cell(value, sum(row)))}
+          </tr>
+        `,
+      )}
+    </table>
+  `;
 }
 
 export function Results({ sorting: { assessment, classes, summary }, tabs }) {
-  return html`<div class="stage">
-    <div class="toolbar">${tabs}</div>
-    ${!summary.trained && html`<${Empty} icon="grid" title="No results yet">Label examples of two classes on the map, and counts appear here.<//>`}
-    ${assessment?.counts &&
-    html`<div class="cards">
-      <div class="card">
-        <h2>Counts</h2>
-        <p class="muted">${assessment.source === "audit" ? "As sorted, and corrected for the mistakes that the audit found." : "As sorted. An audit adds corrected counts with intervals."} Export has them for each field too.</p>
-        <${Counts} counts=${assessment.counts} classes=${classes} />
-      </div>
-      ${assessment.source &&
-      html`<div class="card">
-        <h2>Accuracy ${percent(assessment.accuracy, 1)} <span class="muted">· balanced ${percent(assessment.balanced_accuracy, 1)}</span></h2>
-        <p class="muted">${basis(assessment)}</p>
-        <${Confusion} matrix=${assessment.confusion} names=${assessment.counts.map((row) => row.label)} />
-      </div>`}
-    </div>`}
-  </div>`;
+  return html`
+    <div class="stage">
+      <div class="toolbar">${tabs}</div>
+      ${
+        !summary.trained &&
+        html`
+          <${Empty} icon="grid" title="No results yet">
+            Label examples of two classes on the map, and counts appear here.
+          <//>
+        `
+      }
+      ${
+        assessment?.counts &&
+        html`
+          <div class="cards">
+            <div class="card">
+              <h2>Counts</h2>
+              <p class="muted">
+                ${assessment.source === "audit" ? "As sorted, and corrected for the mistakes that the audit found." : "As sorted. An audit adds corrected counts with intervals."}${" "}
+                Export has them for each field too.
+              </p>
+              <${Counts} counts=${assessment.counts} classes=${classes} />
+            </div>
+            ${
+              assessment.source &&
+              html`
+                <div class="card">
+                  <h2>
+                    Accuracy ${percent(assessment.accuracy, 1)}${" "}
+                    <span class="muted">· balanced ${percent(assessment.balanced_accuracy, 1)}</span>
+                  </h2>
+                  <p class="muted">${basis(assessment)}</p>
+                  <${Confusion} matrix=${assessment.confusion} names=${assessment.counts.map((row) => row.label)} />
+                </div>
+              `
+            }
+          </div>
+        `
+      }
+    </div>
+  `;
 }

@@ -19,7 +19,9 @@ function Chosen({ sorting, images }) {
   const unseen = selection.ids.length - shown.length;
   const give = async (name) => {
     const saved = await act(`${base}/label`, { objects: kept, name });
-    if (saved) select(null), say(name === null ? "Labels removed." : `Labelled ${count(kept.length, noun)} as ${name.trim()}.`);
+    if (saved)
+      (select(null),
+        say(name === null ? "Labels removed." : `Labelled ${count(kept.length, noun)} as ${name.trim()}.`));
     return saved;
   };
   const toggle = (ids) => {
@@ -29,31 +31,77 @@ function Chosen({ sorting, images }) {
   const tile = (id, index) => {
     const object = objects?.[index];
     const [own, labelled] = [classes[object?.guess], object?.label >= 0];
-    const title = [names.get(object?.image), own && `${labelled ? "Labelled" : "Predicted"}: ${own.name}`].filter(Boolean).join("\n");
-    return html`<div class="tile" key=${id} role="checkbox" tabindex="0" aria-checked=${!dropped.has(id)} data-item=${id} title=${title}>
-      <img src="api/${base}/objects/${id}" alt="" draggable=${false} loading="lazy" />
-      ${own && html`<i style="background: ${own.colour}" />`}${labelled && html`<b />`}
-    </div>`;
+    const title = [names.get(object?.image), own && `${labelled ? "Labelled" : "Predicted"}: ${own.name}`]
+      .filter(Boolean)
+      .join("\n");
+    return html`
+      <div
+        class="tile"
+        key=${id}
+        role="checkbox"
+        tabindex="0"
+        aria-checked=${!dropped.has(id)}
+        data-item=${id}
+        title=${title}
+      >
+        <img src="api/${base}/objects/${id}" alt="" draggable=${false} loading="lazy" />
+        ${
+          own &&
+          html`
+            <i style="background: ${own.colour}" />
+          `
+        }${
+          labelled &&
+          html`
+            <b />
+          `
+        }
+      </div>
+    `;
   };
   return html`
     <header>
-      <div><h2>${selection.title}</h2><span class="small muted">${count(selection.ids.length, noun)}. Click or lasso strays to drop them.</span></div>
+      <div>
+        <h2>${selection.title}</h2>
+        <span class="small muted">${count(selection.ids.length, noun)}. Click or lasso strays to drop them.</span>
+      </div>
       <${IconButton} icon="close" label="Close the selection (Esc)" onClick=${() => select(null)} />
     </header>
     <div class="scroll">
-      <${Lasso} class="tiles-grid ${shown.length <= 4 ? "few" : ""}" onClick=${(id) => id !== null && toggle([id])} onLasso=${toggle}>${shown.map(tile)}<//>
-      ${unseen > 0 && html`<${Button} kind="small wide" onClick=${() => setLength(length + 2 * PAGE)}>Show more<//>`}
+      <${Lasso}
+        class="tiles-grid ${shown.length <= 4 ? "few" : ""}"
+        onClick=${(id) => id !== null && toggle([id])}
+        onLasso=${toggle}
+      >
+        ${shown.map(tile)}
+      <//>
+      ${
+        unseen > 0 &&
+        html`
+          <${Button} kind="small wide" onClick=${() => setLength(length + 2 * PAGE)}>Show more<//>
+        `
+      }
     </div>
     <div class="foot">
       <div class="row spread">
         <b>Label ${count(kept.length, noun)} as</b>
-        ${objects?.some(({ label }) => label >= 0) && html`<button type="button" class="link" onClick=${() => give(null)}>Remove labels</button>`}
+        ${
+          objects?.some(({ label }) => label >= 0) &&
+          html`
+            <button type="button" class="link" onClick=${() => give(null)}>Remove labels</button>
+          `
+        }
       </div>
       <${Naming} classes=${classes} give=${give} disabled=${!kept.length} focus=${!classes.length} />
-      ${unseen > 0 &&
-      html`<label class="check small">
-        <input type="checkbox" checked=${unseenToo} onChange=${() => setUnseenToo(!unseenToo)} />Also the ${number(unseen)} not shown
-      </label>`}
+      ${
+        unseen > 0 &&
+        html`
+          <label class="check small">
+            <input type="checkbox" checked=${unseenToo} onChange=${() => setUnseenToo(!unseenToo)} />
+            Also the ${number(unseen)} not shown
+          </label>
+        `
+      }
     </div>
   `;
 }
@@ -62,11 +110,19 @@ export function Selection({ sorting, images, onField }) {
   const { selection, select } = sorting;
   useKeys({ escape: () => select(null) });
   const key = useMemo(() => Math.random(), [selection]);
-  return html`<aside class="right selection">
-    ${selection
-      ? html`<${Chosen} key=${key} sorting=${sorting} images=${images} />`
-      : html`<${Empty} icon="lasso" title="Nothing chosen">
-          ${onField ? "Click an object in the field to label it." : "Draw a loop round tiles that look alike. What is inside shows here, for you to name."}
-        <//>`}
-  </aside>`;
+  return html`
+    <aside class="right selection">
+      ${
+        selection
+          ? html`
+              <${Chosen} key=${key} sorting=${sorting} images=${images} />
+            `
+          : html`
+              <${Empty} icon="lasso" title="Nothing chosen">
+                ${onField ? "Click an object in the field to label it." : "Draw a loop round tiles that look alike. What is inside shows here, for you to name."}
+              <//>
+            `
+      }
+    </aside>
+  `;
 }

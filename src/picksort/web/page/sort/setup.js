@@ -13,7 +13,10 @@ export function Setup({ state, images, close }) {
   const source = chosen ?? (picks ? "picks" : "images");
   const options = {
     images: ["Whole images", `Each file is one cell or object: ${count(images.length, "image")}.`],
-    picks: ["Picked objects", picks ? `A square around each of the ${count(picks, "pick")}.` : "A square around each pick. Pick first."],
+    picks: [
+      "Picked objects",
+      picks ? `A square around each of the ${count(picks, "pick")}.` : "A square around each pick. Pick first.",
+    ],
     windows: ["Windows", "Overlapping squares over each image, as for tissue."],
   };
   const box = (plan?.source === source && plan.box) || (diameter ? Math.round(BOX_IN_DIAMETERS * diameter) : 64);
@@ -21,26 +24,63 @@ export function Setup({ state, images, close }) {
     const next = { source, box: form.box ? +form.box : null, features: form.learnt ? "default" : "classic" };
     if (await act("sort/measure", next)) close();
   };
-  return html`<div class="centred">
-    <${Form} class="card" onSubmit=${start}>
-      <h2>What do you want to sort?</h2>
-      <p class="muted">They are laid out on a map by likeness. You draw round groups and name them; picksort sorts and counts the rest.</p>
-      ${Object.entries(options).map(
-        ([own, [title, text]]) =>
-          html`<label class="option">
-            <input type="radio" name="source" checked=${own === source} disabled=${own === "picks" && !picks} onChange=${() => setSource(own)} />
-            <span><b>${title}</b>${text}</span>
-          </label>`,
-      )}
-      ${source !== "images" && html`<${Field} key=${source} label="Side of the square" unit="px" name="box" type="number" min="4" required defaultValue=${box} />`}
-      <label class="check">
-        <input type="checkbox" name="learnt" defaultChecked=${plan?.features !== "classic"} />
-        <span>Add DINOv2 features <span class="muted">(more accurate; downloads 88 MB once)</span></span>
-      </label>
-      <div class="row end">
-        ${state.edition && html`<${Button} onClick=${close}>Cancel<//>`}
-        <${Button} type="submit" kind="primary">Make the map<//>
-      </div>
-    <//>
-  </div>`;
+  return html`
+    <div class="centred">
+      <${Form} class="card" onSubmit=${start}>
+        <h2>What do you want to sort?</h2>
+        <p class="muted">
+          They are laid out on a map by likeness. You draw round groups and name them; picksort sorts and counts the
+          rest.
+        </p>
+        ${Object.entries(options).map(
+          ([own, [title, text]]) => html`
+            <label class="option">
+              <input
+                type="radio"
+                name="source"
+                checked=${own === source}
+                disabled=${own === "picks" && !picks}
+                onChange=${() => setSource(own)}
+              />
+              <span>
+                <b>${title}</b>
+                ${text}
+              </span>
+            </label>
+          `,
+        )}
+        ${
+          source !== "images" &&
+          html`
+            <${Field}
+              key=${source}
+              label="Side of the square"
+              unit="px"
+              name="box"
+              type="number"
+              min="4"
+              required
+              defaultValue=${box}
+            />
+          `
+        }
+        <label class="check">
+          <input type="checkbox" name="learnt" defaultChecked=${plan?.features !== "classic"} />
+          <span>
+            Add DINOv2 features${" "}
+            <span class="muted">(more accurate; downloads 88 MB once)</span>
+          </span>
+        </label>
+        <div class="row end">
+          ${
+            state.edition &&
+            html`
+              <${Button} onClick=${close}>Cancel<//>
+            `
+          }
+          <${Button} type="submit" kind="primary">Make the map<//>
+        </div>
+      <//>
+    </div>
+  `;
 }

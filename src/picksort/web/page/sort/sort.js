@@ -30,24 +30,70 @@ function Sorter({ state, images, change }) {
   const assessment = useResource(summary.data?.trained ? `${base}/assessment` : null, calm).data;
   const behind = useResource(`${base}/behind`, picksRevision() + calm).data;
   const select = (next) => (setSelection(next), view !== "fields" && setView("map"));
-  const sorting = { base, version, plan, classes, assessment, selection, select, summary: summary.data, noun: NOUNS[plan.source] };
+  const sorting = {
+    base,
+    version,
+    plan,
+    classes,
+    assessment,
+    selection,
+    select,
+    summary: summary.data,
+    noun: NOUNS[plan.source],
+  };
   const { fields, ...whole } = TITLES;
-  const tabs = html`<${Segments} label="View" options=${plan.source === "images" ? whole : TITLES} value=${view} onChange=${setView} />`;
-  if (!summary.data) return summary.error && html`<${Empty} icon="warning" title="Nothing to show">${summary.error}<//>`;
+  const tabs = html`
+    <${Segments} label="View" options=${plan.source === "images" ? whole : TITLES} value=${view} onChange=${setView} />
+  `;
+  if (!summary.data)
+    return (
+      summary.error &&
+      html`
+        <${Empty} icon="warning" title="Nothing to show">${summary.error}<//>
+      `
+    );
   const { objects, skipped } = summary.data;
   return html`
     <aside class="left panel">
       <section>
-        <div class="row spread"><b>${count(objects, sorting.noun)}</b><${Button} kind="small" onClick=${change}>Change<//></div>
-        ${skipped.length > 0 && html`<details class="small muted"><summary>${count(skipped.length, "image")} left out</summary>${skipped.slice(0, 50).map((line) => html`<p>${line}</p>`)}</details>`}
-        ${behind && html`<p class="note">There are new or changed objects. <button type="button" class="link" onClick=${() => act("sort/measure", plan)}>Update</button></p>`}
+        <div class="row spread">
+          <b>${count(objects, sorting.noun)}</b>
+          <${Button} kind="small" onClick=${change}>Change<//>
+        </div>
+        ${
+          skipped.length > 0 &&
+          html`
+            <details class="small muted">
+              <summary>${count(skipped.length, "image")} left out</summary>
+              ${skipped.slice(0, 50).map(
+                (line) => html`
+                  <p>${line}</p>
+                `,
+              )}
+            </details>
+          `
+        }
+        ${
+          behind &&
+          html`
+            <p class="note">
+              There are new or changed objects.${" "}
+              <button type="button" class="link" onClick=${() => act("sort/measure", plan)}>Update</button>
+            </p>
+          `
+        }
       </section>
       <${Classes} sorting=${sorting} />
       <${Accuracy} sorting=${sorting} show=${() => setView("results")} />
       <${Search} sorting=${sorting} search=${state.search} />
     </aside>
     <${VIEWS[view]} sorting=${sorting} tabs=${tabs} state=${state} images=${images} />
-    ${(view === "map" || view === "fields") && html`<${Selection} sorting=${sorting} images=${images} onField=${view === "fields"} />`}
+    ${
+      (view === "map" || view === "fields") &&
+      html`
+        <${Selection} sorting=${sorting} images=${images} onField=${view === "fields"} />
+      `
+    }
   `;
 }
 
@@ -57,13 +103,25 @@ export function Sort({ state, images }) {
   const resuming = Boolean(plan) && !state.edition && !job && (state.jobs.sort?.status ?? "done") === "done";
   useEffect(() => void (resuming && act("sort/measure", plan)), [resuming]);
   if (job) {
-    return html`<${Empty} icon="grid" title="Measuring the objects" actions=${html`<${JobCard} lane="sort" job=${job} />`}>
-      Each object is measured once and remembered, so this is quick the next time.
-    <//>`;
+    return html`
+      <${Empty}
+        icon="grid"
+        title="Measuring the objects"
+        actions=${html`
+          <${JobCard} lane="sort" job=${job} />
+        `}
+      >
+        Each object is measured once and remembered, so this is quick the next time.
+      <//>
+    `;
   }
   if (resuming) return null;
   if (changing || !state.edition) {
-    return html`<${Setup} state=${state} images=${images} close=${() => setChanging(false)} />`;
+    return html`
+      <${Setup} state=${state} images=${images} close=${() => setChanging(false)} />
+    `;
   }
-  return html`<${Sorter} key=${state.edition} state=${state} images=${images} change=${() => setChanging(true)} />`;
+  return html`
+    <${Sorter} key=${state.edition} state=${state} images=${images} change=${() => setChanging(true)} />
+  `;
 }

@@ -15,21 +15,40 @@ export function useDisplay() {
   return { filter, query: sigma === "auto" ? "view=image" : `sigma=${sigma}` };
 }
 
-const Slider = ({ name, label, ...rest }) =>
-  html`<label class="slider">
+const Slider = ({ name, label, ...rest }) => html`
+  <label class="slider">
     <span>${label}</span>
-    <input type="range" value=${display.get()[name]} onInput=${({ target }) => display.set({ ...display.get(), [name]: +target.value })} ...${rest} />
-  </label>`;
+    <input
+      type="range"
+      value=${display.get()[name]}
+      onInput=${({ target }) => display.set({ ...display.get(), [name]: +target.value })}
+      ...${rest}
+    />
+  </label>
+`;
 
 export function DisplayMenu() {
   const sigma = SIGMAS[display.use().smoothing];
-  return html`<button type="button" class="button quiet square" popovertarget="display" title="Contrast and low-pass" aria-label="Contrast and low-pass">
+  return html`
+    <button
+      type="button"
+      class="button quiet square"
+      popovertarget="display"
+      title="Contrast and low-pass"
+      aria-label="Contrast and low-pass"
+    >
       <${Icon} name="sun" />
     </button>
     <div id="display" class="popover" popover="auto">
       <${Slider} name="contrast" label="Contrast" min="-1.5" max="2.5" step="0.05" />
       <${Slider} name="brightness" label="Brightness" min="-1" max="2" step="0.05" />
-      <${Slider} name="smoothing" label="Low-pass: ${{ auto: "automatic", 0: "off" }[sigma] ?? `σ ${sigma} px`}" min="0" max=${SIGMAS.length - 1} />
+      <${Slider}
+        name="smoothing"
+        label="Low-pass: ${{ auto: "automatic", 0: "off" }[sigma] ?? `σ ${sigma} px`}"
+        min="0"
+        max=${SIGMAS.length - 1}
+      />
       <${Button} kind="small" onClick=${() => display.set(PLAIN)}>Reset<//>
-    </div>`;
+    </div>
+  `;
 }

@@ -1,7 +1,7 @@
 // The dialogs that bring files in and write results out.
 import { act, notice, running, say } from "../api.js";
 import { html, useEffect, useState } from "../lib.js";
-import { Button, Dialog } from "./controls.js";
+import { Button, Dialog, Select } from "./controls.js";
 import { JobCard } from "./frame.js";
 import { Icon } from "./icons.js";
 
@@ -11,6 +11,17 @@ const KINDS = {
   labels: ["Labels", "A table of image and label, with x and y for objects in fields."],
   ctf: ["CTF fits", "A RELION STAR file, CTFFIND's text files, or a CSV table."],
   picker: ["Picker", "A model that picksort saved, to pick these images with."],
+};
+
+const FORMATS = {
+  "": "Picks in another format…",
+  roiset: "ImageJ ROI sets",
+  geojson: "QuPath GeoJSON",
+  napari: "napari points",
+  box: "EMAN .box",
+  cbox: "crYOLO .cbox",
+  topaz: "Topaz",
+  yolo: "YOLO",
 };
 
 const encoded = (file) =>
@@ -32,21 +43,32 @@ export function Upload({ kind, label, done, children }) {
     if (answer) say(answer.message);
     done?.();
   };
-  return html`<label class="button upload">
-    ${busy ? "Reading…" : children}<input type="file" multiple aria-label=${label} disabled=${busy} onChange=${send} />
-  </label>`;
+  return html`
+    <label class="button upload">
+      ${busy ? "Reading…" : children}
+      <input type="file" multiple aria-label=${label} disabled=${busy} onChange=${send} />
+    </label>
+  `;
 }
 
-export const Import = ({ close }) =>
-  html`<${Dialog} title="Import" close=${close}>
+export const Import = ({ close }) => html`
+  <${Dialog} title="Import" close=${close}>
     <p class="muted">Names are matched to this folder's images. An import is one step, which Undo takes back.</p>
     <ul class="files">
       ${Object.entries(KINDS).map(
-        ([kind, [name, text]]) =>
-          html`<li><div><b>${name}</b><span>${text}</span></div><${Upload} kind=${kind} label=${name} done=${close}>Choose…<//></li>`,
+        ([kind, [name, text]]) => html`
+          <li>
+            <div>
+              <b>${name}</b>
+              <span>${text}</span>
+            </div>
+            <${Upload} kind=${kind} label=${name} done=${close}>Choose…<//>
+          </li>
+        `,
       )}
     </ul>
-  <//>`;
+  <//>
+`;
 
 function Exported({ result }) {
   const [copied, setCopied] = useState(false);
@@ -54,17 +76,51 @@ function Exported({ result }) {
   const commands = result.commands.join("\n");
   const copy = () => navigator.clipboard.writeText(commands).then(() => setCopied(true));
   return html`
-    <p class="muted">Written to <code>${result.folder}</code></p>
-    ${result.notes.map((note) => html`<p class="note">${note}</p>`)}
+    <p class="muted">
+      Written to${" "}
+      <code>${result.folder}</code>
+    </p>
+    ${result.notes.map(
+      (note) => html`
+        <p class="note">${note}</p>
+      `,
+    )}
     <ul class="files compact">
       ${result.files.map(
-        ([name, text]) => html`<li><a href="${base}/${name}" download><${Icon} name="export" />${name}</a><span>${text}</span></li>`,
+        ([name, text]) => html`
+          <li>
+            <a href="${base}/${name}" download>
+              <${Icon} name="export" />
+              ${name}
+            </a>
+            <span>${text}</span>
+          </li>
+        `,
       )}
     </ul>
-    ${commands &&
-    html`<div class="row spread"><h3>To repeat this on a whole data set</h3><${Button} kind="quiet small" onClick=${copy}>${copied ? "Copied" : "Copy"}<//></div>
-      <pre>${commands}</pre>`}
+    ${
+      commands &&
+      html`
+        <div class="row spread">
+          <h3>To repeat this on a whole data set</h3>
+          <${Button} kind="quiet small" onClick=${copy}>${copied ? "Copied" : "Copy"}<//>
+        </div>
+        <pre>${commands}</pre>
+      `
+    }
     <div class="row end">
+      ${
+        result.files.some(([name]) => name === "picks.csv") &&
+        html`
+          <${Select}
+            class="formats"
+            aria-label="Another format"
+            options=${FORMATS}
+            value=""
+            onChange=${(format) => act("exports", { format })}
+          />
+        `
+      }
       <a class="button" href="${base}/report.html" target="_blank" rel="noopener">Open the report</a>
       <a class="button primary" href=${base} download>Download all</a>
     </div>
@@ -76,10 +132,32 @@ export function Export({ state, close }) {
   useEffect(() => void (running("export") ? setStarted(true) : act("exports").then(setStarted)), []);
   const job = started && state.jobs.export;
   useEffect(() => void (job?.status === "failed" && notice.set(null)), [job?.status]);
-  return html`<${Dialog} title="Export" close=${close} wide>
-    ${job?.status === "running" && html`<${JobCard} lane="export" job=${job} />`}
-    ${job?.status === "failed" && html`<p class="note" role="alert">${job.error}</p>`}
-    ${job?.status === "stopped" && html`<p class="muted">Stopped. Nothing was written.</p>`}
-    ${job?.status === "done" && html`<${Exported} result=${job.result} />`}
-  <//>`;
+  return html`
+    <${Dialog} title="Export" close=${close} wide>
+      ${
+        job?.status === "running" &&
+        html`
+          <${JobCard} lane="export" job=${job} />
+        `
+      }
+      ${
+        job?.status === "failed" &&
+        html`
+          <p class="note" role="alert">${job.error}</p>
+        `
+      }
+      ${
+        job?.status === "stopped" &&
+        html`
+          <p class="muted">Stopped. Nothing was written.</p>
+        `
+      }
+      ${
+        job?.status === "done" &&
+        html`
+          <${Exported} result=${job.result} />
+        `
+      }
+    <//>
+  `;
 }

@@ -19,12 +19,23 @@ const SHEETS = [
   {
     title: "Sort",
     text: "Draw round tiles that look alike, drop the strays, and name the class. Then answer suggestions, and audit for figures to publish.",
-    keys: { "1 … 9 0": "Give that class", N: "Name a new class", S: "Skip an object in a queue", V: "Tiles or pies", Esc: "Close the selection" },
+    keys: {
+      "1 … 9 0": "Give that class",
+      N: "Name a new class",
+      S: "Skip an object in a queue",
+      V: "Tiles or pies",
+      Esc: "Close the selection",
+    },
   },
   {
     title: "Clean and 3D",
     text: "For EM. Fit the CTFs, make 2D classes, and keep the sharp ones. Their particles can retrain the picker, or be refined to a map.",
-    keys: { Click: "Keep or reject a class", Lasso: "Choose several", "K R": "Keep, reject those chosen", "Right-click": "See the members" },
+    keys: {
+      Click: "Keep or reject a class",
+      Lasso: "Choose several",
+      "K R": "Keep, reject those chosen",
+      "Right-click": "See the members",
+    },
   },
   {
     title: "Everywhere",
@@ -40,18 +51,34 @@ const SHEETS = [
   },
 ];
 
-const Keys = ({ keys }) => keys.split(" ").map((key) => (key === "…" ? key : html`<kbd>${key}</kbd>`));
+const Keys = ({ keys }) =>
+  keys.split(" ").map((key) =>
+    key === "…"
+      ? key
+      : html`
+          <kbd>${key}</kbd>
+        `,
+  );
 
-export const Help = ({ close }) =>
-  html`<${Dialog} title="Help and shortcuts" close=${close} wide>
+export const Help = ({ close }) => html`
+  <${Dialog} title="Help and shortcuts" close=${close} wide>
     <div class="help">
       ${SHEETS.map(
-        ({ title, text, keys }) =>
-          html`<div>
+        ({ title, text, keys }) => html`
+          <div>
             <h3>${title}</h3>
             <p>${text}</p>
-            <dl>${Object.entries(keys).map(([own, does]) => html`<dt><${Keys} keys=${own} /></dt><dd>${does}</dd>`)}</dl>
-          </div>`,
+            <dl>
+              ${Object.entries(keys).map(
+                ([own, does]) => html`
+                  <dt><${Keys} keys=${own} /></dt>
+                  <dd>${does}</dd>
+                `,
+              )}
+            </dl>
+          </div>
+        `,
       )}
     </div>
-  <//>`;
+  <//>
+`;

@@ -18,7 +18,9 @@ const PATHS = {
   help: `${ring(10, 10, 7.5)}M7.8 8a2.3 2.3 0 1 1 3.2 2.1c-.7.3-1 .8-1 1.4M10 14v.1`,
   import: "M10 13.5v-10M6 7l4-4 4 4M3.5 16.5h13",
   junk: "M5 5l10 10M15 5L5 15",
-  lasso: "M6 12.3C4 11.4 2.8 10 2.8 8.4 2.8 5.7 6 3.5 10 3.5s7.2 2.2 7.2 4.9S14 13.3 10 13.3H9M7.5 15c0 1.3-.8 2.2-2.3 2.5" + ring(7.4, 13.3, 1.5),
+  lasso:
+    "M6 12.3C4 11.4 2.8 10 2.8 8.4 2.8 5.7 6 3.5 10 3.5s7.2 2.2 7.2 4.9S14 13.3 10 13.3H9M7.5 15c0 1.3-.8 2.2-2.3 2.5" +
+    ring(7.4, 13.3, 1.5),
   left: "M12.5 4.5L7 10l5.5 5.5",
   more: ring(4.5, 10, 0.7) + ring(10, 10, 0.7) + ring(15.5, 10, 0.7),
   paint: "M16.5 3.5l-8 8M8.5 11.5c-2-1-3.8.5-3.8 2.2 0 1.3-.7 2-1.7 2.3 4 1.5 7.5-1 5.5-4.5z",
@@ -30,4 +32,6 @@ const PATHS = {
   warning: "M10 3l8 13.5H2zM10 8v4M10 14.2v.1",
 };
 
-export const Icon = ({ name }) => html`<svg class="icon" viewBox="0 0 20 20" aria-hidden="true"><path d=${PATHS[name]} /></svg>`;
+export const Icon = ({ name }) => html`
+  <svg class="icon" viewBox="0 0 20 20" aria-hidden="true"><path d=${PATHS[name]} /></svg>
+`;

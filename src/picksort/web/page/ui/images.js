@@ -8,7 +8,14 @@ const chosen = shared(null);
 /** The image in view, which all steps share, and the one after it. The arrow keys move through them. */
 export function useCurrent(images) {
   const id = chosen.use();
-  const index = useMemo(() => Math.max(0, images.findIndex((image) => image.id === id)), [images, id]);
+  const index = useMemo(
+    () =>
+      Math.max(
+        0,
+        images.findIndex((image) => image.id === id),
+      ),
+    [images, id],
+  );
   useEffect(() => void (id === null && chosen.set(images[0].id)), []);
   const move = (by) => () => chosen.set(images[clamp(index + by, 0, images.length - 1)].id);
   useKeys({ arrowleft: move(-1), arrowup: move(-1), arrowright: move(1), arrowdown: move(1) });
@@ -26,11 +33,23 @@ function Thumbnail({ image, wait }) {
   const [, update] = useState();
   useEffect(() => {
     let wanted = !wait && !loaded.has(address);
-    const load = () => Object.assign(new Image(), { src: address }).decode().then(() => update(loaded.add(address).size));
+    const load = () =>
+      Object.assign(new Image(), { src: address })
+        .decode()
+        .then(() => update(loaded.add(address).size));
     turn = turn.then(() => wanted && load()).catch(() => {});
     return () => (wanted = false);
   }, [address, wait]);
-  return html`<span class="thumbnail">${loaded.has(address) && html`<img src=${address} alt="" />`}</span>`;
+  return html`
+    <span class="thumbnail">
+      ${
+        loaded.has(address) &&
+        html`
+          <img src=${address} alt="" />
+        `
+      }
+    </span>
+  `;
 }
 
 /** `describe(image)` gives a row's `{text, problem, badge}`. Thumbnails `wait` for the first image. */
@@ -38,26 +57,66 @@ export function ImageList({ images, current, describe, wait }) {
   const box = useRef();
   const [top, setTop] = useState(0);
   const [filter, setFilter] = useState("");
-  const rows = useMemo(() => images.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase())), [images, filter]);
+  const rows = useMemo(
+    () => images.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase())),
+    [images, filter],
+  );
   useLayoutEffect(() => {
-    const [list, y] = [box.current, Math.max(0, rows.findIndex(({ id }) => id === current.id)) * ROW];
+    const [list, y] = [
+      box.current,
+      Math.max(
+        0,
+        rows.findIndex(({ id }) => id === current.id),
+      ) * ROW,
+    ];
     list.scrollTop = clamp(list.scrollTop, y + ROW - list.clientHeight, y);
     setTop(list.scrollTop);
   }, [current.id, filter]);
   const first = Math.floor(top / ROW);
   const row = (image, index) => {
     const { text, problem, badge } = describe(image);
-    return html`<button type="button" key=${image.id} style="top: ${(first + index) * ROW}px" title=${problem ?? image.name} aria-current=${image.id === current.id} onClick=${() => chosen.set(image.id)}>
-      <${Thumbnail} image=${image} wait=${wait} />
-      <span class="about"><b><bdi>${image.name}</bdi></b><span class=${problem ? "problem" : ""}>${problem ? "Cannot be used" : text}</span></span>
-      ${badge && html`<span class="badge" title=${badge.text}><${Icon} name=${badge.icon} /></span>`}
-    </button>`;
+    return html`
+      <button
+        type="button"
+        key=${image.id}
+        style="top: ${(first + index) * ROW}px"
+        title=${problem ?? image.name}
+        aria-current=${image.id === current.id}
+        onClick=${() => chosen.set(image.id)}
+      >
+        <${Thumbnail} image=${image} wait=${wait} />
+        <span class="about">
+          <b><bdi>${image.name}</bdi></b>
+          <span class=${problem ? "problem" : ""}>${problem ? "Cannot be used" : text}</span>
+        </span>
+        ${
+          badge &&
+          html`
+            <span class="badge" title=${badge.text}><${Icon} name=${badge.icon} /></span>
+          `
+        }
+      </button>
+    `;
   };
-  return html`<aside class="left images">
-    <input type="search" aria-label="Find an image" placeholder="Find among ${number(images.length)}…" onInput=${({ target }) => setFilter(target.value)} />
-    <div class="rows" ref=${box} onScroll=${({ target }) => setTop(target.scrollTop)}>
-      <div style="height: ${rows.length * ROW}px">${rows.slice(first, first + Math.ceil(innerHeight / ROW)).map(row)}</div>
-      ${!rows.length && html`<p class="muted">No name holds that text.</p>`}
-    </div>
-  </aside>`;
+  return html`
+    <aside class="left images">
+      <input
+        type="search"
+        aria-label="Find an image"
+        placeholder="Find among ${number(images.length)}…"
+        onInput=${({ target }) => setFilter(target.value)}
+      />
+      <div class="rows" ref=${box} onScroll=${({ target }) => setTop(target.scrollTop)}>
+        <div style="height: ${rows.length * ROW}px">
+          ${rows.slice(first, first + Math.ceil(innerHeight / ROW)).map(row)}
+        </div>
+        ${
+          !rows.length &&
+          html`
+            <p class="muted">No name holds that text.</p>
+          `
+        }
+      </div>
+    </aside>
+  `;
 }

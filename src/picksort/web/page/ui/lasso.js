@@ -41,7 +41,23 @@ export function Lasso({ onClick, onLasso, onDrawing, children, ...rest }) {
     drop();
   };
   const key = (event) => event.key === "Enter" && event.target.dataset.item && onClick(+event.target.dataset.item);
-  return html`<div data-lasso onPointerDown=${press} onPointerMove=${move} onPointerUp=${release} onPointerCancel=${drop} onKeyDown=${key} ...${rest}>
-    ${children} ${stroke.current && html`<svg class="lasso"><polygon points=${stroke.current.points.join(" ")} /></svg>`}
-  </div>`;
+  return html`
+    <div
+      data-lasso
+      onPointerDown=${press}
+      onPointerMove=${move}
+      onPointerUp=${release}
+      onPointerCancel=${drop}
+      onKeyDown=${key}
+      ...${rest}
+    >
+      ${children}${" "}
+      ${
+        stroke.current &&
+        html`
+          <svg class="lasso"><polygon points=${stroke.current.points.join(" ")} /></svg>
+        `
+      }
+    </div>
+  `;
 }

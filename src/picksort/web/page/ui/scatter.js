@@ -35,20 +35,21 @@ export function scatter(context, view, { x, y, group, colours, radius, square = 
     const down = y[index] * view.scale + view.top;
     if (across < -size || down < -size || across > view.width + size || down > view.height + size) continue;
     const places = groups[group(index)];
-    if (places) places.push(across, down), visible++;
+    if (places) (places.push(across, down), visible++);
   }
   if (visible > MOST_OUTLINES) {
     const room = Math.sqrt((view.width * view.height) / visible);
     return dots(context, view, groups, colours, Math.max(1, Math.round(Math.min(size, room / 3))));
   }
-  context.lineWidth = (square ? 2 : 1.5) * view.ratio;
+  const width = (square ? 2 : 1.5) * view.ratio;
+  const hasRim = size > 12 * view.ratio && visible < MOST_OUTLINES / 3; // A dark rim shows on any grey.
   groups.forEach((places, number) => {
-    context.strokeStyle = colours[number];
     for (let index = 0; index < places.length; index += 2) {
       context.beginPath();
       if (square) context.rect(places[index] - size, places[index + 1] - size, 2 * size, 2 * size);
       else context.arc(places[index], places[index + 1], size, 0, 2 * Math.PI);
-      context.stroke();
+      if (hasRim) Object.assign(context, { strokeStyle: "#0006", lineWidth: 2 * width }).stroke();
+      Object.assign(context, { strokeStyle: colours[number], lineWidth: width }).stroke();
     }
   });
 }

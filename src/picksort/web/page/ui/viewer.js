@@ -55,14 +55,19 @@ function listen(viewer, latest, repaint) {
   });
   viewer.addHandler("canvas-drag", (event) => {
     event.preventDefaultAction = Boolean(path);
-    if (path) path.push(place(event.position)), latest.current.tool.drag?.(path), repaint();
+    if (path) (path.push(place(event.position)), latest.current.tool.drag?.(path), repaint());
   });
   viewer.addHandler("canvas-release", () => (path && latest.current.tool.release?.(path), (path = null)));
   viewer.addHandler("canvas-click", (event) => event.quick && latest.current.tool.click?.(place(event.position)));
-  viewer.addHandler("canvas-nonprimary-press", (event) => event.button === 2 && latest.current.tool.other?.(place(event.position)));
+  viewer.addHandler(
+    "canvas-nonprimary-press",
+    (event) => event.button === 2 && latest.current.tool.other?.(place(event.position)),
+  );
   viewer.addHandler("canvas-contextmenu", (event) => (event.preventDefault = true));
   const hover = (at) => latest.current.tool.hover && (latest.current.tool.hover(at), repaint());
-  viewer.element.addEventListener("pointermove", (event) => hover(place(new OpenSeadragon.Point(event.offsetX, event.offsetY))));
+  viewer.element.addEventListener("pointermove", (event) =>
+    hover(place(new OpenSeadragon.Point(event.offsetX, event.offsetY))),
+  );
   viewer.element.addEventListener("pointerleave", () => hover(null));
 }
 
@@ -80,10 +85,17 @@ function show(viewer, { image, query, info }, before, isWanted, onShown) {
       if (!isWanted()) return viewer.world.removeItem(item);
       viewer.viewport.maxZoomLevel = 1 / 24;
       if (before?.info.width !== info.width || before.info.height !== info.height) fit(viewer, info, true);
-      item.addOnceHandler("fully-loaded-change", () => {
-        while (viewer.world.getIndexOfItem(item) > 0) viewer.world.removeItem(viewer.world.getItemAt(0));
-        if (isWanted()) onShown();
-      });
+      const drawn = ({ tiledImage }) => {
+        if (isWanted() && !(tiledImage === item && item.getFullyLoaded())) return;
+        viewer.removeHandler("tile-drawn", drawn);
+        if (!isWanted()) return;
+        queueMicrotask(() => {
+          while (viewer.world.getIndexOfItem(item) > 0) viewer.world.removeItem(viewer.world.getItemAt(0));
+          onShown();
+        });
+      };
+      viewer.addHandler("tile-drawn", drawn);
+      item.addOnceHandler("fully-loaded-change", () => viewer.forceRedraw());
     },
   });
 }
@@ -98,8 +110,15 @@ export function Viewer({ image, next, query, filter, draw, tool, onShown }) {
   const path = `images/${image.id}?${query}&v=${image.version}`;
   const { data: info, error } = useResource(path);
   const isOpen = () => opened.current?.image.id === image.id;
-  const latest = useLatest({ tool: shown?.id === image.id ? tool : {}, draw: (...both) => isOpen() && draw?.(...both) });
-  const paintNow = () => (cancelAnimationFrame(frame.current), (frame.current = 0), paint(viewer.current, canvas.current, latest.current.draw));
+  const latest = useLatest({
+    tool: shown?.id === image.id ? tool : {},
+    draw: (...both) => isOpen() && draw?.(...both),
+  });
+  const paintNow = () => (
+    cancelAnimationFrame(frame.current),
+    (frame.current = 0),
+    paint(viewer.current, canvas.current, latest.current.draw)
+  );
   const repaint = () => (frame.current ||= requestAnimationFrame(paintNow));
 
   useLayoutEffect(() => {
@@ -118,14 +137,28 @@ export function Viewer({ image, next, query, filter, draw, tool, onShown }) {
   useLayoutEffect(() => void repaint());
   useEffect(() => {
     if (shown?.path !== path || !next) return;
-    request(`images/${next.id}?${query}`).then(() => (new Image().src = tileAddress(next, query, 0, 0, 0)), () => {});
+    request(`images/${next.id}?${query}`).then(
+      () => (new Image().src = tileAddress(next, query, 0, 0, 0)),
+      () => {},
+    );
   }, [shown, next?.id]);
   const zoom = (by) => () => viewer.current.viewport.zoomBy(by).applyConstraints();
   useKeys({ f: () => info && fit(viewer.current, info), "+": zoom(1.5), "=": zoom(1.5), "-": zoom(1 / 1.5) });
 
-  return html`<div class="viewer" data-shown=${shown?.path === path && image.name} aria-busy=${!error && shown?.path !== path}>
-    <div class="tiles" ref=${element} style="--filter: ${filter}" />
-    <canvas class="marks" ref=${canvas} />
-    ${error && html`<${Empty} icon="warning" title="Nothing to show">${error}<//>`}
-  </div>`;
+  return html`
+    <div
+      class="viewer"
+      data-shown=${shown?.path === path ? image.name : null}
+      aria-busy=${!error && shown?.path !== path}
+    >
+      <div class="tiles" ref=${element} style="--filter: ${filter}" />
+      <canvas class="marks" ref=${canvas} />
+      ${
+        error &&
+        html`
+          <${Empty} icon="warning" title="Nothing to show">${error}<//>
+        `
+      }
+    </div>
+  `;
 }
