@@ -26,7 +26,8 @@ def table():
     x, y, score = rng.random((3, {IMAGES * EACH})) * [[5760], [4092], [1]]
     image = names.take(np.arange(len(x)) // {EACH})
     return pd.DataFrame({{"image": image, "x": x.round(2), "y": y.round(2), "score": score.round(4)}})
-labels = dict(image="rlnMicrographName", x="rlnCoordinateX", y="rlnCoordinateY", score="rlnAutopickFigureOfMerit")
+labels = dict(image="rlnMicrographName", x="rlnCoordinateX", y="rlnCoordinateY")
+labels["score"] = "rlnAutopickFigureOfMerit"
 """
 OURS = """
 from picksort.formats.outputs import Outputs
@@ -39,7 +40,8 @@ WIDE = """
 from picksort.formats.star import write_star
 picks = table().rename(columns=labels)
 picks["rlnImageName"] = "000001@Extract/job007/" + picks["rlnMicrographName"] + "s"
-write_star({"particles": picks.assign(**{f"rlnOther{n}": picks["rlnCoordinateX"] for n in range(20)})}, Path("wide.star"))
+picks = picks.assign(**{f"rlnOther{n}": picks["rlnCoordinateX"] for n in range(20)})
+write_star({"particles": picks}, Path("wide.star"))
 """
 EACH_FILE = "for n, (_, rows) in enumerate(picks.groupby('image')): starfile.write(rows.drop(columns='image')"
 JOBS = {

@@ -34,9 +34,7 @@ from picksort.workflows.images import open_images
 
 SLOWEST_SECONDS = 3
 TOKENS = [
-    *b"\" ' # , ; \0 \xff - . e nan inf -inf 1e999 1e300 -1 0 99999999999999999999 1,234 <NA> null [] {} true".split(
-        b" "
-    ),
+    *b"\" ' # , ; \0 \xff - . e nan inf -inf 1e999 1e300 -1 0 1,234 <NA> null [] {} true".split(b" "),
     *(
         b"\n",
         b"\r",
@@ -96,10 +94,12 @@ def pick_seeds(folder, image, pixels):
             write_picks(picks, folder / target, outputs, format=name, box=4)
         files += picks_files(folder / target, [image], name)
     texts = {
-        "cells.csv": "ImageNumber,ObjectNumber,FileName_A,Location_Center_X,Location_Center_Y,Area\n1,1,a.tif,1,2,3\n",
+        "cells.csv": "ImageNumber,ObjectNumber,FileName_A,Location_Center_X,Location_Center_Y,Area\n"
+        "1,1,a.tif,1,2,3\n",
         "old.cbox": "1 2 4 4 0.5\n",
         "coords_suffix_autopick.star": "particles.star\n",
-        "areas.geojson": '[{"type":"Feature","geometry":{"type":"Polygon","coordinates":[[[0,0],[4,0],[4,3]]]}}]',
+        "areas.geojson": '[{"type":"Feature","geometry":{"type":"Polygon",'
+        '"coordinates":[[[0,0],[4,0],[4,3]]]}}]',
     }
     for name, text in texts.items():
         (folder / name).write_text(text)

@@ -26,7 +26,8 @@ public class Check {
       for (java.awt.Point point : roi) System.out.println(roi.getName() + " " + plane.get(point.x, point.y));
     }
     Roi[] areas = {new Roi(3, 4, 6, 3), new OvalRoi(10, 2, 9, 12),
-                   new PolygonRoi(new int[] {2, 22, 22, 12, 12, 2}, new int[] {1, 1, 6, 6, 15, 15}, 6, Roi.POLYGON)};
+                   new PolygonRoi(new int[] {2, 22, 22, 12, 12, 2},
+                                  new int[] {1, 1, 6, 6, 15, 15}, 6, Roi.POLYGON)};
     for (int n = 0; n < areas.length; n++) {
       areas[n].setPosition(1, 3, 2);
       RoiEncoder.save(areas[n], n + ".roi");

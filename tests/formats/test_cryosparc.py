@@ -3,6 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from picksort.core.errors import PicksortError
+from picksort.formats.images import write_mrc
+from picksort.formats.particles import Stacks, read_particles
 from picksort.formats.picks import read_picks
 from picksort.formats.star import read_star, star_numbers
 
@@ -90,3 +92,14 @@ def test_exported_classes(shared):
     assert rows["rlnClassNumber"].astype(int).tolist() == (theirs["alignments2D/class"] + 1).tolist()
     assert rows["cryosparcUid"].tolist() == [str(uid) for uid in theirs["uid"]]
     assert rows["rlnImageName"].iloc[0].startswith("000001@J1/imported/")
+
+
+def test_commands_that_take_particles_find_a_cs_files_stacks(tmp_path):
+    (tmp_path / "J2/extract").mkdir(parents=True)
+    stack = np.arange(3 * 16).reshape(3, 4, 4)
+    write_mrc(stack, tmp_path / "J2/extract/a.mrc")
+    fields = [("uid", "u8"), ("blob/path", "S30"), ("blob/idx", "u4"), ("blob/psize_A", "f4")]
+    path = save(tmp_path / "J2/particles.cs", [(7, b"J2/extract/a.mrc", 2, 1.5)], fields)
+    stacks = Stacks(read_particles(path))
+    np.testing.assert_array_equal(stacks.read(np.array([0])), stack[2:])
+    assert stacks.pixel_size == 1.5

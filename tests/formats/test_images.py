@@ -208,6 +208,13 @@ class TestTiff:
         tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="minisblack", planarconfig="separate")
         assert_pixels(read_image(tmp_path / "a.tif"), pixels)
 
+    @pytest.mark.parametrize("shape", [(1, 9, 11), (9, 11, 1), (1, 1, 9, 11, 1)])
+    @pytest.mark.parametrize("options", [{}, {"compression": "zlib"}])
+    @pytest.mark.parametrize("dtype", ["?", "f2", "i4", "f8"])
+    def test_axes_of_length_one_do_not_count(self, tmp_path, shape, options, dtype):
+        tifffile.imwrite(tmp_path / "a.tif", counting(*shape, dtype=dtype), **options)
+        assert_pixels(read_image(tmp_path / "a.tif"), counting(9, 11, dtype=dtype))
+
     def test_a_thumbnail_is_not_a_series(self, tmp_path):
         with tifffile.TiffWriter(tmp_path / "a.tif") as file:
             file.write(counting(50, 70), metadata=None)

@@ -451,3 +451,14 @@ def test_no_name_leads_a_file_out_of_its_folder(tmp_path, format):
     names = ["../../a.mrc", "/data/b.mrc", r"C:\x\..\..\c.mrc", "job001/../../d"]
     files = picks_files(tmp_path / "out", names, format)
     assert len(set(files)) >= len(names) and all(tmp_path / "out" in file.resolve().parents for file in files)
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.box", "1 1 4 4"), ("a_autopick.star", STAR + "3 3")])
+def test_no_image_is_counted_twice_from_a_folder(tmp_path, name, text):
+    path = image(tmp_path / "raw/a.mrc")
+    for folder in ("picks", "picks/.ipynb_checkpoints"):
+        saved(tmp_path / folder / name, text)
+    assert places(tmp_path / "picks", path) == [[3, 3]]
+    saved(tmp_path / "picks/old" / name, text)
+    with pytest.raises(PicksortError, match="are both about"):
+        places(tmp_path / "picks", path)

@@ -161,3 +161,11 @@ def test_other_kinds_of_table_read_back(tmp_path_factory, suffix, labels):
     assert read_table(path, ["x"], ["x"]).to_dict("list") == {"label": labels, "x": [0.1] * len(labels)}
     if suffix == "xlsx":
         assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"] if cell.value} == {"s"}
+
+
+def test_negative_numbers_get_no_guard(tmp_path):
+    table = pd.DataFrame(
+        {"a": pd.Series([-1.5, None], dtype=object), "b": pd.array([None, -2], "Int64"), "c": True}
+    )
+    write_table(table, tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "a,b,c\n-1.5,,True\n,-2,True\n"

@@ -176,3 +176,11 @@ def test_a_folder_can_be_listed_again_as_it_fills(tmp_path, stack):
     (tmp_path / "stack.tif").replace(late)
     images = images.relisted().relisted()
     assert [ref.t for ref in images.refs] == [None, 0, 1] and images.identity(images.refs[0]) != before[0]
+
+
+def test_an_image_that_a_table_names_can_bring_its_other_channels(tmp_path):
+    first = screen(tmp_path, "a_w1.tif", "a_w2.tif", "b_w1.tif", "b_w2.tif") / "a_w1.tif"
+    assert (
+        corners(open_images(first)) == corners(open_images(first, channels=False, all_channels=True)) == [[0]]
+    )
+    assert corners(open_images(first, all_channels=True)) == [[0, 1]]

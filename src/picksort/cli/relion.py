@@ -37,7 +37,7 @@ class _JobCommand(TyperCommand):
         try:
             return super().parse_args(ctx, args)
         except Exception as error:
-            if folders and getattr(error, "exit_code", 1):
+            if folders and not isinstance(error, typer.Exit):
                 from picksort.formats.relion_job import marked_job
 
                 with marked_job(Path(folders[0])):

@@ -42,7 +42,7 @@ def _load(path: Path) -> Fields:
         check_rows(len(rows), path)
         if rows.ndim != 1 or "uid" not in (rows.dtype.names or ()):
             raise PicksortError(f"{path} is not a cryoSPARC .cs file: it has no field uid.")
-        return {name: np.asarray(rows[name]) for name in rows.dtype.names}
+        return {name: np.asarray(rows[name]) for name in rows.dtype.names or ()}
 
 
 def read_fields(path: Path) -> Fields:
@@ -78,7 +78,9 @@ def as_star_blocks(path: Path) -> dict[str, pd.DataFrame]:
     fields = read_fields(path)
     with parsing(path, "a cryoSPARC file of particles"), np.errstate(all="ignore"):
         rows = pd.DataFrame(_particle_columns(fields) | _alignment(fields), index=range(len(fields["uid"])))
-        optics = {label: fields[name].astype(float) for label, name in _OPTICS.items() if name in fields}
+        optics: dict[str, object] = {
+            label: fields[name].astype(float) for label, name in _OPTICS.items() if name in fields
+        }
         if "blob/shape" in fields:
             optics |= {"rlnImageSize": fields["blob/shape"][:, 0], "rlnImageDimensionality": 2}
         groups = pd.DataFrame({"exposures": fields.get("ctf/exp_group_id", 0), **optics}, index=rows.index)

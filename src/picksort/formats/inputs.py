@@ -42,7 +42,7 @@ def find_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> dict[
     when it has none, those in its sub-folders.
     """
     found: dict[str, float | None] = {}
-    for item in map(os.fspath, inputs):
+    for item in (os.fspath(given) for given in inputs):
         path = Path(item).expanduser()
         if path.is_file() and path.suffix.lower() == ".star":
             images = _listed_in(path)

@@ -55,7 +55,7 @@ def check_text_file(path: Path) -> None:
         lines = 0
         with path.open("rb") as file:
             for chunk in iter(partial(file.read, 1 << 18), b""):
-                lines += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
+                lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
                 check_rows(lines - 1000, path)  # Headers are not rows.
 
 

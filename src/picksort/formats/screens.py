@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -76,20 +76,10 @@ def _grouped(marker: re.Pattern[str], files: Iterable[str]) -> dict[str, dict[st
     return dict(groups)
 
 
-def join_channels(files: Sequence[str], channels: Channels = True, strict: bool = True) -> ChannelFiles:
-    """Find the files whose names differ only in a channel's marker. ``strict`` refuses markers that join none."""
-    if channels is False:
-        return ChannelFiles()
-    if channels is True:
-        groups = _grouped(_USUAL, files)
-        if all(len(group) < 2 for group in groups.values()) or any(map(_WELL_NUMBER.search, files)):
-            return ChannelFiles()
-        order = sorted(
-            {key for group in groups.values() if len(group) > 1 for key in group}, key=natural_order
-        )
-        return ChannelFiles(
-            _USUAL, tuple(order), {key: own for key, own in groups.items() if set(own) <= set(order)}
-        )
+def _markers(channels: Channels | None) -> tuple[re.Pattern[str], list[str]]:
+    """The expression that finds a marker, and the user's own markers in order, if any."""
+    if channels is None or isinstance(channels, bool):
+        return _USUAL, []
     listed = channels.split(",") if isinstance(channels, str) else channels
     order = list(dict.fromkeys(text.strip().casefold() for text in listed if text.strip()))
     if len(order) < 2:
@@ -97,13 +87,36 @@ def join_channels(files: Sequence[str], channels: Channels = True, strict: bool 
             "--channels lists the text that marks each channel's file, as in DAPI,GFP; or none."
         )
     either = "|".join(map(re.escape, sorted(order, key=len, reverse=True)))
-    marker = re.compile(f"[_ -]?({either})(?!\\d)", re.IGNORECASE)
-    groups = _grouped(marker, files)
-    if strict and not any(len(group) == len(order) for group in groups.values()):
-        raise PicksortError(
-            f"No files have names that differ only in {' and '.join(order)}, so none can be joined."
-        )
-    return ChannelFiles(marker, tuple(order), groups)
+    return re.compile(f"[_ -]?({either})(?!\\d)", re.IGNORECASE), order
+
+
+def join_channels(
+    files: Sequence[str], channels: Channels | None = None, strict: bool = True
+) -> ChannelFiles:
+    """Find the files whose names differ only in a channel's marker. ``strict`` refuses markers that join none."""
+    marker, order = _markers(channels)
+    groups = {} if channels is False else _grouped(marker, files)
+    if order:
+        if strict and not any(len(group) == len(order) for group in groups.values()):
+            raise PicksortError(
+                f"No files' names differ only in {' and '.join(order)}, so none can be joined."
+            )
+        return ChannelFiles(marker, tuple(order), groups)
+    used = {key for group in groups.values() if len(group) > 1 for key in group}
+    if not used or any(map(_WELL_NUMBER.search, files)):
+        return ChannelFiles()
+    groups = {key: own for key, own in groups.items() if set(own) <= used}
+    return ChannelFiles(marker, tuple(sorted(used, key=natural_order)), groups)
+
+
+def other_channels(files: Collection[str], channels: Channels | None = None) -> list[str]:
+    """The files beside these that are further channels of the same images."""
+    marker = _markers(channels)[0]
+    folders = {os.path.split(file)[0]: file for file in files if _split(marker, file)}
+    joined = join_channels(
+        [other for file in folders.values() for other in _beside(file)], channels, strict=False
+    )
+    return [other for file in files for other in joined.names(file)[:-1] if other not in files]
 
 
 def name_fields(names: Sequence[str], pattern: str) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from picksort.formats.images.layout import Series, series_of
 from picksort.formats.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
 from picksort.formats.inputs import PathLike, find_images
 from picksort.formats.journal import stamp
-from picksort.formats.screens import ChannelFiles, Channels, join_channels, name_fields
+from picksort.formats.screens import ChannelFiles, Channels, join_channels, name_fields, other_channels
 
 _MOST_UNNAMED_CHANNELS = 16
 
@@ -162,6 +162,7 @@ def open_images(
     axes: str | None = None,
     channels: Channels | None = None,
     pattern: str | None = None,
+    all_channels: bool = False,
     may_be_empty: bool = False,
 ) -> ImageSet:
     """List the images that a caller means. Every workflow takes the result in place of paths.
@@ -183,6 +184,8 @@ def open_images(
         ``_w2`` or ``_ch00``, ``_ch01`` are joined; False keeps them apart.
     pattern
         Reads ``metadata`` from the file names, as in ``"{condition}_{well}_*"``.
+    all_channels
+        Also take the other channels' files that lie beside those given, as for the images that a table names.
     may_be_empty
         Accept a folder or a glob that has no images yet.
     """
@@ -197,6 +200,9 @@ def open_images(
         found = _listed(replace(images, reading=asked.over(images.reading)))
     else:
         sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=asked.over(usual))
+        if all_channels:
+            others = dict.fromkeys(other_channels(sources.pixel_sizes, sources.reading.channels))
+            sources = replace(sources, pixel_sizes={**sources.pixel_sizes, **others})
         found = _listed(sources, strict=not may_be_empty)
     if opened:
         opened(found)
@@ -218,7 +224,7 @@ def _sources(images: Any, may_be_empty: bool) -> ImageSet:
             arrays[name], found[name] = np.asarray(item), None
     if not (found or may_be_empty):
         raise PicksortError("No images were given.")
-    inputs = tuple(os.fspath(item) for name, item in items.items() if name not in arrays)
+    inputs = tuple(os.fspath(item) for item in items.values() if isinstance(item, str | os.PathLike))
     return ImageSet([], arrays, found, inputs=inputs)
 
 
@@ -229,7 +235,7 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
     """
     reading, sources = images.reading, list(images.pixel_sizes or images.names)
     files = [name for name in sources if name not in images.arrays]
-    joined = join_channels(files, True if reading.channels is None else reading.channels, strict)
+    joined = join_channels(files, reading.channels, strict)
     refs, layouts = [], {}
     for name in dict.fromkeys(joined.names(source)[0] for source in sources):
         found = images.layouts.get(name, []) if name in unchanged else _layouts(name, images)

@@ -4,11 +4,11 @@ import bz2
 import gzip
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 import mrcfile
 import numpy as np
@@ -20,7 +20,7 @@ from picksort.formats.limits import check_length, check_pixels
 
 _TYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", 16: "u1", 101: "u1"}
 _RGB, _HALF_BYTES = 16, 101
-_PACKINGS = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open}
+_PACKINGS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open}
 _IMOD_STAMP = 1146047817
 _MOVIE_SIDE = 2048
 
@@ -62,7 +62,7 @@ class _Mrc:
 def _open(path: Path) -> tuple[IO[bytes], bool]:
     with path.open("rb") as file:
         opener = _PACKINGS.get(file.read(3))
-    return (cast("IO[bytes]", opener(path, "rb")), True) if opener else (path.open("rb"), False)
+    return (opener(path, "rb"), True) if opener else (path.open("rb"), False)
 
 
 def _read_header(path: Path) -> _Mrc:

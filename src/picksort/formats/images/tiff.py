@@ -5,7 +5,6 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,29 +17,28 @@ from picksort.formats.limits import check_length
 
 _LETTERS = {**{axis: axis for axis in "TZCSYX"}, "I": "Z", "Q": "Z", "E": "C", "H": "C"}
 _UNTAGGED = "The file does not say what they are; if they are channels or times, add --axes CYX or TYX"
-_BEST_RATIO = {
+_BEST_RATIO: dict[int, int] = {
     COMPRESSION.NONE: 1,
     COMPRESSION.PACKBITS: 128,
     COMPRESSION.LZW: 4096,
     COMPRESSION.DEFLATE: 1100,
     COMPRESSION.ADOBE_DEFLATE: 1100,
 }
-_REMEMBERED_FROM = 1 << 24
+_REMEMBERED_FROM = 16
+_recent: dict[tuple[object, ...], list[Series]] = {}
 
 
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
-    """The file's series, less thumbnails. A large file's list of pages is parsed once, not once a frame."""
+    """The file's series, less thumbnails. A long file's list of pages is parsed once, not once a frame."""
     status = path.stat()
-    if status.st_size < _REMEMBERED_FROM:
-        yield _parse(path)
-    else:
-        yield _remembered(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=4)
-def _remembered(path: Path, *_: int) -> list[Series]:
-    return _parse(path)
+    key = (path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    found = _recent.get(key) or _parse(path)
+    if sum(series.layout.count("PTZ") for series in found) >= _REMEMBERED_FROM:
+        _recent[key] = found
+        for old in list(_recent)[:-4]:
+            _recent.pop(old, None)
+    yield found
 
 
 def _parse(path: Path) -> list[Series]:

@@ -108,7 +108,7 @@ def _write_cbox(picks: pd.DataFrame, path: Path, _: Subject) -> None:
 
 
 def _read_spider(path: Path, _: Subject) -> Columns:
-    rows, heading = [], ""
+    rows, heading = list[list[float]](), ""
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         data, is_comment, comment = line.partition(";")
         heading = comment if is_comment and not rows and not data.strip() else heading
@@ -142,7 +142,7 @@ def _read_yolo(path: Path, image: Subject) -> Columns:
     if not len(values):
         return {"x": [], "y": []}
     height, width = image.shape("YOLO's picks are fractions of the image")
-    names, rows = _yolo_classes(path), []
+    names, rows = _yolo_classes(path), list[tuple[object, ...]]()
     for kind, *numbers in np.split(values, starts[1:-1]):
         score = numbers.pop() if len(numbers) % 2 else np.nan
         if kind % 1 or kind < 0 or not all(-1 <= number <= 2 for number in numbers):

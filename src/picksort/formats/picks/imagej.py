@@ -130,7 +130,7 @@ def _read_markers(path: Path, image: Subject) -> Columns:
     text = read_text(path)
     if "</CellCounter_Marker_File>" not in text:
         raise PicksortError(f"{path} is not a Cell Counter file, or it is cut short.")
-    rows, label, marker = [], "", {}
+    rows, label, marker = [], "", dict[str, float]()
     with parsing(path, "a Cell Counter file"):
         for tag, value, closed in _ELEMENT.findall(text):
             if closed:

@@ -31,6 +31,7 @@ class Matcher:
     def __init__(self, known: Sequence[str]) -> None:
         self._known, self._index = {str(name): name for name in known}, NameIndex(known)
         self._folders: dict[Path, NameIndex] = {}
+        self._files: dict[str, Path] = {}
 
     def subject(
         self, file: Path, root: Path | None, title: str | None = None, alone: bool = False
@@ -48,6 +49,10 @@ class Matcher:
         if image is None:
             named = title if title and title.lower().endswith(IMAGE_SUFFIXES) else bare
             return Subject((file.relative_to(root).parent / named).as_posix() if root else named)
+        if (other := self._files.setdefault(image, file)) != file:
+            raise PicksortError(
+                f"{other} and {file} are both about {image}. Keep one, or give its own folder."
+            )
         return Subject(image, getattr(self._known.get(image), "axes", None))
 
     def _find(self, folder: Path, name: str, file: Path) -> str | None:

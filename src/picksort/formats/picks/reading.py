@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from picksort.formats.picks.imagej import counted_image
 from picksort.formats.picks.matching import Matcher
 from picksort.formats.tables import read_table, to_numbers
 
-Picks = PathLike | pd.DataFrame
+Picks: TypeAlias = PathLike | pd.DataFrame
 
 _FARTHEST = 1e8
 _IN_FOLDERS = (
@@ -141,7 +142,9 @@ def find_format(path: Path, format: str | None = None) -> tuple[str, list[Path]]
 
 def _formats_in(folder: Path) -> dict[str, list[Path]]:
     kinds = defaultdict(list)
-    for file in sorted(folder.rglob("[!.]*"), key=lambda file: natural_order(str(file))):
+    for file in sorted(folder.rglob("*"), key=lambda file: natural_order(str(file))):
+        if any(part.startswith(".") for part in file.parts[len(folder.parts) :]):
+            continue
         may_be = (
             file.name.lower().endswith(_IN_FOLDERS) and file.name != boxes.YOLO_CLASSES and file.is_file()
         )

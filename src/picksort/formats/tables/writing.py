@@ -71,8 +71,12 @@ def joined_lines(columns: list[pa.Array], separator: str) -> bytes:
 
 
 def _cells(column: pd.Series) -> pa.Array:
-    if column.dtype == object:
-        column = column.infer_objects()
+    if column.dtype == object and pd.api.types.infer_dtype(column) in (
+        "floating",
+        "integer",
+        "mixed-integer-float",
+    ):
+        column = pd.to_numeric(column)
     if pd.api.types.is_any_real_numeric_dtype(column):
         return pa.array(column).cast(pa.large_string())
     codes, distinct = column.astype(str).factorize()
