@@ -21,7 +21,7 @@ TABLE = f"""
 import time, numpy as np, pandas as pd
 from pathlib import Path
 rng = np.random.default_rng(0)
-names = pd.array([f"MotionCorr/job002/Movies/FoilHole_{{n:07d}}_Data_fractions.mrc" for n in range({IMAGES})], "str")
+names = pd.array([f"MotionCorr/job002/Movies/FoilHole_{{n:07d}}_Data_EER.mrc" for n in range({IMAGES})], "str")
 def table():
     x, y, score = rng.random((3, {IMAGES * EACH})) * [[5760], [4092], [1]]
     image = names.take(np.arange(len(x)) // {EACH})

@@ -24,9 +24,8 @@ def test_napari_clicks_on_any_plane_pick_a_projection_once(cli):
     tifffile.imwrite("images/a.tif", np.stack([made.pixels] * 3), imagej=True, metadata={"axes": "ZYX"})
     x, y = made.centres_xy[:9].T
     pd.DataFrame({"axis-0": np.arange(9) % 3, "axis-1": y, "axis-2": x}).to_csv("a.csv", index_label="index")
-    command = (
-        ["pick", "images", "--examples", "a.csv", "--diameter", "20", "--method", "correlation", "--out", "points", "--format", "napari"]
-    )
+    command = ["pick", "images", "--examples", "a.csv", "--diameter", "20", "--method", "correlation"]
+    command += ["--out", "points", "--format", "napari"]
     assert "choose --z" in cli(*command).err and not Path("points").exists()
     done = cli(*command, "--z", "mean")
     assert (

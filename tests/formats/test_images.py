@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import re
 import struct
 import sys
 import tracemalloc
@@ -362,6 +363,26 @@ class TestOtherMakers:
         data.RescaleSlope, data.RescaleIntercept = 2, -1024
         data.save_as(tmp_path / "IM0001")
         assert_pixels(read_image(tmp_path / "IM0001", z=2), counting(3, 5, 7)[2] * 2.0 - 1024)
+
+    @pytest.mark.parametrize(
+        "name", ["image_dfl", "SC_rgb_rle_2frame", "MR_small_jp2klossless", "MR_small_bigendian"]
+    )
+    def test_dicom_in_other_encodings(self, name):
+        pydicom = pytest.importorskip("pydicom")
+        path = pydicom.data.get_testdata_file(f"{name}.dcm", download=False)
+        expected = pydicom.dcmread(path).pixel_array
+        assert_pixels(
+            read_image(path, z=1), expected[1].transpose(2, 0, 1) if expected.ndim == 4 else expected
+        )
+
+    def test_dm_with_square_pixels(self, shared, tmp_path):
+        pytest.importorskip("ncempy")
+        content = next(shared("formats/dm").glob("*.dm4")).read_bytes()
+        two, ten = struct.pack("<f", 2), struct.pack("<f", 10)  # 10 Å down, to match 1 nm across.
+        (tmp_path / "a.dm4").write_bytes(
+            re.sub(b"(?s)(Scale.{28})" + re.escape(two), lambda found: found[1] + ten, content)
+        )
+        assert read_image(tmp_path / "a.dm4").pixel_size == 10
 
     def test_spider_from_another_writer_with_any_extension(self, tmp_path):
         PIL.Image.fromarray(RAMP.astype("f4")).save(tmp_path / "mic001.dat", "SPIDER")

@@ -123,7 +123,7 @@ def open_dicom(path: Path) -> Iterator[list[Series]]:
     """DICOM, in the modality's own units where the file gives a slope and an intercept."""
     pydicom = _library("pydicom", "dicom")
     with warnings.catch_warnings(action="ignore"):  # About text fields that break the standard.
-        header = pydicom.dcmread(path, stop_before_pixels=True)
+        header = pydicom.dcmread(path, defer_size=4096)
         if "Rows" not in header:
             raise BadImageError("it holds no pixels")
         is_palette = header.get("PhotometricInterpretation") == "PALETTE COLOR"
@@ -137,7 +137,7 @@ def open_dicom(path: Path) -> Iterator[list[Series]]:
         height, width = header.get("PixelSpacing") or (None, None)
 
         def frame(index: Index) -> np.ndarray:
-            pixels = pydicom.pixels.pixel_array(path, index=index[0])
+            pixels = pydicom.pixels.pixel_array(path if shape[0] > 1 else header, index=index[0])
             lookup = pydicom.pixels.apply_color_lut if is_palette else pydicom.pixels.apply_modality_lut
             return lookup(pixels, header)
 
