@@ -161,6 +161,12 @@ def test_folders_of_classes_with_a_class_of_one_and_an_empty_one(cells, tmp_path
     assert again.model.classes == ["01", "1", "None", "rare"] and "'rare'" in again.notes[0]
 
 
+def test_spellings_of_a_word_are_one_class_but_short_codes_are_not(cells):
+    written = ["Gémelle.", "gémelle", "gémelle", "ge\u0301melle", "GÉMELLE", "AA", "Aa"]
+    result = sort(cells.folder, cells.truth[:7].assign(label=written), **QUICK)
+    assert result.model.classes == ["AA", "Aa", "gémelle"] and "letter case" in result.notes[0]
+
+
 def test_bad_images_are_named_and_change_nothing(cells, tmp_path):
     (tmp_path / "cut.png").write_bytes((cells.folder / "000.png").read_bytes()[:300])
     tifffile.imwrite(tmp_path / "nan.tif", np.full((9, 9), np.nan, np.float32))

@@ -209,17 +209,18 @@ class _Filler:
 
     def fetch(self, parts: list[BuiltIn | OwnFunction]) -> dict[tuple[int, ...], list[int]]:
         """Store what the cache holds. Gives the other rows, by the positions of the parts that they lack."""
-        lacking = defaultdict(list)
+        lacking, blanks = defaultdict(list), [np.zeros(len(part.columns), np.float32) for part in parts]
         for rows in batches(len(self.refs), _BATCH):
             self.runner.progress("Fetching features", rows.start, len(self.refs))
             keys = [[self._key(ref, part) for part in parts] for ref in self.refs[rows]]
             held = self.cache.get([key for own in keys for key in own if key])
             for row, own in enumerate(keys, start=rows.start):
-                for key, part in zip(own, parts, strict=True):
-                    if key in held:
-                        self.store.write(row, part.columns[0], held[key])
-                if absent := tuple(index for index, key in enumerate(own) if key not in held):
+                absent = tuple(index for index, key in enumerate(own) if key not in held)
+                if absent:
                     lacking[absent].append(row)
+                if len(absent) < len(parts):
+                    vectors = [held.get(key, blank) for key, blank in zip(own, blanks, strict=True)]
+                    self.store.write(row, self.store.columns[0], np.concatenate(vectors))
         return lacking
 
     def compute(self, parts: list[BuiltIn | OwnFunction], channels: int, rows: list[int]) -> None:
