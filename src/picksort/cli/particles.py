@@ -17,6 +17,7 @@ from picksort.cli.common import (
     finish,
     progress_bar,
 )
+from picksort.cli.convert import FormatOption
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 
@@ -119,6 +120,8 @@ def transfer(
     max_rotation: Annotated[
         float, typer.Option(metavar="DEGREES", help="The largest rotation searched.")
     ] = 5,
+    format: FormatOption = None,
+    box: Annotated[float | None, typer.Option(metavar="PX", help="For formats that need a box size.")] = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -127,7 +130,15 @@ def transfer(
         from picksort.workflows.particles.transfer import transfer
 
         result = transfer(
-            picks, source, target, out, max_rotation_deg=max_rotation, overwrite=overwrite, progress=progress
+            picks,
+            source,
+            target,
+            out,
+            max_rotation_deg=max_rotation,
+            format=format,
+            box=box,
+            overwrite=overwrite,
+            progress=progress,
         )
     pairs = result.pairs.to_dict("records")
     lines = [f"Carried {len(result.picks)} picks across {len(pairs)} pairs: {out}"]

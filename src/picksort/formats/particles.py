@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import mrcfile
 import numpy as np
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
-from picksort.formats.images import open_mrc
+from picksort.formats.images import open_mrc, write_mrc
 from picksort.formats.inputs import PathLike, absolute
 from picksort.formats.optics import CTF_LABELS, OpticsTable, read_optics_table
 from picksort.formats.picks import between_row_orders
@@ -108,6 +109,19 @@ def write_particles(particles: ParticleTable, path: Path) -> None:
     if roots:
         optics[ROOT] = "|".join([*near, *(root.as_posix() for root in roots)])
     write_star({"optics": optics, "particles": particles.rows}, path)
+
+
+def write_stack(images: np.ndarray, path: Path, pixel_size: float) -> None:
+    """Write ``(n, box, box)`` float32 images. ``write_mrc`` spends most of its time on the header's statistics."""
+    write_mrc(images[:1], path, pixel_size)
+    rows = images.reshape(len(images), -1)
+    mean = rows.mean(axis=1).mean(dtype=float)
+    with mrcfile.open(path, "r+") as mrc:
+        header = mrc.header
+        header.nz, header.dmin, header.dmax, header.dmean = len(images), images.min(), images.max(), mean
+        header.rms = np.sqrt(max(np.vecdot(rows, rows).mean(dtype=float) / rows.shape[1] - mean**2, 0))
+    with path.open("ab") as file:
+        file.write(rows[1:].data)
 
 
 def recentred_picks(particles: ParticleTable, moved: np.ndarray) -> pd.DataFrame:

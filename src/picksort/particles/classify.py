@@ -15,7 +15,7 @@ from picksort.particles.checkpoints import Checkpoints, Store
 from picksort.particles.learning import Learner, Stage
 from picksort.particles.msa import cluster
 from picksort.particles.placing import Placer
-from picksort.particles.quality import GOOD, class_medians, class_quality
+from picksort.particles.quality import GOOD, class_medians, class_quality, member_fits
 from picksort.particles.references import as_vectors, posed
 from picksort.particles.resolution import by_ring, free_correlation
 from picksort.particles.stack import Stack, Weighting
@@ -79,7 +79,7 @@ class Classes:
     offsets_yx: np.ndarray
     """``(n, 2)``: where the class's centre lies, in pixels from index ``box // 2``; minus RELION's origin."""
     fits: np.ndarray
-    """``(n,)``: how well each matches its class, allowing for its CTF. The class's median member has 1."""
+    """``(n,)``: how well each matches its class: see ``member_fits``."""
 
 
 def classify(
@@ -168,7 +168,6 @@ def _ranked(matches: Matches, expected: torch.Tensor, averager: Averager, most: 
     sizes, before = averager.sizes, averager.weighting.stack.offsets_yx
     usual = class_medians(scores, labels, len(sizes))
     quality = class_quality(averages, usual, sizes, resolution, averager.diameter_px)
-    fits = np.maximum(scores, 1e-3) / np.maximum(expected.cpu().numpy(), 1e-3)
     order = np.lexsort((-sizes, resolution, -quality.round(1), quality < GOOD))
     return Classes(
         averages[order],
@@ -178,5 +177,5 @@ def _ranked(matches: Matches, expected: torch.Tensor, averager: Averager, most: 
         np.argsort(order)[labels],
         (180 - np.degrees(turns.astype(float))) % 360 - 180,
         offsets if before is None else offsets + before,
-        fits / class_medians(fits, labels, len(sizes))[labels],
+        member_fits(scores, expected.cpu().numpy(), labels),
     )

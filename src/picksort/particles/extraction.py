@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 if TYPE_CHECKING:
     from picksort.particles.ctf import Ctf

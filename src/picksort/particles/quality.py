@@ -11,6 +11,7 @@ GOOD = 0.5
 
 _NOISE_SCORE = 7.0
 """About what pure noise scores, given the freedom to choose a class and a pose."""
+_SURE_SCORE = 4 * _NOISE_SCORE
 _LEAST_CYCLES = 4
 """The detail across the diameter on which the halves of a real class agree, at the least."""
 _UNLIKE = 0.42
@@ -60,6 +61,16 @@ def class_quality(
         .astype(float)
         .round(3)
     )
+
+
+def member_fits(scores: np.ndarray, expected: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each particle's score over what its CTF allows, as a share of its class's median.
+
+    A score far above noise is never a poor fit: it marks a particle whose view has no class of its own.
+    """
+    fits = np.maximum(scores, 1e-3) / np.maximum(expected, 1e-3)
+    fits = fits / class_medians(fits, labels, labels.max() + 1)[labels]
+    return np.maximum(fits, np.minimum(scores / _SURE_SCORE, 1))
 
 
 def worth_keeping(quality: np.ndarray, fits: np.ndarray) -> np.ndarray:

@@ -64,6 +64,7 @@ def _profile(axes: Axes, name: str, fit: "CtfFit") -> None:
     ticks = np.linspace(k[0], k[-1], 7)
     axes.set_xticks(ticks, [f"{1 / tick:.1f}" for tick in ticks])
     axes.set(xlabel="Spacing (Å)", yticks=[])
+    axes.margins(y=0.16)
     axes.legend(loc="upper right", ncols=2, frameon=False)
     found = (
         f"{ctf.defocus / 1e4:.2f} µm, astigmatism {ctf.defocus_u - ctf.defocus_v:.0f} Å, "

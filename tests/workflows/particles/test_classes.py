@@ -120,7 +120,8 @@ def test_examples_in_memory_need_no_pixel_size(project, sloppy):
 
 
 def test_a_rerun_gives_the_same_files(extracted, classified, tmp_path):
-    classes(extracted, 4, tmp_path, diameter="150A")
+    figure, table = classes(extracted, 4, tmp_path, diameter="150A").views()
+    assert len(figure.axes[0].images) == len(table) == 4
     for name in ("classes.mrcs", "classes.csv", "classes.png"):
         assert (tmp_path / name).read_bytes() == (classified / name).read_bytes()
     pd.testing.assert_frame_equal(*(rows_of(folder / "particles.star") for folder in (tmp_path, classified)))

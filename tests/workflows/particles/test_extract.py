@@ -17,6 +17,7 @@ from picksort.workflows.particles.extract import extract
 def test_pixel_size_and_places_are_recorded(project, extracted):
     particles = read_particles(extracted)
     assert particles.numbers(["rlnImagePixelSize"]).iloc[0, 0] == pytest.approx(3.5 * 56 / 40)
+    assert mrcfile.validate(extracted.parent / "stacks/000.mrcs")
     with mrcfile.open(extracted.parent / "stacks/000.mrcs") as stack:
         assert stack.voxel_size.x == pytest.approx(4.9) and stack.is_image_stack()
     pd.testing.assert_frame_equal(
@@ -92,3 +93,15 @@ def test_an_unknown_pixel_size_is_asked_for(tmp_path):
     picks = pd.DataFrame({"image": ["0"], "x": 30, "y": 30})
     with pytest.raises(PicksortError, match="--pixel-size"):
         extract(picks, 16, tmp_path, images=np.eye(64))
+
+
+def test_pixel_sizes_that_disagree_are_not_guessed_between(project, tmp_path):
+    unbinned = project.ctfs.assign(pixel_size=1.75)
+    with pytest.raises(PicksortError, match=r"3.5 Å, but its CTF was fitted at 1.75"):
+        extract(project.picks, 48, tmp_path, ctf=unbinned)
+    assert extract(project.picks, 48, tmp_path, ctf=unbinned, pixel_size=3.5).pixel_size == 3.5
+    picks, arrays = project.picks.head(3).assign(image="000"), {"000": mrcfile.read(project.ctfs["image"][0])}
+    assert (
+        extract(picks, 48, tmp_path, images=arrays, ctf=unbinned.head(1).assign(image="000")).pixel_size
+        == 1.75
+    )

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,11 @@ from picksort.imaging.device import choose_device
 from picksort.particles.classify import Classes, ClassSettings, classify
 from picksort.particles.quality import GOOD
 from picksort.particles.stack import Stack
-from picksort.reports.class_averages import save_contact_sheet
+from picksort.reports.class_averages import class_pictures, save_contact_sheet
+from picksort.reports.notebook import Drawn
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MASK = 0.85
 """The default diameter, as a share of the box."""
@@ -39,7 +44,7 @@ _STALE = ["rlnAngleRot", "rlnAngleTilt", "rlnMaxValueProbDistribution", "rlnLogL
 
 
 @dataclass(frozen=True)
-class ClassesResult:
+class ClassesResult(Drawn):
     """What ``classes`` found."""
 
     table: pd.DataFrame
@@ -49,6 +54,13 @@ class ClassesResult:
     diameter_px: float
     pixel_size: float
     used_ctf: bool
+
+    def views(self) -> list["Figure | pd.DataFrame"]:
+        """What a notebook shows."""
+        from picksort.reports.workbench import averages_figure
+
+        pictures = class_pictures(self.classes.averages)
+        return [averages_figure(pictures, self.classes.sizes, self.table["auto"].to_numpy()), self.table]
 
 
 def open_stack(

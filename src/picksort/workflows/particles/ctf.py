@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
@@ -21,9 +22,10 @@ from picksort.particles.ctf import Ctf
 from picksort.particles.ctf_fit import CtfFit, Search, fit_ctf
 from picksort.particles.spectrum import given_spectrum, power_spectrum
 from picksort.reports.ctf import draw_fit, draw_fits
+from picksort.reports.notebook import Drawn
 from picksort.reports.style import save_figure
 from picksort.workflows.images import Images, open_images
-from picksort.workflows.particles.ctf_lookup import NO_PIXEL_SIZE, Microscope, grey, one_plane_each
+from picksort.workflows.particles.ctf_lookup import Microscope, grey, known_pixel_size, one_plane_each
 from picksort.workflows.particles.naming import file_stems
 from picksort.workflows.runner import Runner, Skipped
 
@@ -32,7 +34,7 @@ _SHOWN = 2
 
 
 @dataclass(frozen=True)
-class CtfResult:
+class CtfResult(Drawn):
     """What ``ctf`` found."""
 
     table: pd.DataFrame
@@ -42,6 +44,10 @@ class CtfResult:
     skipped: list[Skipped]
     resumed: int
     """How many fits came from an interrupted run."""
+
+    def views(self) -> list[Figure | pd.DataFrame]:
+        """What a notebook shows."""
+        return [draw_fits(self.table, self.fits), self.table]
 
     @property
     def failed(self) -> pd.DataFrame:
@@ -113,13 +119,12 @@ def _fit(
     optics: dict[str, dict[str, float]], spectra: bool, search: Search, ref: Ref, image: Image
 ) -> tuple[CtfFit, float]:
     """An image's fit, and its pixel size unless it is only a spectrum's."""
-    if not image.pixel_size:
-        raise PicksortError(NO_PIXEL_SIZE.format(ref))
+    pixel_size = known_pixel_size(ref, image.pixel_size)
     if spectra:
-        spectrum = given_spectrum(grey(image), image.pixel_size)
+        spectrum = given_spectrum(grey(image), pixel_size)
     else:
-        spectrum = power_spectrum(grey(image), image.pixel_size, search.finest)
-    return fit_ctf(spectrum, Ctf(0.0, **optics[ref.image]), search), math.nan if spectra else image.pixel_size
+        spectrum = power_spectrum(grey(image), pixel_size, search.finest)
+    return fit_ctf(spectrum, Ctf(0.0, **optics[ref.image]), search), math.nan if spectra else pixel_size
 
 
 def _check(search: Search, out: PathLike | None, spectra: bool) -> None:

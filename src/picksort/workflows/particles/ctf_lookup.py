@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from picksort.particles.ctf import Ctf
 
 USUAL_AMPLITUDE_CONTRAST = 0.1
-NO_PIXEL_SIZE = "{} does not record its pixel size. Give --pixel-size."
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,13 @@ class CtfLookup:
     """The CTFs of a job's ``images``, from a table in any format that ``read_ctf_table`` takes."""
 
     def __init__(
-        self, source: CtfSource, images: Iterable[str], microscope: Microscope | None = None
+        self,
+        source: CtfSource,
+        images: Iterable[str],
+        microscope: Microscope | None = None,
+        pixel_size: float | None = None,
     ) -> None:
-        images = list(images)
+        images, self._given = list(images), pixel_size
         table = read_ctf_table(source, images)
         if not (wanted := table["image"].isin(images)).any():
             raise PicksortError(
@@ -91,10 +94,18 @@ class CtfLookup:
         self.table = (microscope or Microscope()).complete(table[wanted])
         self._rows = self.table.set_index("image").to_dict("index")
 
-    @property
-    def pixel_sizes(self) -> dict[str, float]:
-        """The pixel size in Å at which each image was fitted, where the table has it."""
-        return {image: row["pixel_size"] for image, row in self._rows.items() if row["pixel_size"] > 0}
+    def pixel_size(self, ref: Ref, image: Image) -> float:
+        """An image's pixel size in Å: the user's, or else the one on which the table and the file agree."""
+        fitted, own = self.row(ref.image)["pixel_size"], image.pixel_size
+        if self._given or not fitted > 0:
+            return known_pixel_size(ref, self._given or own)
+        # A header says 1 Å when its writer did not know.
+        if own and own != 1 and not math.isclose(own, fitted, rel_tol=0.01):
+            raise PicksortError(
+                f"{ref} records a pixel size of {own:g} Å, but its CTF was fitted at {fitted:g} Å. "
+                "Say which is right for this file with --pixel-size."
+            )
+        return fitted
 
     def row(self, image: str) -> dict[str, Any]:
         """An image's columns. Raises ``BadImageError`` if it has no CTF, or one that failed."""
@@ -113,16 +124,21 @@ class CtfLookup:
         return Ctf(*(row[name] for name in CTF_LABELS))
 
     def flipped(self, ref: Ref, image: Image) -> Image:
-        """The image phase-flipped, in float32, at the table's pixel size or else its own."""
+        """The image phase-flipped, in float32."""
         import torch
 
         from picksort.particles.ctf import phase_flip
 
-        ctf, pixel_size = self.ctf(ref.image), self.pixel_sizes.get(ref.image) or image.pixel_size
-        if not pixel_size:
-            raise PicksortError(NO_PIXEL_SIZE.format(ref))
+        ctf, pixel_size = self.ctf(ref.image), self.pixel_size(ref, image)
         pixels = phase_flip(torch.from_numpy(np.array(image.pixels, dtype=np.float32)), ctf, pixel_size)
-        return replace(image, pixels=pixels.numpy(), pixel_size=image.pixel_size or pixel_size)
+        return replace(image, pixels=pixels.numpy(), pixel_size=pixel_size)
+
+
+def known_pixel_size(ref: Ref, pixel_size: float | None) -> float:
+    """Ask for an image's pixel size if it has none."""
+    if not pixel_size:
+        raise PicksortError(f"{ref} does not record its pixel size. Give --pixel-size.")
+    return pixel_size
 
 
 def one_plane_each(refs: Iterable[Ref]) -> dict[str, Ref]:

@@ -15,12 +15,13 @@ from picksort.core.errors import BadImageError, NoUsableImageError, PicksortErro
 from picksort.core.names import TIFF_SUFFIXES
 from picksort.core.reference import Ref
 from picksort.core.sizes import Size, to_pixels
-from picksort.formats.images import Image, write_mrc
+from picksort.formats.images import Image
 from picksort.formats.journal import Journal, stamp
 from picksort.formats.optics import CTF_LABELS
 from picksort.formats.outputs import Outputs
+from picksort.formats.particles import write_stack
 from picksort.particles.extraction import are_dark, extract_boxes
-from picksort.workflows.particles.ctf_lookup import NO_PIXEL_SIZE, CtfLookup, grey
+from picksort.workflows.particles.ctf_lookup import CtfLookup, grey, known_pixel_size
 from picksort.workflows.runner import Runner
 
 SMALLEST_BOX = 8
@@ -56,10 +57,11 @@ class Cutter:
     phase_flip: bool
 
     def __call__(self, ref: Ref, image: Image) -> tuple[Cut, np.ndarray]:
-        if not image.pixel_size:
-            raise PicksortError(NO_PIXEL_SIZE.format(ref))
+        pixel_size = (
+            self.ctfs.pixel_size(ref, image) if self.ctfs else known_pixel_size(ref, image.pixel_size)
+        )
         pixels, picks = grey(image), self.picks[ref.image]
-        box = 2 * math.ceil(round(to_pixels(self.box, image.pixel_size, "box")) / 2)
+        box = 2 * math.ceil(round(to_pixels(self.box, pixel_size, "box")) / 2)
         size = self.rescale or box
         if not SMALLEST_BOX <= size <= box:
             raise PicksortError(
@@ -88,8 +90,8 @@ class Cutter:
         if "score" in picks:
             columns["rlnAutopickFigureOfMerit"] = np.nan_to_num(picks["score"].to_numpy()[inside])
         columns |= {CTF_LABELS[name]: value for name, value in fields.items()}
-        boxes = extract_boxes(pixels, centres, box, size, flip, image.pixel_size)
-        return Cut(columns, box, size, image.pixel_size), boxes
+        boxes = extract_boxes(pixels, centres, box, size, flip, pixel_size)
+        return Cut(columns, box, size, pixel_size), boxes
 
 
 Stream = Iterator[tuple[Ref, tuple[Cut, np.ndarray]]]
@@ -129,7 +131,7 @@ class StackWriter:
 
     def _stage(self, ref: Ref, cut: Cut, boxes: np.ndarray) -> None:
         staged = self.outputs.stage(self.targets[ref.image])
-        write_mrc(boxes, staged, cut.step)
+        write_stack(boxes, staged, cut.step)
         self.journal.save("dark", self.dark)
         with suppress(OSError):  # A file system without hard links starts afresh.
             self._kept(ref).unlink(missing_ok=True)

@@ -95,14 +95,14 @@ def extract(
     """
     _check(rescale, contrast, ctf is None and (phase_flip or (limits or CtfLimits()) != CtfLimits()))
     found, by_image = _picked_images(picks, images, pixel_size)
-    ctfs = None if ctf is None else CtfLookup(ctf, by_image, microscope)
+    ctfs = None if ctf is None else CtfLookup(ctf, by_image, microscope, found.pixel_size)
     left_out = limits.exclude(ctfs.table) if ctfs and limits else []
     if len(left_out) == len(by_image):
         raise PicksortError("The limits on the CTF leave no image. They are in Å.")
-    unwanted, sizes = set(left_out), {**found.pixel_sizes, **(ctfs.pixel_sizes if ctfs else {})}
+    unwanted = set(left_out)
     refs = [ref for ref in found.refs if ref.image not in unwanted]
     runner, target = (
-        Runner(replace(found, refs=refs, pixel_sizes=sizes), progress),
+        Runner(replace(found, refs=refs), progress),
         Path(out) / "particles.star",
     )
     stacks = {

@@ -39,12 +39,15 @@ def transfer(
     out: PathLike | None = None,
     *,
     max_rotation_deg: float = 5.0,
+    format: str | None = None,
+    box: float | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> TransferResult:
     """Align each ``source`` image with the ``target`` image at the same place in the list, and move its picks.
 
-    No CTF or pixel size is needed. A pair that does not align is skipped, with its picks.
+    No CTF or pixel size is needed. A pair that does not align is skipped, with its picks. ``format`` and
+    ``box`` are those of ``write_picks``.
     """
     first, second = open_images(source), open_images(target)
     if len(first.refs) != len(second.refs):
@@ -74,7 +77,7 @@ def transfer(
     runner = Runner(replace(first, refs=[ref for ref in first.refs if ref.image in rows]), progress)
     moved, pairs, outside = [table.iloc[:0]], [], 0
     with Outputs(overwrite) as outputs:
-        outputs.check(*([] if out is None else picks_files(out, second.names)))
+        outputs.check(*([] if out is None else picks_files(out, second.names, format)))
         for ref, (fit, shape, (height, width)) in runner.map(align, "Aligning pairs"):
             part = table.iloc[rows[ref.image]]
             places = fit.apply(part["x"].to_numpy() + 1j * part["y"].to_numpy()).round(2)
@@ -85,7 +88,7 @@ def transfer(
             pairs.append({"from": ref.image, "to": partners[ref].image, **_figures(fit, shape)})
         result = pd.concat(moved).sort_index().reset_index(drop=True)
         if out is not None:
-            write_picks(result, out, outputs, second.names)
+            write_picks(result, out, outputs, second.names, format=format, box=box)
     return TransferResult(result, pd.DataFrame(pairs), outside, runner.skipped)
 
 
