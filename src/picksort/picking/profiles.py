@@ -15,6 +15,10 @@ from picksort.picking.picker import Contrast
 
 _PER_OCTAVE = 12
 _ANGLES = 48
+_EDGE_WIDTHS = (2.0, 4.0)
+"""In steps of radius."""
+_CLEAR = 3.4
+"""In standard errors."""
 _MOST_EXAMPLES = 200
 
 
@@ -85,21 +89,24 @@ class Rings:
 
     def diameter(self) -> float:
         """Twice the radius at which the examples' clearest common edge has levelled out."""
-        mean, error = _slopes(self.given)
-        # Wider rings hold more of the evidence, so an outline wins over a small inner feature.
-        strength = (np.abs(mean) - 2 * error) * np.sqrt(self.radii) * (np.abs(mean) > 3.5 * error)
-        strength *= np.minimum(np.abs(mean) / error, 12)
-        if strength.max() <= 0:
-            raise PicksortError("The examples are too few or too faint to show their size. Give --diameter.")
-        channel, edge = np.unravel_index(strength.argmax(), strength.shape)
-        slope = mean[channel, edge:] / mean[channel, edge] * self.radii[edge] / self.radii[edge:]
-        level = np.flatnonzero(slope < 0.4)
-        return float(f"{2 * self.radii[edge + (level[0] if len(level) else 0)]:.3g}")
+        for width in _EDGE_WIDTHS:  # A faint outline shows only when it is looked for broadly.
+            mean, error = _slopes(self.given, width)
+            clarity = np.abs(mean) / error
+            # Wider rings hold more of the evidence, so an outline wins over a small inner feature.
+            strength = (np.abs(mean) - 2 * error) * np.sqrt(self.radii) * np.minimum(clarity, 12)
+            strength[clarity < _CLEAR + 5 / len(self.given)] = 0
+            if strength.max() > 0:
+                channel, edge = np.unravel_index(strength.argmax(), strength.shape)
+                slope = mean[channel, edge:] / mean[channel, edge] * self.radii[edge] / self.radii[edge:]
+                # Defocus draws a fringe round a particle, whose crest is the outline. Other edges just fade.
+                fringed = slope[:_PER_OCTAVE].min() < -0.08
+                return float(f"{2 * self.radii[edge + np.argmax(slope < (0.15 if fringed else 0.7))]:.3g}")
+        raise PicksortError("The examples are too few or too faint to show their size. Give --diameter.")
 
 
-def _slopes(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _slopes(means: np.ndarray, width: float = _EDGE_WIDTHS[0]) -> tuple[np.ndarray, np.ndarray]:
     """The mean change of brightness with log radius, ``(c, radii)``, and its standard error."""
-    slopes = gaussian_filter1d(means, 1.5, order=1, mode="nearest")
+    slopes = gaussian_filter1d(means, width, order=1, mode="nearest")
     mean = slopes.mean(axis=0)
     variance = gaussian_filter1d(slopes.var(axis=0), 3, mode="nearest") / max(len(slopes) - 1, 1)
     return mean, np.sqrt(variance) + 0.01 * np.abs(mean).max() + 1e-30
