@@ -32,3 +32,7 @@ from .workflows.sorting import map_images as map_images
 from .workflows.sorting import open_collection as open_collection
 from .workflows.sorting import sort as sort
 from .workflows.sorting import suggest as suggest
+from .workflows.volumes.compare import compare as compare
+from .workflows.volumes.fsc import fsc as fsc
+from .workflows.volumes.reconstruct import reconstruct as reconstruct
+from .workflows.volumes.refine import refine as refine

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from picksort.cli import convert, demo, denoise, evaluate, particles, picking, relion, sorting, workbench
+from picksort.cli import (
+    convert,
+    demo,
+    denoise,
+    evaluate,
+    particles,
+    picking,
+    relion,
+    sorting,
+    volumes,
+    workbench,
+)
 from picksort.cli.cluster import with_cluster_options
 from picksort.cli.reading import add_reading_flags
 from picksort.core.cores import limit_thread_pools
@@ -24,7 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 _PER_IMAGE = {"pick", "ctf", "extract", "features", "sort", "suggest", "map"}
-for area in (demo, workbench, picking, evaluate, denoise, sorting, particles, convert, relion):
+for area in (demo, workbench, picking, evaluate, denoise, sorting, particles, volumes, convert, relion):
     for command in area.commands.registered_commands:
         if command.callback and (command.name or command.callback.__name__) in _PER_IMAGE:
             command.callback = with_cluster_options(command.callback)
