@@ -2,15 +2,17 @@
 
     python -m benchmarks.workbench_speed [start] [viewer] [training] [lasso] [map]
 
-The simulated inputs are made once, under ``results/workbench``, and take about 1 GB. Each wait is timed inside the
+The simulated inputs are made once, in the temporary folder, and take about 1 GB. Each wait is timed inside the
 page, from the key or mouse event to the frame after the result is in place.
 """
 
 import os
 import shutil
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,10 +20,11 @@ import tifffile
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.common import RESULTS, report
+from benchmarks.common import report
 from benchmarks.workbench_driver import LAPTOP, button, chromium, command, lasso, on_screen, stroke
 
-DATA = RESULTS / "workbench"
+DATA = Path(tempfile.gettempdir()) / "picksort-workbench-benchmark"
+"""Outside the checkout, since a tool that follows its hard links would read 500 GB."""
 PATIENCE_MS = 900_000
 
 _CLOCK = """() => {

@@ -162,3 +162,10 @@ def test_windows_cover_each_image(connect, folder, truth):
     field = client.get(f"{base}/fields/2")
     assert (sorted(set(field["x"])), sorted(set(field["y"]))) == ([199.5, 399.5, 500.5], [199.5, 319.5])
     assert client.get(f"{base}/objects/7").startswith(b"\xff\xd8")
+
+
+def test_without_the_model_the_way_round_is_named(connect, folder, cells, monkeypatch):
+    monkeypatch.setenv("PICKSORT_DINOV2", str(folder))
+    client = connect(folder)
+    client.post("sort/measure", source="images")
+    assert "Untick" in client.wait("sort", "failed").error

@@ -12,7 +12,7 @@ from picksort.project.database import NotSavedError
 from picksort.web.desk import Desk, reply
 from picksort.web.guard import Guard
 from picksort.web.jobs import in_plain_words
-from picksort.web.routes import clean, exchange, images, pick, project, sort
+from picksort.web.routes import clean, exchange, images, pick, project, refine, sort
 
 PAGE = Path(__file__).with_name("page")
 
@@ -24,7 +24,7 @@ def create_app(desk: Desk, token: str) -> FastAPI:
     )  # The Windows registry may say otherwise, which breaks modules.
     app = FastAPI(openapi_url=None)
     app.state.desk = desk
-    for area in (project, images, pick, sort, clean, exchange):
+    for area in (project, images, pick, sort, clean, refine, exchange):
         app.include_router(area.routes, prefix="/api")
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     for kind in (RequestValidationError, PicksortError, OSError, MemoryError):

@@ -48,8 +48,8 @@ function Workbench({ state }) {
       html`
         <div class="banner bad" role="alert">
           The workbench has stopped. All that it showed as done is saved. Run${" "}
-          <code>picksort open</code>${" "}
-          again, and open the new address.
+          <code>picksort open</code>
+          ${" "} again, and open the new address.
         </div>
       `
     }

@@ -31,7 +31,7 @@ class Workbench:
         self.fitting = Fitting(store, self.library)
         self.cleaning = Cleaning(self.picking, self.fitting, self.training)
         self.refining = Refining(store, self.cleaning)
-        self.importing = Importing(self.picking, self.training, self.sorting)
+        self.importing = Importing(self.picking, self.training, self.sorting, self.refining)
         self._outcomes: Outcomes | None = None
 
     def state(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The cleaning step: rounds of 2D classes, the user's verdict on each class, and teaching the picker from it."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from picksort.formats.inputs import resolve_names
 from picksort.project.facts import setting
 from picksort.workflows.workbench.fitting import Fitting
 from picksort.workflows.workbench.marking import place_key
-from picksort.workflows.workbench.memo import Memo
+from picksort.workflows.workbench.memo import Memo, digest
 from picksort.workflows.workbench.picking import Picking
 from picksort.workflows.workbench.training import Taught, Training
 
@@ -115,7 +114,7 @@ class Cleaning:
         """Make another round, of the particles kept in the last."""
         progress("Starting", 0, 1)
         about = self.about
-        self._add_round(self.write_kept(self.round().folder / "kept.star"), count, about, progress)
+        self._add_round(self.kept_star(), count, about, progress)
 
     def write_kept(self, out: Path) -> Path:
         """Write the kept particles of the last round as a STAR file."""
@@ -124,9 +123,18 @@ class Cleaning:
         keep(self.round().folder, self._some_kept(), out)
         return out
 
+    def kept_star(self) -> Path:
+        """The same as a file of the round's own, which stays as it is for as long as the decision does."""
+        path = self.round().folder / f"kept-{self.decision()}.star"
+        return path if path.exists() else self.write_kept(path)
+
+    def kept_count(self) -> int:
+        """How many particles are kept."""
+        return int(self.round().table.set_index("class")["particles"][self.kept()].sum()) if self.about else 0
+
     def decision(self) -> str:
         """A value that differs whenever the kept particles do."""
-        return f"{self.round().folder.name}:{self.kept()}" if self.about else ""
+        return digest(self.round().folder.name, self.kept()) if self.about else ""
 
     def retrain(self, progress: Progress = silent) -> None:
         """Train the picker on the kept particles, with those rejected in any round as junk, and pick again."""
@@ -168,5 +176,4 @@ class Cleaning:
             )
 
     def _inputs(self) -> str:
-        inputs = self._picking.fingerprint(), self._fitting.run, self._fitting.usable()
-        return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+        return digest(self._picking.fingerprint(), self._fitting.run, self._fitting.usable())

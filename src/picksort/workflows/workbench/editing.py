@@ -4,7 +4,7 @@ import numpy as np
 
 from picksort.core.errors import PicksortError
 from picksort.core.sizes import Size, in_angstroms, to_pixels
-from picksort.project.facts import Changes, setting
+from picksort.project.facts import Changes, Kind, setting
 from picksort.workflows.workbench.marking import Label, place_key, places
 from picksort.workflows.workbench.picking import STEPS, Picking
 from picksort.workflows.workbench.viewing import View, Viewing
@@ -71,9 +71,9 @@ class Editing:
     def clear(self, image: int) -> None:
         """Remove all marks and paint from an image."""
         with self._facts.lock:
-            kinds = ("mark", "stroke", "complete")
-            keys = [(kind, image, key) for kind in kinds for key in self._facts.on_image(kind, image)]  # type: ignore[arg-type]
-            self._facts.act("Clear an image", dict.fromkeys(keys))  # type: ignore[arg-type]
+            kinds: tuple[Kind, ...] = ("mark", "stroke", "complete")
+            keys = [(kind, image, key) for kind in kinds for key in self._facts.on_image(kind, image)]
+            self._facts.act("Clear an image", dict.fromkeys(keys))
 
     def set_diameter(self, size: Size | None) -> None:
         """Set the particles' width, in pixels or as ``"180A"``. With None, training estimates it."""

@@ -22,6 +22,13 @@ from picksort.reports.html import Page
 from picksort.workflows.workbench import reporting
 from picksort.workflows.workbench.bench import Workbench
 
+_MAP_FILES = {
+    "filtered.mrc": "The 3D map, filtered to its resolution.",
+    "half1.mrc": "One half map, unmasked and unfiltered.",
+    "half2.mrc": "The other.",
+    "fsc.csv": "Their Fourier shell correlation.",
+}
+
 
 @dataclass
 class _Export:
@@ -136,7 +143,7 @@ def _picks(job: _Export) -> None:
 def _labels(job: _Export) -> None:
     sorting, plan = job.bench.sorting, job.bench.sorting.plan
     for source in ("images", "picks", "windows"):
-        labels = sorting.labels.of(source)  # type: ignore[arg-type]
+        labels = sorting.labels.of(source)
         if len(table := sorting.labelled_places(list(labels))):
             given = pd.Series(list(labels.values()))[table.index]
             table = table.assign(
@@ -176,7 +183,7 @@ def _classes(job: _Export) -> None:
         "windows": ["--window", plan.box],
     }
     outs = "--out", "$OUT/classes.csv", "--counts", "$OUT/counts.csv"
-    job.command("sort", "$IMAGES", *cutting[plan.source], "--model", "sorter.safetensors", *outs)  # type: ignore[misc]
+    job.command("sort", "$IMAGES", *cutting[plan.source], "--model", "sorter.safetensors", *outs)
     job.notes += [f"{item.ref} was not sorted: {item.reason}." for item in collection.skipped[:20]]
     reporting.report_classes(job.page, sitting, taught, counts)
 
@@ -262,4 +269,23 @@ def _link(source: str, target: str) -> None:
 
 
 def _map(job: _Export) -> None:
-    pass
+    refining = job.bench.refining
+    if not (about := refining.about):
+        return
+    for name, text in _MAP_FILES.items():
+        shutil.copyfile(refining.folder / name, job.stage(name, text))
+    reporting.report_map(job.page, about, refining.folder)
+    if refining.is_behind():
+        job.notes.append(
+            "The map is of particles that were kept earlier. Refine again to follow the present ones."
+        )
+        return
+    shutil.copyfile(
+        refining.folder / "particles.star", job.stage("refined.star", "The particles with their 3D poses.")
+    )
+    start = []
+    if reference := refining.reference_file(about["reference"]):
+        shutil.copyfile(reference, job.stage("reference.mrc", "The map that the refinement started from."))
+        start = ["--reference", "reference.mrc"]
+    shape = "--symmetry", about["symmetry"], "--diameter", job.bench.cleaning.about["mask"]
+    job.command("refine", "$OUT/kept.star", *shape, *start, "--out", "$OUT/refined")

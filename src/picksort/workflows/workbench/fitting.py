@@ -10,7 +10,7 @@ import pandas as pd
 from picksort.core.cores import core_count
 from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.project.facts import setting
+from picksort.project.facts import Changes, setting
 from picksort.project.results import IMPORTED
 from picksort.project.store import Store, new_run
 from picksort.workflows.workbench.library import Library
@@ -60,8 +60,10 @@ class Fitting:
 
     def exclude(self, images: Iterable[int], excluded: bool) -> None:
         """Leave micrographs out of the classes, or let them back in."""
-        changes = {("excluded", self._library.entry(image).id, ""): excluded or None for image in images}
-        self._facts.act("Leave out micrographs" if excluded else "Use micrographs again", changes)  # type: ignore[arg-type]
+        changes: Changes = {
+            ("excluded", self._library.entry(image).id, ""): excluded or None for image in images
+        }
+        self._facts.act("Leave out micrographs" if excluded else "Use micrographs again", changes)
 
     def rows(self) -> dict[int, dict[str, Any]]:
         """The columns of a CTF table for each image that has a fit, good or failed."""

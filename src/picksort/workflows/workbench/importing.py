@@ -1,4 +1,4 @@
-"""Bringing existing examples, picks, labels, CTFs and pickers into a project."""
+"""Bringing existing examples, picks, labels, CTFs, pickers and references into a project."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,24 +17,32 @@ from picksort.workflows.workbench.fitting import packed_rows
 from picksort.workflows.workbench.labels import Given, Source, Spot, checked, spot
 from picksort.workflows.workbench.marking import place_key
 from picksort.workflows.workbench.picking import Picking, packed
+from picksort.workflows.workbench.refining import Refining
 from picksort.workflows.workbench.sorting import Sorting
 from picksort.workflows.workbench.training import Training
 
-Importable = Literal["examples", "picks", "labels", "ctf", "picker"]
+Importable = Literal["examples", "picks", "labels", "ctf", "picker", "reference"]
 
 
 class Importing:
     """Each import is one step of the history, and gives a sentence on what came in."""
 
-    def __init__(self, picking: Picking, training: Training, sorting: Sorting) -> None:
+    def __init__(self, picking: Picking, training: Training, sorting: Sorting, refining: Refining) -> None:
         self._picking, self._training, self._sorting = picking, training, sorting
-        self._store, self._library = picking.store, picking.library
+        self._store, self._library, self._refining = picking.store, picking.library, refining
 
     def bring(self, kind: Importable, path: Path) -> str:
         """Import a file, or a folder with a file for each image."""
         self._library.complete()
-        readers = {"examples": self._examples, "picks": self._picks, "labels": self._labels, "ctf": self._ctf}
-        return readers.get(kind, self._picker)(path)
+        readers = {
+            "examples": self._examples,
+            "picks": self._picks,
+            "labels": self._labels,
+            "ctf": self._ctf,
+            "picker": self._picker,
+            "reference": self._reference,
+        }
+        return readers[kind](path)
 
     def bring_uploaded(self, kind: Importable, files: Mapping[str, bytes]) -> str:
         """Import files by name and content."""
@@ -96,7 +104,10 @@ class Importing:
             run,
             {int(image): packed(rows[["x", "y", "score"]].to_numpy()) for image, rows in by_image},
         )
-        self._store.facts.act("Import picks", {setting("picker"): {"run": run}, setting("threshold"): 0.0})
+        settings = {setting("picker"): {"run": run}, setting("threshold"): 0.0}
+        if self._picking.diameter is None and "diameter" in table and table["diameter"].median() > 0:
+            settings[setting("diameter")] = round(float(table["diameter"].median()), 1)
+        self._store.facts.act("Import picks", settings)
         return message
 
     def _labels(self, path: Path) -> str:
@@ -148,3 +159,7 @@ class Importing:
         model = run_picking(trial, None, path, options, PickFiles()).model
         self._training.adopt("Import a picker", model, {}, {})
         return f"Imported a {model.method} picker for particles of {model.diameter:.0f} px."
+
+    def _reference(self, path: Path) -> str:
+        self._refining.set_reference(path)
+        return f"The next refinement starts from {path.name}."

@@ -1,5 +1,6 @@
 """A cache for threads, limited in bytes, that computes each value once however many ask at the same time."""
 
+import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -7,6 +8,11 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+
+
+def digest(*values: object) -> str:
+    """A short name for plain values, which is the same in every process."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 class Memo:

@@ -1,6 +1,6 @@
 """The picks of a project: the picker's, as the user corrected them."""
 
-import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from picksort.project.results import IMPORTED
 from picksort.project.store import Store
 from picksort.workflows.workbench.library import Library
 from picksort.workflows.workbench.marking import Marking
-from picksort.workflows.workbench.memo import Memo
+from picksort.workflows.workbench.memo import Memo, digest
 
 if TYPE_CHECKING:
     from picksort.core.scoring import Curve
@@ -95,7 +95,7 @@ class Picking:
         """All that is drawn over an image."""
         marking = self.marking(image)
         picks = marking.standing(self.raw(image), self.reach)
-        marks = {label: marking.places(label).tolist() for label in ("example", "junk")}  # type: ignore[arg-type]
+        marks = {label: marking.places(label).tolist() for label in ("example", "junk")}
         return {"picks": picks.T.tolist(), **marks, "strokes": marking.strokes, "complete": marking.complete}
 
     def summary(self) -> dict[str, Any]:
@@ -157,10 +157,8 @@ class Picking:
 
     def fingerprint(self) -> str:
         """A value that differs whenever ``table`` may, also after reopening."""
-        digest = hashlib.sha256(f"{self.run} {self.threshold}".encode())
-        for image, histogram in self.histograms().items():
-            digest.update(image.to_bytes(8) + histogram.tobytes())
-        return digest.hexdigest()[:16]
+        scores = {image: zlib.crc32(histogram.tobytes()) for image, histogram in self.histograms().items()}
+        return digest(self.run, self.threshold, scores)
 
     def curve(self) -> "tuple[Curve, list[int]] | None":
         """The picker's own picks against the marks of the fully annotated images, and those images."""

@@ -26,7 +26,9 @@ def binned(pixels: np.ndarray, size: int) -> np.ndarray:
         for offset in range(1, size):
             rows = pixels[:, offset::size]
             total[:, : rows.shape[1]] += rows
-        total /= np.minimum(size, pixels.shape[1] - np.arange(0, pixels.shape[1], size, np.float32))[:, None]
+        total /= np.minimum(size, pixels.shape[1] - np.arange(0, pixels.shape[1], size, dtype=np.float32))[
+            :, None
+        ]
         pixels = total.swapaxes(1, 2)
     return pixels
 

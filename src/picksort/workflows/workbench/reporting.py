@@ -3,7 +3,8 @@
 from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -137,6 +138,22 @@ def report_averages(page: Page, last: "Round", kept: list[int], rounds: int) -> 
         averages_figure(last.averages, sizes.to_numpy(), sizes.index.isin(kept)),
         "Kept classes are framed, and rejected ones are faded.",
     )
+
+
+def report_map(page: Page, about: dict[str, Any], folder: Path) -> None:
+    """The resolution with its notes, and the refinement's own pictures."""
+    page.heading("3D map")
+    page.text(
+        " ".join(
+            [
+                f"{about['particles']:,} particles, symmetry {about['symmetry']}.",
+                about["summary"],
+                *about["notes"],
+            ]
+        )
+    )
+    for name in ("map", "fsc", "views"):
+        page.picture(folder / f"{name}.png")
 
 
 def end_report(page: Page, notes: list[str], commands: list[str]) -> None:

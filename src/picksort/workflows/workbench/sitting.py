@@ -82,7 +82,7 @@ class Sitting:
         """The labels as they are now, with the classifier trained again if they have changed."""
         with self._training:
             labelling = self.labelling()
-            key = labelling.classes.tobytes(), labelling.names
+            key = labelling.classes.tobytes(), tuple(labelling.names)
             if self._trained[0] != key:
                 self._trained = key, self.collection.train(labelling) if len(labelling.learnt) > 1 else None
             return Taught(labelling, self._trained[1])

@@ -1,6 +1,7 @@
 """The sorting step: which objects to sort, and measuring them."""
 
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -67,6 +68,9 @@ class Sorting:
         from picksort.workflows.sorting import open_collection
         from picksort.workflows.workbench.sitting import Sitting
 
+        if plan.features == "default":
+            progress("Fetching the DINOv2 model", 0, 1)
+            _fetch_weights()
         inputs, options = self._inputs(plan), self._cutting(plan)
         labelled = self.labelled_places(list(self.labels.of(plan.source))).assign(label="any")
         known = None if labelled.empty else labelled
@@ -95,7 +99,7 @@ class Sorting:
         return self._facts.revisions["label"], tuple(self.labels.names)
 
     @property
-    def lock(self) -> Any:
+    def lock(self) -> AbstractContextManager[object]:
         """The project's lock, for reading labels and changing them in one step."""
         return self._facts.lock
 
@@ -112,3 +116,16 @@ class Sorting:
 
     def _inputs(self, plan: SortPlan) -> Hashable:
         return self._picking.fingerprint() if plan.source == "picks" else self._library.revision
+
+
+def _fetch_weights() -> None:
+    """Fail early, and with the remedy that the page offers in place of the command line's."""
+    from picksort.formats.weights import FOLDER_VARIABLE, read_weights, weights_file
+
+    try:
+        read_weights(weights_file())
+    except PicksortError as error:
+        raise PicksortError(
+            "The DINOv2 model could not be downloaded or read. Untick 'Add DINOv2 features' to go on without it, "
+            f"or start picksort with {FOLDER_VARIABLE} set to a folder that holds it."
+        ) from error

@@ -1,6 +1,5 @@
 """Training a project's picker, and picking the images that it has not seen."""
 
-import hashlib
 from bisect import bisect_left
 from collections import defaultdict
 from contextlib import suppress
@@ -17,6 +16,7 @@ from picksort.project.facts import Changes, setting
 from picksort.project.store import new_run
 from picksort.workflows.runner import Runner
 from picksort.workflows.workbench.marking import REACH, near, painted, places
+from picksort.workflows.workbench.memo import digest
 from picksort.workflows.workbench.picking import Picking, packed
 
 if TYPE_CHECKING:
@@ -50,9 +50,9 @@ class Training:
             overruled = near(xy, places(marking.marks), REACH * self._picking.reach) | painted(
                 xy, marking.strokes
             )
-            given = [(place, label) for label in ("example", "junk") for place in marking.places(label)]  # type: ignore[arg-type]
+            given = [(place, label) for label in ("example", "junk") for place in marking.places(label)]
             decided = zip(xy, by_image[image].values(), overruled | marking.complete, strict=True)
-            given += [(place, label) for place, label, dropped in decided if not dropped]  # type: ignore[misc]
+            given += [(place, label) for place, label, dropped in decided if not dropped]
             rows += [
                 (image, *place, "junk" if label == "junk" else "", marking.complete) for place, label in given
             ]
@@ -146,5 +146,5 @@ class Training:
             results.put("problem", run, reasons)
 
     def _digest(self, examples: pd.DataFrame, diameter: float | None) -> str:
-        lesson = self._library.numbers(examples), examples[["x", "y", "label"]].to_numpy().tolist(), diameter
-        return hashlib.sha256(repr(lesson).encode()).hexdigest()[:16]
+        rows = examples[["x", "y", "label"]].to_numpy().tolist()
+        return digest(self._library.numbers(examples), rows, diameter)

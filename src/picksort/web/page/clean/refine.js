@@ -1,1 +1,121 @@
-export const Refine = () => null;
+// The step 3D: refine the kept particles, and see the map with its FSC.
+import { act, revision, running, useResource } from "../api.js";
+import { count, html, number } from "../lib.js";
+import { Button, Empty, Field, Figures, Form, Section } from "../ui/controls.js";
+import { Upload } from "../ui/exchange.js";
+import { JobCard } from "../ui/frame.js";
+
+const PICTURES = {
+  map: "The map's surface, central slices and projections",
+  fsc: "The Fourier shell correlation of the half maps",
+  views: "The spread of viewing directions",
+};
+
+const angstroms = (value) => (value ? `${value.toFixed(1)} Å` : "none");
+
+function Result({ map, behind }) {
+  const figures = {
+    "at FSC 0.143": angstroms(map.resolution),
+    "at 0.5": angstroms(map.resolution_at_half),
+    particles: number(map.particles),
+  };
+  return html`
+    <${Section} title="Resolution" aside=${map.symmetry}>
+      <${Figures} figures=${figures} />
+      ${
+        behind &&
+        html`
+          <p class="note">Other particles are kept now. Refine again to follow them.</p>
+        `
+      }
+      ${map.notes.map(
+        (note) => html`
+          <p class=${map.informative ? "small muted" : "note"}>${note}</p>
+        `,
+      )}
+      <p class="small muted">From two halves refined apart, with no mask. Export writes the maps and the poses.</p>
+    <//>
+  `;
+}
+
+function Start({ settings, kept }) {
+  const { reference, map } = settings;
+  const job = running("refine");
+  return html`
+    <${Section} title="Refine" aside=${count(kept, "particle")}>
+      <${Form} class="stack" onSubmit=${(form) => act("refine", { symmetry: form.symmetry })}>
+        <${Field}
+          label="Symmetry"
+          unit="Cn, Dn, T, O or I"
+          name="symmetry"
+          required
+          defaultValue=${map?.symmetry ?? "C1"}
+        />
+        <div class="row spread">
+          <span class="small muted cut">
+            ${reference ? `Starts from ${reference.name}` : "Starts from the particles"}
+          </span>
+          ${
+            reference
+              ? html`
+                  <${Button} onClick=${() => act("refine/unreference")}>Remove<//>
+                `
+              : html`
+                  <${Upload} kind="reference" label="Reference map">Reference…<//>
+                `
+          }
+        </div>
+        ${
+          job
+            ? html`
+                <${JobCard} lane="refine" job=${job} />
+              `
+            : html`
+                <${Button} type="submit" kind="wide primary" disabled=${!kept}>Refine<//>
+              `
+        }
+      <//>
+    <//>
+  `;
+}
+
+export function Refine({ state: { settings } }) {
+  const review = useResource("refine", revision("setting", "verdict")).data;
+  const { map } = settings;
+  if (!review) return null;
+  const picture = ([name, text]) => html`
+    <img class=${name} src="api/refine/pictures/${name}?of=${map.run}" alt=${text} />
+  `;
+  const clean = html`
+    <a class="button" href="#clean">Go to Clean</a>
+  `;
+  return html`
+    <div class="stage">
+      ${
+        map
+          ? html`
+              <div class="volume">${Object.entries(PICTURES).map(picture)}</div>
+            `
+          : html`
+              <${Empty}
+                icon="cube"
+                title=${review.kept ? "See the particles in 3D" : "Keep some classes first"}
+                actions=${!review.kept && clean}
+              >
+                A quick refinement of the kept particles gives a map and its resolution, and so tells whether the data
+                are good. It needs no reference, and takes a minute or a few.
+              <//>
+            `
+      }
+    </div>
+    <aside class="right">
+      ${
+        map &&
+        html`
+          <${Result} map=${map} behind=${review.behind} />
+        `
+      }
+      <${Start} settings=${settings} kept=${review.kept} />
+    </aside>
+  `;
+}

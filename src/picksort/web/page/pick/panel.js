@@ -21,6 +21,7 @@ function Examples({ settings, info, summary }) {
           label="Diameter"
           unit="px${angstroms}"
           placeholder="estimate"
+          title="In pixels, or in ångströms as 180A. Left empty, it is estimated from the examples."
           key=${settings.diameter}
           defaultValue=${settings.diameter ?? ""}
           onChange=${({ target }) => save(target.value)}
@@ -96,7 +97,7 @@ function Train({ settings, summary }) {
           <p class="small muted">
             ${
               picker.examples === undefined
-                ? "Imported."
+                ? "From a file."
                 : `Learnt from ${count(picker.examples, "example")} and ${number(picker.junk)} junk.`
             }
             ${summary?.behind && " Your marks have changed since."}${" "}

@@ -37,8 +37,8 @@ function Queue({ sorting, audit, save, caption, empty }) {
           )}
         </div>
         <${Button} kind="small" onClick=${skip}>
-          <kbd>S</kbd>${" "}
-          Skip
+          <kbd>S</kbd>
+          ${" "} Skip
         <//>
       </div>
     </div>

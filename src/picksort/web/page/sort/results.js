@@ -45,8 +45,8 @@ function Counts({ counts, classes }) {
           (row, index) => html`
             <tr>
               <td>
-                <${Swatch} colour=${classes[index]?.colour} />${" "}
-                ${row.label}
+                <${Swatch} colour=${classes[index]?.colour} />
+                ${" "} ${row.label}
               </td>
               <td>${number(row.count)}</td>
               <td>${percent(row.share, 1)}</td>

@@ -113,8 +113,8 @@ export function Status({ state, images, notes }) {
             : slow
               ? "Saving…"
               : html`
-                  <${Icon} name="check" />${" "}
-                  All work saved
+                  <${Icon} name="check" />
+                  ${" "} All work saved
                 `
         }
       </span>
