@@ -1,0 +1,1 @@
+"""Judging particles in 3D: ``reconstruct``, ``refine``, ``fsc`` and ``compare``, each in a module of its name."""
