@@ -6,6 +6,7 @@ The paper declares a patent application on the method: see docs/sorting-methods.
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
@@ -93,9 +94,10 @@ class FeatureSearch:
 
     def run(self, progress: Progress = silent) -> "FeatureSearch":
         """Step until ``finished``. If ``progress`` cancels, ``best`` stands and ``run`` can be called again."""
-        while not self.finished:
-            self.step()
-            progress("Searching features", len(self.history), self.settings.most_generations)
+        with threadpool_limits(1, "blas"):  # The products are too small to share between threads.
+            while not self.finished:
+                self.step()
+                progress("Searching features", len(self.history), self.settings.most_generations)
         return self
 
     def _fitness(self) -> np.ndarray:

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import huggingface_hub
@@ -8,6 +9,7 @@ import safetensors.numpy
 
 from picksort.core.errors import CancelledError, PicksortError
 from picksort.formats import feature_cache, feature_store
+from picksort.formats.images import write_mrc
 from picksort.sorting.estimator import Sorter
 from picksort.workflows.cluster import cluster
 from picksort.workflows.sorting import features, sort
@@ -39,6 +41,26 @@ def test_the_cache_goes_by_content(cells, cache, tmp_path):
     assert measured_count(folder, features="tas")[1].iloc[0].tolist() == first.iloc[1].tolist()
 
 
+def test_untouched_files_are_not_read_again_but_any_change_is_noticed(cache, tmp_path, monkeypatch):
+    def run():
+        reads = {}
+        result = features(
+            tmp_path, features="basics", progress=lambda stage, _, total: reads.update({stage: total})
+        )
+        return reads["Reading images"], result.values["brightnessHigh"].round().tolist()
+
+    def write(name, level):
+        write_mrc(np.pad(np.full((20, 20), level), 5), tmp_path / name)
+        os.utime(tmp_path / name, (0, 0))
+
+    write("a.mrc", 5), write("b.mrc", 7), (tmp_path / "bad.mrc").write_text("?")
+    assert run() == run() == (3, [5, 7])
+    monkeypatch.setattr("picksort.workflows.sorting.surveying.SETTLED_SECONDS", -1)
+    assert (run(), run()) == ((3, [5, 7]), (1, [5, 7]))
+    write("b.mrc", 9)
+    assert run() == (2, [5, 9])
+
+
 def test_a_damaged_cache_and_a_store_on_disk_change_nothing(cells, cache, monkeypatch):
     first = features(cells.folder, features="tas").values
     cache.write_bytes(b"not a database" * 999)
@@ -47,6 +69,7 @@ def test_a_damaged_cache_and_a_store_on_disk_change_nothing(cells, cache, monkey
 
 
 def test_a_full_cache_drops_its_oldest(cells, cache, monkeypatch):
+    monkeypatch.setattr("picksort.workflows.sorting.surveying.SETTLED_SECONDS", np.inf)
     features(cells.folder, features="tas")
     monkeypatch.setattr(feature_cache, "MOST_BYTES", 1)
     assert 15 < measured_count(cells.folder, features="tas")[0] < 30

@@ -35,10 +35,10 @@ from picksort.workflows.sorting.describing import (
     OwnFunction,
     Seen,
     describe,
-    look,
     with_channels,
 )
 from picksort.workflows.sorting.objects import Objects, match_rows
+from picksort.workflows.sorting.surveying import survey
 
 Features: TypeAlias = Table | FeatureFunction | Iterable[Table | FeatureFunction]
 """Names of sets (also ``classic`` and ``default``, also joined by commas), tables, or functions."""
@@ -95,13 +95,25 @@ def measure(
 ) -> Measured:
     """Get the features of all the objects, in the manner of an earlier recipe if one is given.
 
-    A first pass reads every image, so that bad ones are known before the costly work and cached ones skip it.
+    A survey comes first, so that bad images are known before the costly work and cached ones skip it.
     """
     if not (plan.sets or plan.functions or plan.tables):
         raise PicksortError("No features were asked for.")
+    with closing(FeatureCache(plan.cache and bool(plan.sets))) as cache:
+        return _measure(objects, plan, labelled, like, progress, cache)
+
+
+def _measure(
+    objects: Objects,
+    plan: Plan,
+    labelled: np.ndarray,
+    like: Recipe | None,
+    progress: Progress,
+    cache: FeatureCache,
+) -> Measured:
     runner, refs = Runner(objects, progress), objects.refs
     tables = [_own_table(source, runner) for source in plan.tables]
-    seen = dict(runner.map(look, "Reading images")) if plan.sets or plan.functions else {}
+    seen = survey(runner, cache) if plan.sets or plan.functions else {}
     channels = _agree_on_channels(seen, runner, like)
     kept = _usable(seen, runner, labelled)
     parts = _parts(plan, channels, objects, refs[kept[0]])
@@ -114,10 +126,9 @@ def measure(
     for table in tables:
         for row, values in enumerate(table.to_numpy(np.float32)[kept]):
             store.write(row, table.columns[0], values)
-    with closing(FeatureCache(plan.cache and bool(plan.sets))) as cache:
-        filler = _Filler(runner, [refs[index] for index in kept], seen, store, cache)
-        for lacking, rows in filler.fetch(parts).items():
-            filler.compute([parts[index] for index in lacking], channels, rows)
+    filler = _Filler(runner, [refs[index] for index in kept], seen, store, cache)
+    for lacking, rows in filler.fetch(parts).items():
+        filler.compute([parts[index] for index in lacking], channels, rows)
     some_grey = channels == 3 and any(item.channels == 1 for item in seen.values())
     recipe = Recipe(
         {each.name: each.version for each in plan.sets}, columns, channels, some_grey, objects.box
