@@ -1,20 +1,20 @@
 """Average precision and time against the number of examples, on the two sets that have 1,000 to draw from.
 
-Each draw is the start of one shuffle of ``truth_train.csv``. About 5 minutes on two cores.
+Each draw is the start of one shuffle of ``truth_train.csv``. About 2 minutes on two cores.
 """
 
 import pandas as pd
 
 import picksort
 from benchmarks.common import report
-from benchmarks.pickers import METHODS, PICTURES
+from benchmarks.pickers import PICTURES
 from benchmarks.pickers_speed import timed_run
 from benchmarks.picking_sets import PickingSet
 from picksort.reports.style import COLOURS, new_figure, save_figure, tidy
 
 NAMES = ("bgal", "trpv1")
 COUNTS = (5, 10, 20, 100, 300, 1000)
-LEARNERS = METHODS[:3]
+LEARNERS = ("texton", "correlation")
 
 
 def one_run(name, method, count):
@@ -34,7 +34,7 @@ def draw(runs):
     panels = [(name, "ap", "Average precision") for name in NAMES]
     panels.append((NAMES[-1], "core s", "Core-seconds to pick an image"))
     for axes, (name, column, label) in zip(figure.subplots(1, 3), panels, strict=True):
-        for method, colour in zip(LEARNERS, COLOURS, strict=False):
+        for method, colour in zip(LEARNERS, COLOURS[1:], strict=False):
             own = runs[(runs["set"] == name) & (runs["method"] == method)]
             axes.plot(own["examples"], own[column], "o-", color=colour, label=method)
         axes.set(xscale="log", xlabel="Examples", ylabel=label, title=name)

@@ -54,5 +54,5 @@ def tuning_figure(trials: pd.DataFrame, neighbourhood: float, crown: float) -> F
     axes.set_xticks(range(grid.shape[1]), [f"{size:g}" for size in grid.columns])
     axes.set_yticks(range(grid.shape[0]), [f"{size:g}" for size in grid.index])
     axes.set(xlabel="Width of the crown C, in diameters", ylabel="Width of the neighbourhood N, in diameters")
-    axes.set_title("Average precision on the annotated images", fontsize=10)
+    axes.set_title("Cross-validated average precision", fontsize=10)
     return figure

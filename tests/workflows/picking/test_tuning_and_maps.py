@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.ndimage import map_coordinates
 
 from picksort.formats.images import read_image, write_mrc
 from picksort.imaging.resample import to_shrunk
+from picksort.picking.picker import Lesson, Marked
 from picksort.picking.texton import search
+from picksort.picking.texton.picker import TextonPicker
 from picksort.picking.texton.windows import Windows
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 from picksort.workflows.picking.models import load_picker
@@ -24,19 +27,35 @@ def job(tmp_path, cli):
     return lambda *flags: cli("pick", tmp_path / "in", *common, *flags)
 
 
-def test_tuning_keeps_the_best_windows_in_the_model(job, tmp_path, monkeypatch):
+def test_tuning_makes_up_for_too_large_a_diameter(job, tmp_path, monkeypatch):
     monkeypatch.setattr(search, "NEIGHBOURHOODS", (0.6, 1.0))
     monkeypatch.setattr(search, "CROWNS", (1.5, 3.0))
-    model = tmp_path / "model.safetensors"
+    monkeypatch.setattr(search, "_CHANCE", 0.1)
+    model, truth = tmp_path / "model.safetensors", tmp_path / "truth.csv"
     figures = job(
-        "--method", "texton", "--tune", tmp_path / "truth.csv", "--save-model", model, "--json"
+        "--method", "texton", "--diameter", 70, "--tune", truth, "--save-model", model, "--json"
     ).json
     trials = pd.DataFrame(figures["tuning"]).set_index(["neighbourhood", "crown"])["average_precision"]
     chosen = figures["neighbourhood"], figures["crown"]
-    assert len(trials) == 4 and trials[chosen] == trials.max() > max(trials.min(), 0.6)
+    assert len(trials) == 4 and chosen[0] == 0.6 and trials[chosen] == trials.max()
     picker = load_picker(model).picker
     assert picker.windows == Windows(*chosen) and (picker.zones == picker.windows.zones(20)).all()
     assert (tmp_path / "picks_tuning.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_gain_that_chance_could_give_leaves_the_default():
+    precisions = {Windows(): 0.8, Windows(0.8, 2): 0.83, Windows(0.6, 2): 0.7}
+    assert search.best_windows(precisions, 100) == Windows()
+    assert search.best_windows(precisions, 1000) == Windows(0.8, 2)
+
+
+def test_tuning_gives_no_credit_for_remembering_the_examples(monkeypatch):
+    monkeypatch.setattr(search, "NEIGHBOURHOODS", (1.3,))
+    monkeypatch.setattr(search, "CROWNS", (3.0,))
+    noise = torch.randn(1, 200, 301, generator=torch.Generator().manual_seed(0))
+    marked = Marked(noise, np.random.default_rng(0).uniform(0, (199, 300), (16, 2)), np.empty((0, 2)))
+    (precision,) = search.search_windows(TextonPicker(20, noise.device), Lesson([marked]), 0, 0.45).values()
+    assert precision < 0.25
 
 
 @pytest.mark.parametrize(
@@ -45,6 +64,7 @@ def test_tuning_keeps_the_best_windows_in_the_model(job, tmp_path, monkeypatch):
         ("net", "image,x,y\nin/a.mrc,50,50", "--method texton"),
         ("texton", "image,x,y\nin/a.mrc,50,5000", "outside"),
         ("texton", "image,x,y,label\nin/a.mrc,50,50,junk", "no particles"),
+        ("texton", "image,x,y\nin/a.mrc,50,50", "Too few particles"),
         ("texton", "image,x,y\nother.mrc,50,50", "other.mrc"),
     ],
 )

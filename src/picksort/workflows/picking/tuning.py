@@ -1,6 +1,6 @@
 """What ``pick --tune`` does: choose TextonSVM's window sizes on fully annotated images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from picksort.picking.excerpts import TRAINING_AREA
 from picksort.picking.model import with_channels, working_image
 from picksort.picking.picker import Marked
 from picksort.picking.texton.picker import TextonPicker
-from picksort.picking.texton.search import search_windows
+from picksort.picking.texton.search import best_windows, search_windows
 from picksort.picking.texton.windows import Windows
 from picksort.reports.stages import tuning_figure
 from picksort.reports.style import save_figure
@@ -49,10 +49,15 @@ class Tuning:
 
     def summary(self) -> str:
         """One line for the user."""
+        untuned = self.precisions[Windows()]
+        gain = (
+            "no other sizes did clearly better"
+            if self.chosen == Windows()
+            else f"against {untuned:.3f} untuned"
+        )
         return (
             f"N {self.chosen.neighbourhood:g} and C {self.chosen.crown:g} diameters (tuned on {self.images} "
-            f"image(s): average precision {self.precisions[self.chosen]:.3f}, "
-            f"against {self.precisions[Windows()]:.3f} untuned)"
+            f"image(s): average precision {self.precisions[self.chosen]:.3f}, {gain})"
         )
 
     def draw(self, path: Path) -> None:
@@ -63,7 +68,7 @@ class Tuning:
 def check_tuning(truth: Picks | None, method: str | None, model: object) -> None:
     """Refuse ``--tune`` where it would have no effect."""
     if truth is not None and model is not None:
-        raise PicksortError("--tune trains a new model. Give it --examples in place of --model.")
+        raise PicksortError("--tune trains a new model. Leave out --model.")
     if truth is not None and method != "texton":
         raise PicksortError("--tune chooses the windows of TextonSVM. Add --method texton.")
 
@@ -72,16 +77,14 @@ def tune_windows(course: Course, truth: Picks, runner: Runner, spacing: float | 
     """Give the course's picker the windows that best find the ``truth``: all particles of the images it names."""
     picker = course.picker
     assert isinstance(picker, TextonPicker)
-    if not course.lesson.count:
-        raise PicksortError("--tune needs --examples to learn from. They may be the same file.")
     annotated = _read_annotated(course, without_junk(read_examples(truth, runner.images)), runner)
-    picker.fit(course.lesson)
-    precisions = search_windows(picker, course.lesson, annotated, course.margin, spacing or picker.spacing)
+    lesson = replace(course.lesson, images=annotated)
+    precisions = search_windows(picker, lesson, course.margin, spacing or picker.spacing)
     if not any(precisions.values()):
         raise PicksortError(
             "No window size finds any particle of the truth for --tune. Is it for these images?"
         )
-    picker.windows = max(precisions, key=lambda tried: (precisions[tried], tried == Windows()))
+    picker.windows = best_windows(precisions, lesson.count)
     return Tuning(precisions, picker.windows, len(annotated))
 
 
@@ -89,6 +92,7 @@ def _read_annotated(course: Course, truth: pd.DataFrame, runner: Runner) -> list
     """The truth's first images at the working scale, until they are enough."""
     if truth.empty:
         raise PicksortError("The truth for --tune holds no particles.")
+    truth = truth.drop_duplicates([name for name in truth if name != "score"]).sort_values(["y", "x"])
     places = {ref: rows[["y", "x"]].to_numpy(float) for ref, rows in by_plane(truth).items()}
     channels, nothing = len(course.lesson.images[0].image), np.empty((0, 2))
 
