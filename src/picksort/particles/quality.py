@@ -4,6 +4,8 @@ The views of one particle are about as strong as each other, hold the same mass,
 So the largest group of like classes is taken as the specimen, and each class is judged against it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 GOOD = 0.5
@@ -14,8 +16,56 @@ _NOISE_SCORE = 7.0
 _SURE_SCORE = 4 * _NOISE_SCORE
 _LEAST_CYCLES = 4
 """The detail across the diameter on which the halves of a real class agree, at the least."""
+_SMOOTH = (0.5, 0.8)
+"""The texture, against the specimen's, at which a class is worth nothing and at which it loses nothing."""
 _UNLIKE = 0.42
 """The difference in mass and rim that halves a class's quality."""
+
+
+class _Looks(NamedTuple):
+    """What is measured on each class."""
+
+    score: np.ndarray
+    mass: np.ndarray
+    contrast: np.ndarray
+    spill: np.ndarray
+    """The contrast on the mask's rim, over that inside."""
+    texture: np.ndarray
+    """The slope of the density where it is high, over its height."""
+
+    def unlike(self, other: "_Looks") -> np.ndarray:
+        """How far these are from another in mass and spill, in units that halve the quality."""
+        # The CTF weakens broad shapes, so a compact view may look heavier by as much as it is stronger.
+        allowed = np.clip(
+            self.mass, other.mass, np.maximum(other.mass, other.mass * np.sqrt(self.score / other.score))
+        )
+        heavier = (self.mass - allowed) / np.maximum(abs(other.mass), other.contrast)
+        return np.hypot(heavier, 0.7 * np.maximum(self.spill - other.spill, 0)) / _UNLIKE
+
+
+def _measure(averages: np.ndarray, scores: np.ndarray, sizes: np.ndarray, diameter_px: float) -> _Looks:
+    from scipy.ndimage import gaussian_filter  # Slow to load, and `keep` has no use for it.
+
+    box, tiny = averages.shape[-1], 1e-6
+    radius = np.hypot(*(np.mgrid[:box, :box] - box // 2)) / diameter_px
+    inside, rim = radius < 0.42, (radius >= 0.42) & (radius < 0.55)
+    density = (averages - averages[:, rim].mean(axis=1)[:, None, None]) / max(abs(averages).max(), 1e-30)
+    density *= np.sign(density[:, inside].mean(axis=1) @ sizes)  # Particles may be dark.
+    fine, coarse = (gaussian_filter(density, diameter_px / parts, axes=(1, 2)) for parts in (50, 14))
+    body, slope = np.maximum(coarse[:, inside], 0) ** 2, np.hypot(*np.gradient(fine, axis=(1, 2)))[:, inside]
+    texture = (slope * body).sum(axis=1) / ((abs(density[:, inside]) * body).sum(axis=1) + tiny**3) + tiny
+    contrast = density[:, inside].std(axis=1) + tiny
+    mass, spill = density[:, inside].mean(axis=1), density[:, rim].std(axis=1) / contrast
+    return _Looks(np.maximum(scores, 0.1), mass, contrast, spill, texture)
+
+
+def _specimen(looks: _Looks, sizes: np.ndarray) -> _Looks:
+    """The median looks of the largest group of like classes, in which noise hardly counts."""
+    each = _Looks(*(values[:, None] for values in looks))
+    apart = looks.unlike(each) ** 2 + np.log2(looks.score / each.score) ** 2
+    support = np.exp(-apart) * sizes * np.clip(1 - _NOISE_SCORE / looks.score, 0.05, 1)
+    weights = support[(support.sum(axis=1) * (sizes > 0)).argmax()]
+    return _Looks(*(np.quantile(values, 0.5, weights=weights, method="inverted_cdf") for values in looks))
 
 
 def class_quality(
@@ -24,43 +74,18 @@ def class_quality(
     """From 0 to 1 for each of ``(classes, box, box)`` averages, given its members' median score.
 
     Faint classes, of empty ice or of picks with nothing in common, lose by their score. Lumps of ice lose by
-    their mass; edges and aggregates by their mass and by what lies on their rim. A class whose halves do not
+    their mass or their smoothness; edges and aggregates by their mass and their rim. A class whose halves do not
     agree loses even if no other is better.
     """
-    box = averages.shape[-1]
-    radius = np.hypot(*(np.mgrid[:box, :box] - box // 2)) / diameter_px
-    inside, rim = averages[:, radius < 0.42], averages[:, (radius >= 0.42) & (radius < 0.55)]
-    contrast, scores = (
-        np.maximum(inside.std(axis=1), 1e-6 * abs(averages).max() + 1e-12),
-        np.maximum(scores, 0.1),
-    )
-    mass, spill = inside.mean(axis=1) - rim.mean(axis=1), rim.std(axis=1) / contrast
-    mass = mass * np.sign(mass @ sizes)
-
-    def unlike(
-        score_of: np.ndarray, mass_of: np.ndarray, contrast_of: np.ndarray, spill_of: np.ndarray
-    ) -> np.ndarray:
-        # The CTF weakens broad shapes, so a compact view may look heavier by as much as it is stronger.
-        allowed = np.clip(mass, mass_of, np.maximum(mass_of, mass_of * np.sqrt(scores / score_of)))
-        heavier = (mass - allowed) / np.maximum(abs(mass_of), contrast_of)
-        return np.hypot(heavier, 0.7 * np.maximum(spill - spill_of, 0)) / _UNLIKE
-
-    apart = (
-        unlike(scores[:, None], mass[:, None], contrast[:, None], spill[:, None]) ** 2
-        + np.log2(scores / scores[:, None]) ** 2
-    )
-    support = np.exp(-apart) * sizes * np.clip(1 - _NOISE_SCORE / scores, 0.05, 1)
-    weights = support[(support.sum(axis=1) * (sizes > 0)).argmax()]
-    usual = [
-        np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
-        for values in (scores, mass, contrast, spill)
+    looks = _measure(averages, scores, sizes, diameter_px)
+    usual = _specimen(looks, sizes)
+    terms = [
+        looks.score / usual.score,
+        1 / (1 + looks.unlike(usual) ** 4),
+        np.interp(looks.texture / usual.texture, _SMOOTH, (0, 1)),
+        (diameter_px / resolution_px / _LEAST_CYCLES) ** 2,
     ]
-    real = np.minimum((diameter_px / resolution_px / _LEAST_CYCLES) ** 2, 1)
-    return (
-        (real * np.minimum(scores / usual[0], 1) / (1 + unlike(*usual) ** 4) * (sizes > 0))
-        .astype(float)
-        .round(3)
-    )
+    return (np.minimum(terms, 1).prod(axis=0) * (sizes > 0)).round(3)
 
 
 def member_fits(scores: np.ndarray, expected: np.ndarray, labels: np.ndarray) -> np.ndarray:
