@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
@@ -14,10 +15,19 @@ from picksort.core.errors import PicksortError
 LEDGER = ".picksort-written"
 """A hidden file in each output folder, with a line ``[name, digest]`` for each file written there."""
 
+_FLUSHES_AT_ONCE = 32
+
 
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _flushed(path: Path) -> str:
+    """A file's digest, once it is safely on the disk."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+    return _digest(path)
 
 
 def _read_ledger(folder: Path) -> set[str]:
@@ -71,11 +81,12 @@ class Outputs:
 
     def _commit(self) -> None:
         self.check(*self._staged)  # The user may have edited a target while the job ran.
-        for final, partial in self._staged.items():
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
+        # Side by side, the files share the disk's waits: thousands take a second, not ten.
+        with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+            digests = list(pool.map(_flushed, self._staged.values()))
+        for final, digest in zip(self._staged, digests, strict=True):
             with (final.parent / LEDGER).open("a", encoding="ascii") as ledger:
-                ledger.write(json.dumps([final.name, _digest(partial)]) + "\n")
+                ledger.write(json.dumps([final.name, digest]) + "\n")
         for final, partial in self._staged.items():
             partial.replace(final)
         self._made.clear()
