@@ -56,6 +56,15 @@ def test_the_cut_falls_in_the_gap_despite_a_rough_count(guess):
     assert (calibrate(heights, guess, 0.25).score(heights) >= 0.5).sum() == pytest.approx(300, abs=3)
 
 
+def test_the_cut_rises_above_junk_but_not_above_the_particles():
+    rng = np.random.default_rng(0)
+    kinds = [rng.normal(5, 0.4, 100), rng.normal(3, 0.4, 100), rng.normal(-4, 1, 2000)]
+    heights = np.sort(np.concatenate(kinds))[::-1]
+    for junk, passing in ((np.arange(105, 200, 10), 100), (np.arange(1, 6), 200)):
+        cut = calibrate(heights, 160, 0.25, junk_ranks=junk)
+        assert (cut.score(heights) >= 0.5).sum() == pytest.approx(passing, abs=5)
+
+
 def test_held_out_ranks_give_the_count():
     rng = np.random.default_rng(0)
     counts = [likely_count(rng.choice(500, 20, replace=False) + 1.0) for _ in range(50)]

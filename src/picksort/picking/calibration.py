@@ -15,8 +15,8 @@ from picksort.picking.margin import edge_distance
 from picksort.picking.picker import Lesson, Picker
 from picksort.picking.scan import map_peaks, score_image
 
-_SCARCITY = 2.0
-"""The weight of a valley's depth against the other evidence."""
+_SCARCITY, _JUNK = 2.0, 8.0
+"""The weights of a valley's depth, and of the share of junk that passes, against the other evidence."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class Peaks:
         """The positions of the peaks in a span of ranks, for each of ``count`` images."""
         return [self.positions[ranks][self.image[ranks] == index] for index in range(count)]
 
-    def ranks(self, lesson: Lesson, radius: float) -> np.ndarray:
-        """For each example, the rank from 1 of the best peak within ``radius``; infinite if there is none."""
+    def ranks(self, marks: list[np.ndarray], radius: float) -> np.ndarray:
+        """For each image's marks, the rank from 1 of the best peak within ``radius``; infinite if there is none."""
         ranks = []
-        for index, marked in enumerate(lesson.images):
+        for index, places in enumerate(marks):
             own = np.flatnonzero(self.image == index)
-            near = cKDTree(self.positions[own]).query_ball_point(marked.examples, radius)
+            near = cKDTree(self.positions[own]).query_ball_point(places, radius)
             ranks += [own[min(found)] + 1 if found else np.inf for found in near]
         return np.array(ranks, dtype=float)
 
@@ -76,7 +76,9 @@ def held_out_ranks(picker: Picker, lesson: Lesson, margin: float) -> np.ndarray:
     ranks = np.empty(lesson.count)
     for held in (first, ~first):
         peaks = Peaks.of(picker.rehearse(lesson.only(~held)), lesson, margin)
-        ranks[held] = peaks.ranks(lesson.only(held), 0.5 * picker.diameter)
+        ranks[held] = peaks.ranks(
+            [marked.examples for marked in lesson.only(held).images], picker.diameter / 2
+        )
     return ranks
 
 
@@ -92,12 +94,16 @@ def likely_count(ranks: np.ndarray) -> float:
 
 
 def calibrate(
-    heights: np.ndarray, count: float, doubt: float, natural_cut: tuple[float, float] | None = None
+    heights: np.ndarray,
+    count: float,
+    doubt: float,
+    natural_cut: tuple[float, float] | None = None,
+    junk_ranks: np.ndarray | None = None,
 ) -> Calibration:
     """Choose the cut among falling peak ``heights``.
 
-    It weighs three things: that about ``count`` peaks pass, give or take ``doubt`` in the logarithm; a valley in
-    the histogram of heights; and the picker's own ``natural_cut``, if it has one.
+    It weighs: that about ``count`` peaks pass, give or take ``doubt`` in the logarithm; a valley in
+    the histogram of heights; the picker's own ``natural_cut``, if it has one; and that junk should not pass.
     """
     if len(heights) < 3 or heights[0] == heights[-1]:
         return Calibration(float(heights.min(initial=1)) / 2, 1.0)
@@ -111,5 +117,7 @@ def calibrate(
     cost += _SCARCITY * np.log(density / banks)
     if natural_cut is not None:
         cost += 0.5 * ((cuts - natural_cut[0]) / natural_cut[1]) ** 2
+    if junk_ranks is not None:
+        cost += _JUNK * np.searchsorted(np.sort(junk_ranks), passing, side="right") / max(len(junk_ranks), 5)
     centre = float(cuts[cost.argmin()])
     return Calibration(centre, max(float(top - centre) / 2.5, float(cuts[-1] - cuts[0]) / 15))

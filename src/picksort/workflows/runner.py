@@ -1,6 +1,6 @@
 """The one runner of per-image work: streaming, bad images, progress, cancelling, resuming and clusters."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -28,6 +28,13 @@ class Skipped:
 
     def __str__(self) -> str:
         return f"{self.ref}: {self.reason}"
+
+
+def _by_reason(skipped: list[Skipped]) -> str:
+    refs = defaultdict(list)
+    for item in skipped:
+        refs[item.reason].append(item.ref)
+    return some_of(f"{some_of(own, 1)}: {reason}" for reason, own in refs.items())
 
 
 @dataclass
@@ -82,7 +89,7 @@ class Runner:
                     yield ref, result
                 self.progress(stage, done + 1, len(refs))
         if refs and len(failures) == len(refs):
-            raise NoUsableImageError(f"No image could be used. {some_of(failures)}.")
+            raise NoUsableImageError(f"No image could be used. {_by_reason(failures)}.")
 
     def _start(self, ref: Ref, lanes: Lanes, journal: Journal | None) -> Outcome:
         if journal is None or ref.image in self.images.arrays:

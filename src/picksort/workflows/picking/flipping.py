@@ -23,4 +23,6 @@ class FlippedImages(ImageSet):
 def flipped(images: ImageSet, table: CtfSource, others: Iterable[str]) -> FlippedImages:
     """The same images, flipped by a CTF table. ``others`` are further images that may be read."""
     own = {field.name: getattr(images, field.name) for field in fields(ImageSet) if field.init}
-    return FlippedImages(**own, lookup=CtfLookup(table, dict.fromkeys([*images.names, *others])))
+    return FlippedImages(
+        **own, lookup=CtfLookup(table, dict.fromkeys([*images.names, *others]), pixel_size=images.pixel_size)
+    )

@@ -6,8 +6,9 @@ import pandas as pd
 
 from picksort.formats.picks import without_junk
 from picksort.picking.model import PickingModel
+from picksort.picking.texton.picker import TextonPicker
 from picksort.workflows.picking.applying import PickImage, picks_table
-from picksort.workflows.picking.learning import learn
+from picksort.workflows.picking.learning import complete_course, plan_course
 from picksort.workflows.picking.options import PickOptions
 from picksort.workflows.runner import Runner
 
@@ -41,7 +42,10 @@ def another_round(
         return None
     lesson = pd.concat([examples, chosen(judged)], ignore_index=True).fillna({"label": ""})
     settled = replace(options, diameter=options.diameter or model.diameter, margin=model.margin)
-    return learn(runner, lesson, settled)
+    course = plan_course(runner, lesson, settled)
+    if isinstance(model.picker, TextonPicker) and isinstance(course.picker, TextonPicker):
+        course.picker.windows = model.picker.windows  # They may have been tuned.
+    return complete_course(course, settled)
 
 
 def chosen(judged: pd.DataFrame) -> pd.DataFrame:
