@@ -60,7 +60,7 @@ class LabelledSet:
         table = {
             "truth": self.truth,
             "label": np.array(trained.model.classes)[trained.predicted],
-            "confidence": trained.probabilities.max(axis=1),
+            "confidence": trained.probabilities.max(axis=1).astype(float),
         }
         return pd.DataFrame(table)[self.pool_size :]
 

@@ -109,7 +109,9 @@ def _with_guesses(model: KernelClassifier, inverse: np.ndarray, others: np.ndarr
         added = np.linalg.solve(covariance + noise, _centred(guesses) - start)
         scores = start + covariance @ added
     coefficients = np.concatenate([model.coefficients - influence.T @ added, added]).astype(np.float32)
-    return replace(model, anchors=np.concatenate([model.anchors, others]), coefficients=coefficients)
+    # Guesses spread the scores out but are no new evidence, so the gain takes that back.
+    gain = model.gain * min(1.0, float(start.std() / max(scores.std(), 1e-12)) + 1e-6)
+    return KernelClassifier(model.kernel, np.concatenate([model.anchors, others]), coefficients, gain)
 
 
 def _with_all_labels(
