@@ -40,13 +40,10 @@ def another_round(
     )
     if judged.empty:
         return None
-    lesson = pd.concat([examples, chosen(judged)], ignore_index=True).fillna({"label": ""})
+    # In a crowded field many rejects are real but faint particles, so they are not taught as junk.
+    lesson = pd.concat([examples, without_junk(judged)], ignore_index=True).fillna({"label": ""})
     settled = replace(options, diameter=options.diameter or model.diameter, margin=model.margin)
     course = plan_course(runner, lesson, settled)
     if isinstance(model.picker, TextonPicker) and isinstance(course.picker, TextonPicker):
         course.picker.windows = model.picker.windows  # They may have been tuned.
     return complete_course(course, settled)
-
-
-def chosen(judged: pd.DataFrame) -> pd.DataFrame:
-    return without_junk(judged)
