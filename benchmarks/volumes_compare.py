@@ -25,7 +25,7 @@ def simulate(folder, symmetry):
     """Write the micrographs. Gives examples from the first, and the truth and the CTFs of the others."""
     scene = Scene(
         (640, 768),
-        make_specimen(symmetry, sigma=0.04),
+        make_specimen(symmetry, sigma=0.03),
         DIAMETER,
         5.0,
         spacing=1.25,

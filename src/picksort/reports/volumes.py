@@ -71,7 +71,7 @@ def fsc_figure(
     curves: Mapping[str, np.ndarray], width: float, title: str = "", unit: str = "Å", pairs: bool = False
 ) -> Figure:
     """Curves by shell, for a box ``width`` across. With ``pairs``, two share a colour and one is dashed."""
-    figure, axes = _figure(6.4, 4.2, (0.11, 0.13, 0.86, 0.79))
+    figure, axes = _figure(6.4, 4.2, (0.13, 0.13, 0.84, 0.79))
     styles = cycle([(colour, line) for colour in COLOURS for line in (("-", "--") if pairs else ("-",))])
     lines = [
         axes.plot(curve, line, color=colour)[0]

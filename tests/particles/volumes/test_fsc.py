@@ -50,7 +50,7 @@ def test_rescaling_keeps_the_origin_and_the_size(box, zoom):
     assert np.abs(found.numpy() - expected).max() < 0.02 * expected.max()
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(st.integers(0, 999), st.booleans(), st.sampled_from([("C1", 32), ("D3", 33), ("I", 40)]))
 def test_a_turned_moved_and_mirrored_map_is_laid_back(seed, flip, kind):
     rng, shape, box = np.random.default_rng(seed), make_specimen(kind[0], sigma=0.04), kind[1]

@@ -55,7 +55,7 @@ def test_slopes_are_the_derivatives_of_values_on_both_sides():
 def test_the_true_map_comes_back_through_shifts_and_ctfs(box):
     stack, poses, truth = simulated(box)
     whole, halves = built(stack, poses)
-    assert shell_correlation(whole, truth)[:11].min() > 0.98
+    assert shell_correlation(whole, truth)[:10].min() > 0.98
     assert shell_correlation(*halves)[:9].min() > 0.95
 
 

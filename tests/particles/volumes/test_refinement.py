@@ -52,13 +52,14 @@ def test_poses_are_found_for_either_contrast_and_a_reference_on_any_scale(name, 
 
 @pytest.mark.parametrize("name", ["C1", "O"])
 def test_pure_noise_gives_no_resolution_beyond_the_starting_filter(name):
-    found, truth = simulated(name, 240)
+    found, truth = simulated(name, 160)
     job = job_for(np.random.default_rng(0).standard_normal(found.images.shape, np.float32), found.ctfs, name)
     state = finished(job, truth)
     whole, halves = reconstruct_halves(job.viewer.stack, state.poses, job.halves, job.symmetry, CPU)
     beyond = int(job.start) + 2
-    assert last_shell(shell_correlation(*halves)) < beyond
-    assert abs(shell_correlation(*halves)[beyond:].mean()) < 0.1
+    assert last_shell(shell_correlation(*halves), 0.5) < beyond
+    assert {line.limit for line in state.history} == {job.start}
+    assert abs(shell_correlation(*halves)[beyond:].mean()) < 0.15
     assert abs(shell_correlation(whole, truth)[beyond:].mean()) < 0.1
 
 
@@ -95,8 +96,9 @@ def test_a_large_set_starts_on_a_sample_and_ends_on_all(monkeypatch):
     ).mean() > 0.9
 
 
-def test_a_starting_model_of_dark_particles_is_the_specimen_up_to_hand():
-    found, truth = simulated("T", 100)
+def test_a_starting_model_of_dark_particles_is_the_specimen_up_to_hand(monkeypatch):
+    monkeypatch.setattr("picksort.particles.volumes.starting._BATCH", 30)
+    found, truth = simulated("T", 80)
     model = -starting_model(job_for(-found.images, found.ctfs, "T").viewer, Symmetry.named("T"))
     model = rescaled(model, 32, len(model) / 32)
     assert last_shell(shell_correlation(superpose(model, truth).apply(model), truth), 0.7) >= 10

@@ -47,6 +47,14 @@ def test_every_file_is_written_and_our_star_file_gives_our_map_from_anywhere(ref
             assert np.asarray(picture.convert("L")).std() > 10
 
 
+def test_pure_noise_is_reported_as_no_better_than_the_starting_filter(barrel, tmp_path):
+    write_mrc(np.random.default_rng(0).standard_normal((100, 32, 32)), tmp_path / "0.mrcs", 6.0)
+    shutil.copyfile(barrel.folder / "particles.star", tmp_path / "particles.star")
+    result = refine(tmp_path, start_resolution=35, **barrel.options)
+    assert result.resolution >= 35 and not result.informative
+    assert "no better than the starting filter of 35 Å" in result.notes[0]
+
+
 def test_shifts_in_the_input_are_kept_and_improved(barrel, tmp_path):
     refine(barrel.folder / "posed.star", tmp_path, **barrel.options)
     written = read_particles(tmp_path)

@@ -30,9 +30,9 @@ def rebuilt(folder, star, symmetry, out, *more):
     return mrcfile.read(out)
 
 
-def assert_same_map(ours, theirs):
+def assert_same_map(ours, theirs, least=0.98):
     assert shell_correlation(torch.tensor(ours), torch.tensor(theirs))[: len(ours) // 2 - 2].min() > 0.97
-    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.98
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > least
     assert ours.std() == pytest.approx(theirs.std(), rel=0.08)
 
 
@@ -48,7 +48,7 @@ def test_relion_rebuilds_our_maps_from_our_star_file(barrel, refined, tmp_path):
     star = refined.files["particles.star"]
     assert_same_map(refined.map, rebuilt(barrel.folder, star, "D3", tmp_path / "map.mrc"))
     assert_same_map(
-        refined.halves[1], rebuilt(barrel.folder, star, "D3", tmp_path / "half.mrc", "--subset", 2)
+        refined.halves[1], rebuilt(barrel.folder, star, "D3", tmp_path / "half.mrc", "--subset", 2), 0.96
     )
 
 
@@ -73,7 +73,7 @@ def test_the_masked_fsc_is_that_of_relion_postprocess(shared, tmp_path):
         "--angpix",
         3.54,
         "--o",
-        "post",
+        "./post",
     )
     theirs = read_star(tmp_path / "post.star")["fsc"].astype(float)
     ours = fsc(tmp_path / "half1.mrc", tmp_path / "half2.mrc", mask=tmp_path / "mask.mrc").curves

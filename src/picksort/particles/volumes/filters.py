@@ -51,8 +51,8 @@ def filtered(volumes: torch.Tensor, gains: torch.Tensor) -> torch.Tensor:
 
 
 def low_pass(volumes: torch.Tensor, radius: float) -> torch.Tensor:
-    """Maps with nothing left at or past ``radius`` cycles a box."""
-    return _times(volumes, fade(frequency_radii(volumes.shape[-1], volumes.device), 0.75 * radius, radius))
+    """Maps that fade from half of ``radius`` cycles a box, and have nothing left at it."""
+    return _times(volumes, fade(frequency_radii(volumes.shape[-1], volumes.device), 0.5 * radius, radius))
 
 
 def _times(volumes: torch.Tensor, gains: torch.Tensor) -> torch.Tensor:

@@ -39,6 +39,7 @@ _GAIN = 0.01
 _PATIENCE = 3
 """How many iterations without progress end a global search whose map is still coarse."""
 _MOST_ITERATIONS = 40
+_LEAKAGE = 0.22
 _LOOK_AHEAD = 1.5
 """Maps are built this many times finer than the particles were aligned, to see how far the FSC now goes."""
 
@@ -90,14 +91,18 @@ class Refinement:
     def begin(self, reference: torch.Tensor) -> State:
         """The state before the first iteration, from a map that spans the particles' box, on any scale."""
         viewer, count, size = self.viewer, len(self.halves), working_box(self.start, self.viewer.stack.box)
-        volume = low_pass(rescaled(reference, size, len(reference) / size), self.start)
-        volume = on_particles_scale(
-            viewer, masked(volume, soft_sphere(size, viewer.share, viewer.device)), self.start
+        volume = masked(
+            rescaled(reference, size, len(reference) / size), soft_sphere(size, viewer.share, viewer.device)
         )
+        volume = on_particles_scale(viewer, low_pass(volume, self.start), self.start)
         poses = Poses(np.tile(np.eye(3, dtype=np.float32), (count, 1, 1)), np.zeros((count, 2), np.float32))
         whole = sum(map(len, self._samples)) == count
         return State(
-            np.stack([volume.cpu().numpy()] * 2), self.start, poses, np.full(count, np.nan), whole=whole
+            np.stack([volume.cpu().numpy()] * 2),
+            self.start,
+            poses,
+            np.full(count, np.nan),
+            whole=whole,
         )
 
     def advance(self, state: State, progress: Progress = silent) -> State:
@@ -112,7 +117,9 @@ class Refinement:
         reached = last_shell(curve)
         area = float(curve[: reached + 1].sum())
         line = Iteration(state.search, len(used), state.limit, reached, area, float(moved))
-        limit, poses = min(max(self.start, reached + 0.5), radius), poses.mirrored(swapped * self.halves == 1)
+        finer = is_informative(curve, self.start, self.symmetry)
+        limit = min(max(finer * (reached + 0.5), self.start), radius)
+        poses = poses.mirrored(swapped * self.halves == 1)
         references = self._references(sums, limit).cpu().numpy()
         following = replace(state, references=references, limit=limit, poses=poses, scores=scores)
         return _scheduled(following, line, sharp=state.limit * self.viewer.share >= _FINE_CYCLES)
@@ -167,7 +174,20 @@ class Refinement:
         volumes = torch.stack([sums.volume(size, half, ridge) for half in (0, 1)])
         # The coarsest detail is shared, so that the halves cannot drift apart.
         volumes += low_pass(volumes.mean(0) - volumes, self.start)
-        return masked(filtered(volumes, mask.new_ones(math.ceil(limit))), masks)
+        volumes = masked(filtered(volumes, mask.new_ones(math.ceil(limit))), masks)
+        # Noise aligned to a map that ends abruptly would ring, and so agree in the shells beyond.
+        return volumes if limit > self.start else low_pass(volumes, self.start)
+
+
+def is_informative(curve: np.ndarray, start: float, symmetry: Symmetry) -> bool:
+    """Whether halves agree past the starting filter's shell by more than leakage and chance can explain.
+
+    What they share leaks into the next shell or two. If the alignment followed that, it would creep outwards on
+    pure noise. Chance is greater with symmetry, which leaves fewer independent values in a shell.
+    """
+    shells = np.arange(len(curve))[min(math.ceil(start + 1), len(curve) - 3) :][:3]
+    chance = math.sqrt(symmetry.order / (math.pi * np.square(shells).sum()))
+    return bool(curve[shells].mean() > min(_LEAKAGE + 1.5 * chance, 0.7))
 
 
 def _scheduled(state: State, line: Iteration, sharp: bool) -> State:

@@ -137,6 +137,6 @@ class _Grower:
         if before is not None and before.radius == radius:
             sums.sums += _MEMORY * before.sums
         size = working_box(radius, box)
-        volume = low_pass(sums.volume(size, 0, data.real.new_full((size,), _RIDGE)), radius + 1)
+        volume = low_pass(sums.volume(size, 0, data.real.new_full((size,), _RIDGE)), 1.15 * radius + 1)
         volume = masked(volume, soft_sphere(size, self.viewer.share, volume.device))
         return _Model((volume * self.sign).clamp_min(0) * self.sign, sums)

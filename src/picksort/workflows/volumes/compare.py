@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,10 @@ import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.core.reference import Ref
 from picksort.core.scoring import score_picks
 from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.formats.ctf_tables import CtfSource
-from picksort.formats.images import read_image
 from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.particles import read_particles, recentred_picks, write_particles
@@ -240,20 +241,17 @@ class _Job:
         return truth
 
     def _pixel_size(self) -> float | None:
+        """That of the first image that can be read, as ``extract`` will find it."""
         options = self.options
-        listed = (
-            {} if options.ctf is None else CtfLookup(options.ctf, self.common, options.microscope).pixel_sizes
+        ctfs = (
+            None
+            if options.ctf is None
+            else CtfLookup(options.ctf, self.common, options.microscope, options.pixel_size)
         )
-        for image in self.common:
-            try:
-                return (
-                    options.pixel_size
-                    or listed.get(image)
-                    or self.images.pixel_sizes.get(image)
-                    or read_image(image).pixel_size
-                )
-            except BadImageError:
-                continue
+        for ref in map(Ref, self.common):
+            with suppress(BadImageError):
+                image = self.images.read(ref)
+                return ctfs.pixel_size(ref, image) if ctfs else image.pixel_size
         return None
 
     def _strong(self, name: str) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Poses and a map from particles, with or without a reference."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,10 +17,9 @@ from picksort.formats.volumes import open_map, with_poses, with_sizes
 from picksort.imaging.device import choose_device
 from picksort.particles.stack import Stack
 from picksort.particles.volumes.filters import rescaled
-from picksort.particles.volumes.fsc import last_shell
 from picksort.particles.volumes.poses import Poses, to_euler
 from picksort.particles.volumes.reconstruction import reconstruct_halves
-from picksort.particles.volumes.refinement import DONE, Iteration, Refinement, State
+from picksort.particles.volumes.refinement import DONE, Iteration, Refinement, State, is_informative
 from picksort.particles.volumes.search import Viewer
 from picksort.particles.volumes.starting import starting_model
 from picksort.particles.volumes.symmetry import Symmetry
@@ -90,7 +88,12 @@ class RefineResult(MapResult):
     @property
     def informative(self) -> bool:
         """Whether the halves agree clearly beyond the starting filter."""
-        return last_shell(self.curve) > math.ceil(self.width / self.start_resolution) + 1
+        return is_informative(self.curve, self.width / self.start_resolution, self.symmetry)
+
+    def resolution_at(self, threshold: float) -> float | None:
+        """In Å. Halves that have found nothing agree a little past the starting filter, which does not count."""
+        found = super().resolution_at(threshold)
+        return found if self.informative or found is None else max(found, round(self.start_resolution, 2))
 
     def figures(self) -> dict[str, object]:
         """The figures, for JSON."""

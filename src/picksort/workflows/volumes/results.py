@@ -74,10 +74,14 @@ class MapResult:
         """The same as a table: ``shell``, ``resolution`` in Å and ``fsc``."""
         return fsc_table({"fsc": self.curve}, self.width)
 
+    def resolution_at(self, threshold: float) -> float | None:
+        """In Å."""
+        return resolution_at(self.curve, self.width, threshold)
+
     @property
     def resolution(self) -> float | None:
         """In Å, at FSC 0.143. None if the halves do not agree at all."""
-        return resolution_at(self.curve, self.width)
+        return self.resolution_at(HALVES)
 
     @property
     def at_nyquist(self) -> bool:
@@ -100,7 +104,7 @@ class MapResult:
         """The resolution, as a sentence."""
         if self.resolution is None:
             return "The half maps do not agree at any resolution."
-        at_half = resolution_at(self.curve, self.width, REFERENCE)
+        at_half = self.resolution_at(REFERENCE)
         return (
             f"Resolution {self.resolution:.1f} Å at FSC 0.143"
             + (f", {at_half:.1f} Å at 0.5" if at_half else "")
@@ -116,7 +120,7 @@ class MapResult:
             "pixel_size": self.pixel_size,
             "used_ctf": self.used_ctf,
             "resolution": self.resolution,
-            "resolution_at_half": resolution_at(self.curve, self.width, REFERENCE),
+            "resolution_at_half": self.resolution_at(REFERENCE),
             "notes": self.notes,
             "fsc": self.fsc.to_dict("records"),
         }
