@@ -5,6 +5,8 @@ python -m benchmarks.particles.large [--particles 100000] [--classes 100]
 
 import argparse
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +46,9 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        truth = simulate(folder, options.particles)
+        # A child's peak memory counts its parent's, so the simulation has a process of its own.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            truth = pool.submit(simulate, folder, options.particles).result()
         cost = measure(*PICKSORT, "classes", folder, "--count", options.classes, "--out", folder / "classes")
         measure(*PICKSORT, "keep", folder / "classes", "--auto", "--out", folder / "kept.star")
         kept = rows_of(folder / "kept.star").set_index("rlnImageName").join(truth)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -36,3 +38,10 @@ def test_other_fields_do_not_align():
     for other in (second, first[::-1], np.zeros_like(first)):
         with pytest.raises(BadImageError, match="does not align"):
             align_pair(first, other)
+
+
+def test_a_faint_smooth_specimen_is_not_swamped_by_fine_noise():
+    specimen = simulate_micrograph(replace(SCENE, shape="asymmetric")).clean
+    fit = align_pair(exposure(specimen, 80000, 1)[:-60, :-40], exposure(specimen, 8000, 2)[60:, 40:])
+    corners = np.array([0, 1260 + 840j])
+    assert abs(fit.apply(corners) - corners + 40 + 60j).max() < 2.5

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from picksort.formats.picks import star_root
 from picksort.formats.star import write_star
 from picksort.formats.tables import read_table, read_text, relative_names, write_table
 
-CtfSource = PathLike | pd.DataFrame
+CtfSource: TypeAlias = PathLike | pd.DataFrame
 
 OK = "ok"
 """The ``status`` of a fit that can be used. Any other text says why it cannot."""

@@ -2,7 +2,7 @@
 
 Only the coarsest detail has the same contrast in both, so that gives the first shift and rotation. Once the
 images nearly coincide, their correlation in each ring of frequencies shows where defocus has reversed the
-contrast. Weighted by that, all the detail sharpens the shifts of tiles, to which the transform is fitted.
+contrast. Weighted by that, all the detail serves to refine the transform.
 """
 
 import math
@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 
 from picksort.core.errors import BadImageError
-from picksort.imaging.patches import cut_patches, rotations
+from picksort.imaging.patches import cut_patches, offsets, rotations
 from picksort.imaging.resample import blur, from_shrunk, shrink, to_shrunk
 from picksort.particles.ctf import frequencies
 from picksort.particles.stack import Shells, power
@@ -22,8 +22,9 @@ _COARSE, _FINE = 256, 1024
 """The longest side of the images in the search, and in the refinement."""
 _CUTS = (0.06, 0.12, 0.25)
 """Low-pass limits tried in the search, in cycles a pixel: one of them lies inside both first zeros."""
-_REFINING_CUTS = (0.04, 0.07, 0.12, 0.2, 0.35)
+_REFINING_CUTS = (0.03, 0.05, 0.08, 0.15, 0.3)
 """Detail is let in by steps, since at fine detail a small misalignment looks like a reversal of contrast."""
+_RINGS = 5
 _LEAST_STRENGTH = 7.0
 """Unrelated images reach about 5."""
 
@@ -54,7 +55,8 @@ def align_pair(first: np.ndarray, second: np.ndarray, most_rotation_deg: float =
     factor = max(1.0, max(*first.shape, *second.shape) / _FINE)
     fine = [shrink(pixels[None], factor) for pixels in (first, second)]
     further = max(1.0, max(*fine[0].shape, *fine[1].shape) / _COARSE)
-    fit = _search(*(_levelled(shrink(image.numpy(), further)) for image in fine), most_rotation_deg)
+    coarse = [_levelled(shrink(image.numpy(), further)) for image in fine]
+    fit = _search(coarse[0], coarse[1], most_rotation_deg)
     if not fit.strength >= _LEAST_STRENGTH:
         raise BadImageError(
             f"it does not align with its partner (peak {fit.strength:.1f}, under {_LEAST_STRENGTH:g})"
@@ -106,46 +108,46 @@ def _search(first: torch.Tensor, second: torch.Tensor, most_rotation_deg: float)
 
 
 def _refine(first: torch.Tensor, second: torch.Tensor, fit: PairFit, cut: float) -> PairFit:
-    size = 2 * max(8, min(first.shape[1:]) // 8)
-    y, x = (np.linspace(size // 2, side - size // 2, 5).round() for side in first.shape[1:])
-    points = (x + 1j * y[:, None]).ravel()
-    targets, (height, width) = fit.apply(points), second.shape[1:]
-    shared = (abs(targets.real - width / 2) < width / 2 - size / 4) & (
-        abs(targets.imag - height / 2) < height / 2 - size / 4
-    )
-    if shared.sum() < 4:
-        return fit
-    points, targets = points[shared], targets[shared]
-    matrices = abs(fit.factor) * rotations(torch.full((len(points),), math.radians(fit.rotation_deg)))
-    window = torch.hann_window(size).sqrt()
+    """One Newton step on the correlation, in shift, rotation and scale, with detail up to ``cut``."""
+    size = 32 * math.ceil(max(first.shape) / 32)
+    start = complex(first.shape[2] // 2, first.shape[1] // 2)
+    end = complex(fit.apply(np.array(start)))
+    matrix = abs(fit.factor) * rotations(torch.tensor([math.radians(fit.rotation_deg)]))
     fixed, moved = (
-        torch.fft.rfft2(
-            cut_patches(image, torch.tensor(np.c_[at.imag, at.real]), size, turn)[:, 0]
-            * window
-            * window[:, None]
-        )
-        for image, at, turn in ((first, points, None), (second, targets, matrices))
+        cut_patches(torch.stack([image[0], _taper(image)]), torch.tensor([[at.imag, at.real]]), size, turn)[0]
+        for image, at, turn in ((first, start, None), (second, end, matrix))
     )
-    lags = _lags(fixed, moved, cut)
-    targets, trust = targets + fit.factor * lags, np.ones(len(points))
-    design = np.c_[points, np.ones(len(points))]
-    for _ in range(5):  # A tile of empty ice gives a wild shift, and loses its say.
-        solution = np.linalg.lstsq(design * trust[:, None], targets * trust)[0]
-        misses = abs(design @ solution - targets)
-        trust = 1 / (1 + (misses / (2 * np.median(misses) + 1e-3)) ** 2)
-    return PairFit(complex(solution[0]), complex(solution[1]), fit.strength)
-
-
-def _lags(fixed: torch.Tensor, moved: torch.Tensor, cut: float, reach: int = 6) -> np.ndarray:
-    """Each tile's shift as ``x + iy``, to an eighth of a pixel, from the tiles' ``rfft2``."""
-    size = fixed.shape[1]
-    shells, cross = Shells(size, fixed.device), moved * fixed.conj()
-    level = (shells.mean(power(fixed)).mean(0) * shells.mean(power(moved)).mean(0)).sqrt().clamp_min(1e-20)
-    agreement = shells.mean(cross.real).mean(0) / level
+    shared = fixed[1] * moved[1]
+    fixed, moved = (torch.fft.rfft2(patch[:1] * shared) for patch in (fixed, moved))
     ky, kx = frequencies((size, size))
-    weighted = cross * (agreement / level)[shells.index] * torch.exp(-(ky**2 + kx**2) / cut**2)
-    weighted[:, :, 0] /= 2
-    steps = torch.arange(-8 * reach, 8 * reach + 1) / 8
-    down, across = (torch.exp(2j * math.pi * steps[:, None] * k.ravel()) for k in (ky, kx))
-    peaks = (down @ weighted @ across.T).real.flatten(1).argmax(dim=1)
-    return (steps[peaks % len(steps)] + 1j * steps[peaks // len(steps)]).numpy()
+    fixed = fixed * _ring_weights(fixed, moved, float(shared.mean())) * torch.exp(-(ky**2 + kx**2) / cut**2)
+    y, x = offsets(size).unbind(-1)
+
+    def changes(spectrum: torch.Tensor) -> torch.Tensor:
+        """How an image changes with each of the four parameters."""
+        down, across = (torch.fft.irfft2(spectrum[0] * (2j * math.pi * k)) for k in (ky, kx))
+        return torch.stack(
+            [across, down, (x * across + y * down) / size, (x * down - y * across) / size]
+        ).flatten(1)
+
+    of_fixed = changes(fixed)
+    slope = of_fixed @ torch.fft.irfft2(moved).ravel()
+    step = -np.linalg.lstsq((of_fixed @ changes(moved).T).numpy(), slope.numpy())[0].astype(float)
+    factor = fit.factor * (1 + complex(*step[2:]) / size)
+    return PairFit(factor, end + fit.factor * complex(*step[:2]) - factor * start, fit.strength)
+
+
+def _taper(image: torch.Tensor) -> torch.Tensor:
+    """``(h, w)``: one, falling to zero at the image's edge."""
+    rows, columns = (torch.linspace(0, math.pi, side).sin().mul(8).clamp(0, 1) for side in image.shape[1:])
+    return rows[:, None] * columns
+
+
+def _ring_weights(fixed: torch.Tensor, moved: torch.Tensor, overlap: float) -> torch.Tensor:
+    """The spectra's correlation in each ring, less what chance gives, over their power."""
+    shells = Shells(fixed.shape[1], fixed.device)
+    means = shells.mean(torch.cat([(moved * fixed.conj()).real, power(fixed), power(moved)]))
+    cross, one, other = F.avg_pool1d(means, _RINGS, 1, _RINGS // 2, count_include_pad=False)
+    level = (one * other).sqrt().clamp_min(1e-20)
+    agreement, chance = cross / level, (2 * _RINGS * shells.sizes * overlap).rsqrt()
+    return (agreement * (1 - (3 * chance / agreement) ** 2).clamp_min(0) / level)[shells.index]

@@ -14,7 +14,7 @@ GOOD = 0.5
 _NOISE_SCORE = 7.0
 """About what pure noise scores, given the freedom to choose a class and a pose."""
 _SURE_SCORE = 4 * _NOISE_SCORE
-_LEAST_CYCLES = 4
+_LEAST_CYCLES = 3.5
 """The detail across the diameter on which the halves of a real class agree, at the least."""
 _SMOOTH = (0.5, 0.8)
 """The texture, against the specimen's, at which a class is worth nothing and at which it loses nothing."""
