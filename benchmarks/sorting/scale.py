@@ -2,7 +2,7 @@
 
 The images are real files. Their cached features are not measured from them, which would take half an hour: they
 are random blends of the blood set's, so they have the default's full width (5,217) and a real structure.
-The first command, ``map``, reads every file; the later ones find them unchanged.
+The first command, ``map``, reads every file; later ones pass over those that have settled since.
 """
 
 import os

@@ -22,7 +22,7 @@ SETTLED_SECONDS = 3.0
 
 def survey(runner: Runner, cache: FeatureCache) -> dict[Ref, Seen]:
     """Look at every object. Those that cannot be read go to the runner's ``skipped``."""
-    images, seen, unseen = runner.images, {}, {}
+    images, seen, unseen = runner.images, dict[Ref, Seen](), dict[Ref, bytes]()
     manner = repr((version("picksort"), images.reading.z, images.reading.axes))
     for rows in batches(len(images.refs)):
         runner.progress("Checking images", rows.start, len(images.refs))
