@@ -219,27 +219,24 @@ def _label_lassos(page, title):
         tile = "document.querySelector('.tile')"
         opened.append(waited(page, "pointerup", tile, lambda x=x, y=y: lasso(page, ".nodes", x, y, 0.15)))
         page.wait_for_timeout(600)
-        page.get_by_label("New class").fill(f"class {turn}")
-        layout, before = (
-            page.locator(".nodes").get_attribute("data-layout"),
-            page.evaluate("document.querySelector('.classes')?.textContent"),
-        )
+        page.get_by_label("New class").fill(name := f"class {turn}")
+        layout = page.locator(".nodes").get_attribute("data-layout")
         start_clock(page, "mapped", "keydown", f"document.querySelector('.nodes').dataset.layout != {layout}")
-        page.evaluate("(text) => (window.before = text)", before)
-        changed = "(document.querySelector('.classes')?.textContent ?? null) !== window.before"
+        changed = f"document.querySelectorAll('.class[title*=\"{name}\"]').length"
+        changed += f" && document.querySelector('.node[title*=\"{name}\"]')"
         counted.append(waited(page, "keydown", changed, lambda: page.keyboard.press("Enter")))
         mapped.append(page.evaluate("window.mapped") if turn else np.nan)
     return {
         f"lasso to its members, {title}": opened,
         f"label to predictions, {title}": counted[1:],
-        f"label to the new map, {title}": mapped[1:],
+        f"label to the rearranged map, {title}": mapped[1:],
     }
 
 
 @contextmanager
-def _sorting(browser, folder):
+def _sorting(browser, folder, dinov2=False):
     with workbench(browser, folder) as page:
-        page.get_by_label("Add DINOv2 features").uncheck()
+        page.get_by_label("Add DINOv2 features").set_checked(dinov2)
         button(page, "Make the map").click()
         page.locator(".node").first.wait_for()
         yield page
@@ -247,7 +244,13 @@ def _sorting(browser, folder):
 
 def lasso_to_predictions(browser):
     with _sorting(browser, cells()) as page:
-        return _label_lassos(page, "10,000 images")
+        found = _label_lassos(page, "10,000 images")
+    from picksort.workflows.sorting import open_collection
+
+    # 500 cells twenty times over, so that the costly features come from the cache.
+    open_collection(few := sorted(cells().iterdir())[:500])
+    with _sorting(browser, linked("repeated cells", few, 10_000), dinov2=True) as page:
+        return found | _label_lassos(page, "10,000 with DINOv2")
 
 
 def large_map(browser):

@@ -173,6 +173,7 @@ def test_sort_from_the_first_lasso_to_the_counts(visit, connect, folder, cells):
     button(page, "Suggestions").click()
     answer_queue(page, truth, 6)
     expect(page.locator(".class")).to_have_count(3)
+    expect(page.get_by_label("Confusion matrix").locator("tr")).to_have_count(4)
     button(page, "Audit").click()
     page.get_by_label("Sample size").fill("5")
     button(page, "Start the audit").click()

@@ -19,8 +19,12 @@ def test_an_empty_folder_opens_and_a_file_counts_once_it_stops_growing(connect, 
     client = connect(folder)
     client.desk.stop_watching()
     assert client.ids == {}
+    os.utime(folder, ns=(0, 0))  # A file system's clock may not tick between the steps of a test.
+    client.look()
+    assert not client.desk.bench.library.is_stirring()
     for size in (10, 2000):
         (folder / "a.mrc").write_bytes(bytes(size))
+        assert client.desk.bench.library.is_stirring()
         client.desk.bench.library.refresh()
         assert client.ids == {}
     write_mrc(np.random.default_rng(0).normal(size=(33, 47)), folder / "a.mrc", 1.5)
@@ -100,7 +104,7 @@ def test_a_z_stack_waits_for_a_choice_which_reaches_the_viewer_the_picks_and_the
     )
     client = connect(folder)
     assert client.get("images")["stacks"] == 1
-    assert "z-stack of 3 planes" in client.refused(f"images/{client.ids['deep.tif']}", "GET")
+    assert "is a z-stack. Choose" in client.refused(f"images/{client.ids['deep.tif']}", "GET")
     client.post("pick/diameter", diameter=32)
     client.run("pick/train", "pick", method="blob")
     client.post("images/stacks", z="max")

@@ -190,3 +190,16 @@ def test_every_format_that_the_page_offers_is_exported_and_comes_back(client, tr
         client.desk.bench.importing.bring("picks", target)
         np.testing.assert_allclose(shown(client, 2), places["m1.mrc"], atol=0.51)
         client.post("undo")
+
+
+def test_a_stopped_training_changes_nothing_and_the_page_is_answered_meanwhile(client):
+    job = client.post("pick/train", method="net")["jobs"]["pick"]
+    assert (
+        job["status"]
+        == client.post("pick/images/1/mark", x=9, y=9, label="junk")["jobs"]["pick"]["status"]
+        == "running"
+    )
+    client.post("jobs/pick/stop")
+    client.wait("pick", "stopped")
+    state = client.get("state")
+    assert ("picker" in state["settings"], state["history"]["undo"]) == (False, "Mark junk")

@@ -23,6 +23,10 @@ def taught(client):
     return client
 
 
+def the_map(client):
+    return client.get(f"{client.base}/map/{client.get(f'{client.base}/layout')}")
+
+
 def labelled(client):
     return {own["name"]: own["labelled"] for own in client.get(f"{client.base}/summary")["classes"]}
 
@@ -40,14 +44,14 @@ def test_a_few_labels_sort_the_rest(taught):
 
 
 def test_a_lasso_means_the_map_that_was_on_the_screen(client):
-    before = client.get(f"{client.base}/map")
+    before = the_map(client)
     nodes = [node for node, shown in enumerate(before["shown"]) if shown >= 0][:9]
     inside = client.post(f"{client.base}/inside", layout=before["layout"], nodes=nodes)
     assert inside[:9] == [before["shown"][node] for node in nodes]
     assert len(inside) == sum(before["predicted"][node][-1] for node in nodes)
     client.post(f"{client.base}/label", objects=inside[:3], name="a")
     client.post(f"{client.base}/label", objects=inside[3:], name="b")
-    assert client.get(f"{client.base}/map")["layout"] > before["layout"]
+    assert the_map(client)["layout"] > before["layout"]
     assert client.post(f"{client.base}/inside", layout=before["layout"], nodes=nodes) == inside
 
 
@@ -83,7 +87,7 @@ def test_the_audit_is_blind_and_never_trained_on(taught):
         taught.post(f"{base}/answer", object=queue[0], name=str(taught.truth[queue[0]]))
     assert len(drawn) == 12
     assert drawn != sorted(drawn)
-    layout = taught.get(f"{base}/map")
+    layout = the_map(taught)
     everything = taught.post(f"{base}/inside", layout=layout["layout"], nodes=list(range(144)))
     assert set(everything) == set(range(90)) - set(drawn) >= set(layout["shown"]) - {-1}
     taught.post(f"{base}/label", objects=drawn, name="interphase")
@@ -93,13 +97,13 @@ def test_the_audit_is_blind_and_never_trained_on(taught):
 
 
 def test_the_search_rearranges_the_map_restarts_on_new_labels_and_stops(taught):
-    before = taught.get(f"{taught.base}/map")["layout"]
+    before = the_map(taught)["layout"]
     first = taught.run(f"{taught.base}/search", "search", mode="on")
     search = taught.get("state")["search"]
     assert search["fitness"] == sorted(search["fitness"])
     assert search["fitness"][-1] > search["fitness"][0]
     assert 0 < len(search["features"]) <= 30
-    assert taught.get(f"{taught.base}/map")["layout"] > before
+    assert the_map(taught)["layout"] > before
     assert taught.post(f"{taught.base}/label", objects=[88], name="new")["jobs"]["search"]["id"] > first.id
     taught.post(f"{taught.base}/search", mode="stopped")
     stopped = taught.wait("search")

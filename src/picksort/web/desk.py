@@ -15,7 +15,8 @@ from picksort.web.jobs import Jobs, Lane, Work
 from picksort.workflows.workbench.bench import Workbench
 
 WATCH_SECONDS = 1.5
-_REST_FOR_EACH_SECOND_LOOKING = 10
+_BUSY_REST, _QUIET_REST = 5, 200
+"""Seconds of rest for each second spent listing the folder, when it seems to be changing and when not."""
 
 _log = logging.getLogger(__name__)
 
@@ -88,15 +89,16 @@ class Desk:
         self.bench.close()
 
     def _watch(self) -> None:
-        rest = WATCH_SECONDS
-        while not self._closing.wait(rest):
-            began = time.thread_time()
+        cost, looked = 0.0, 0.0
+        while not self._closing.wait(max(WATCH_SECONDS, _BUSY_REST * cost)):
             try:
-                self.bench.library.refresh()
+                if self.bench.library.is_stirring() or time.monotonic() > looked + _QUIET_REST * cost:
+                    began = time.thread_time()
+                    self.bench.library.refresh()
+                    cost, looked = time.thread_time() - began, time.monotonic()
                 self.tend()
             except (PicksortError, OSError) as error:
                 _log.warning("New images could not be added: %s", error)
-            rest = max(WATCH_SECONDS, _REST_FOR_EACH_SECOND_LOOKING * (time.thread_time() - began))
 
 
 async def _desk(request: Request) -> Desk:

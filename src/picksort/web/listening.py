@@ -59,6 +59,8 @@ def has_browser() -> bool:
 @contextmanager
 def shown_in_browser(url: str, folder: Path) -> Iterator[None]:
     """Open the page through a private file in ``folder``, since other users can read a command's arguments."""
+    for left in folder.glob("open-*.html"):  # By a server that was killed.
+        left.unlink()
     with NamedTemporaryFile("w", dir=folder, prefix="open-", suffix=".html", delete=False) as file:
         file.write(
             f'<!doctype html><meta http-equiv="refresh" content="0;url={url}"><a href="{url}">picksort</a>'

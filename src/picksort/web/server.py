@@ -3,6 +3,7 @@
 from contextlib import closing, suppress
 
 import uvicorn
+from threadpoolctl import threadpool_limits
 
 from picksort.web.app import create_app
 from picksort.web.desk import Desk
@@ -12,7 +13,9 @@ from picksort.workflows.workbench.bench import Workbench
 
 def serve(bench: Workbench, address: Address) -> None:
     """Answer requests until Ctrl-C, then stop the jobs and close the project."""
-    with closing(Desk(bench)) as desk, suppress(KeyboardInterrupt):
+    # Answers come from small matrices, while jobs and the browser share the cores: there, BLAS threads only wait
+    # for each other. The heavy work is torch's, which keeps its own.
+    with threadpool_limits(1, "blas"), closing(Desk(bench)) as desk, suppress(KeyboardInterrupt):
         config = uvicorn.Config(
             create_app(desk, address.token),
             log_level="warning",

@@ -46,6 +46,8 @@ def export(desk: AtDesk, body: _Export) -> Response:
     def work(progress: Progress) -> dict[str, Any]:
         from picksort.workflows.workbench.exporting import export
 
+        desk.bench.training.paused = False
+        desk.tend()
         desk.jobs.wait_for("pick", progress)
         return export(desk.bench, progress, body.format)
 

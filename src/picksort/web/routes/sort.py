@@ -106,10 +106,16 @@ def assessment(desk: AtDesk, edition: str) -> Response:
     return reply(desk.bench.outcomes(edition).assessment())
 
 
-@routes.get("/{edition}/map")
-def layout(desk: AtDesk, edition: str) -> Response:
-    """The map."""
-    return reply(desk.bench.sorting.sitting(edition).mapping.view())
+@routes.get("/{edition}/layout")
+def arrange(desk: AtDesk, edition: str) -> Response:
+    """The number of the layout for the latest labels, which may take a moment to make."""
+    return reply(desk.bench.sorting.sitting(edition).mapping.arrange())
+
+
+@routes.get("/{edition}/map/{layout}")
+def nodes(desk: AtDesk, edition: str, layout: int) -> Response:
+    """The latest predictions on a layout."""
+    return reply(desk.bench.sorting.sitting(edition).mapping.view(layout))
 
 
 @routes.post("/{edition}/inside")

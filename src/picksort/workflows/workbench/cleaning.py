@@ -144,14 +144,9 @@ class Cleaning:
 
     def _lesson(self) -> Taught:
         """A sample from a few images: more would slow training down and add little."""
-        from picksort.workflows.particles.keep import keep
-
         self._some_kept()
-        *earlier, last = (
-            keep(self.round(run).folder, self.kept(run), examples=True).examples
-            for run in self.about["rounds"]
-        )
-        table = pd.concat([last, *(rows[rows["label"] == "junk"] for rows in earlier if rows is not None)])
+        *earlier, last = map(self._examples, self.about["rounds"])
+        table = pd.concat([last, *(rows[rows["label"] == "junk"] for rows in earlier)])
         names = resolve_names(table["image"].unique(), None, self._library.images().names)
         table = table.assign(number=self._library.numbers(table.assign(image=table["image"].map(names))))
         table = table[table["number"] > 0].sample(frac=1, random_state=0)
@@ -160,6 +155,14 @@ class Cleaning:
             table.groupby("label").head(_TEACHING_EACH)[["number", "x", "y", "label"]].itertuples(index=False)
         )
         return {(int(number), place_key(x, y)): label or "example" for number, x, y, label in rows}
+
+    def _examples(self, run: str) -> pd.DataFrame:
+        """A class that the user rejected is all junk. Of one rejected by its quality, only the clear cases are."""
+        from picksort.workflows.particles.keep import keep
+
+        found, said = self.round(run), self._facts.on_image("verdict", 0)
+        junk = [number for number in found.table["class"] if said.get(f"{run}:{number}") is False]
+        return keep(found.folder, self.kept(run), examples=True, junk=junk).examples
 
     def _some_kept(self) -> list[int]:
         if not (kept := self.kept()):

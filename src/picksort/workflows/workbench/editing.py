@@ -1,5 +1,7 @@
 """The user's actions in picking: marking, deleting, painting, and the two settings."""
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 
 from picksort.core.errors import PicksortError
@@ -25,7 +27,7 @@ class Editing:
         height, width = self._viewing.read(image)[0].pixels.shape[1:]
         if not (-0.5 <= x <= width - 0.5 and -0.5 <= y <= height - 0.5):
             raise PicksortError("That place is outside the image.")
-        with self._facts.lock:
+        with self._on(image):
             keys = list(self._facts.on_image("mark", image))
             close = np.hypot(*(places(keys) - (x, y)).T) < _SAME_PLACE * self._picking.reach
             changes: Changes = {("mark", image, keys[index]): None for index in np.flatnonzero(close)}
@@ -34,7 +36,7 @@ class Editing:
 
     def delete(self, image: int, x: float, y: float, radius: float) -> None:
         """Delete the mark or the pick nearest to a place, if one is within ``radius``."""
-        with self._facts.lock:
+        with self._on(image):
             marks = self._picking.marking(image).marks
             keys = [key for key, label in marks.items() if label != "removed"]
             candidates = np.concatenate([places(keys), self._shown(image)])
@@ -50,27 +52,26 @@ class Editing:
 
     def accept(self, image: int) -> None:
         """Turn the picks that are shown into examples."""
-        with self._facts.lock:
+        with self._on(image):
             changes: Changes = {("mark", image, place_key(x, y)): "example" for x, y in self._shown(image)}
             self._facts.act("Accept picks as examples", changes)
 
     def paint(self, image: int, points: list[tuple[float, float]], radius: float, erase: bool) -> None:
         """Leave out all within ``radius`` of a path, or let it back in."""
-        self._picking.library.entry(image)
-        with self._facts.lock:
+        with self._on(image):
             key = f"{int(max(self._facts.on_image('stroke', image), default=0)) + 1:06}"
             stroke = {"points": np.round(points, 1).tolist(), "radius": radius, "erase": erase}
             self._facts.act("Erase paint" if erase else "Paint an area", {("stroke", image, key): stroke})
 
     def set_complete(self, image: int, complete: bool) -> None:
         """Say whether every particle of an image is marked."""
-        self._picking.library.entry(image)
         title = "Mark as fully annotated" if complete else "Unmark as fully annotated"
-        self._facts.act(title, {("complete", image, ""): complete or None})
+        with self._on(image):
+            self._facts.act(title, {("complete", image, ""): complete or None})
 
     def clear(self, image: int) -> None:
         """Remove all marks and paint from an image."""
-        with self._facts.lock:
+        with self._on(image):
             kinds: tuple[Kind, ...] = ("mark", "stroke", "complete")
             keys = [(kind, image, key) for kind in kinds for key in self._facts.on_image(kind, image)]
             self._facts.act("Clear an image", dict.fromkeys(keys))
@@ -94,6 +95,11 @@ class Editing:
     def set_threshold(self, threshold: float) -> None:
         """Set the least score of a pick that counts."""
         self._facts.act("Set the threshold", {setting("threshold"): round(threshold * STEPS) / STEPS})
+
+    def _on(self, image: int) -> AbstractContextManager[object]:
+        """Check that an image is there, and keep other tabs out while its facts are read and changed."""
+        self._picking.library.entry(image)
+        return self._facts.lock
 
     def _shown(self, image: int) -> np.ndarray:
         picks = self._picking.marking(image).standing(self._picking.raw(image), self._picking.reach)

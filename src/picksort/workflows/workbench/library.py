@@ -56,6 +56,7 @@ class Library:
         self.revision = 0
         self._records = {record.id: record for record in read_records(store.database)}
         self._lock = threading.Lock()
+        self._folders: dict[str, str] = {}
         self._set = ImageSet([], inputs=(str(self.folder),), reading=self._reading())
         self._admitted = self._last_look = self._look()
         self.is_partial = len(self._admitted) > _MANY_FILES and not self._set.reading.channels
@@ -82,6 +83,13 @@ class Library:
             elif self.is_partial or settled != self._admitted:
                 self._admit(self._set.relisted(), settled)
             self.is_partial = False
+
+    def is_stirring(self) -> bool:
+        """A quick hint that a refresh is due. It misses a file that is rewritten in place."""
+        unsettled = (
+            self.is_partial or self._last_look != self._admitted or self._reading() != self._set.reading
+        )
+        return unsettled or _stamps(self._folders) != self._folders
 
     def complete(self) -> None:
         """Make sure that every image is listed, before work that concerns them all."""
@@ -129,18 +137,16 @@ class Library:
         return Reading(**self._store.facts.setting("reading", {}))
 
     def _look(self) -> dict[str, str]:
-        """Each file's size and time of change. It opens none of them."""
+        """The stamps of the image files."""
         try:
-            files = find_images([self.folder], may_be_empty=True)
+            files = list(find_images([self.folder], may_be_empty=True))
         except (PicksortError, OSError):  # The folder is away for the moment.
             return {}
         is_inside = self.folder in self._store.folder.parents
-        own, stamps = (f"{self._store.folder}{os.sep}",) if is_inside else (), {}
-        for file in (file for file in files if not file.startswith(own)):
-            with suppress(OSError):
-                status = os.stat(file)  # noqa: PTH116 - pathlib is too slow for 100,000 files.
-                stamps[file] = f"{status.st_size}:{status.st_mtime_ns}"
-        return stamps
+        own = (f"{self._store.folder}{os.sep}",) if is_inside else ()
+        files = [file for file in files if not file.startswith(own)]
+        self._folders = _stamps({str(self.folder), *(file.rpartition(os.sep)[0] for file in files)})
+        return _stamps(files)
 
     def _admit(self, listed: ImageSet, stamps: dict[str, str]) -> None:
         """Make those images the library whose files all have stamps, and save what is new about them."""
@@ -172,6 +178,16 @@ class Library:
         self._set, self._admitted = listed, stamps
         self.entries, self.ids = entries, {entry.ref: image for image, entry in entries.items()}
         self.revision += 1
+
+
+def _stamps(paths: Iterable[str]) -> dict[str, str]:
+    """The size and time of change of each path that exists."""
+    stamps = {}
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)  # noqa: PTH116 - pathlib is too slow for 100,000 files.
+            stamps[path] = f"{status.st_size}:{status.st_mtime_ns}"
+    return stamps
 
 
 def _moves(records: Iterable[Record], present: Container[str], stamps: dict[str, str]) -> dict[str, str]:

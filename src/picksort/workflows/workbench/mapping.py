@@ -35,10 +35,9 @@ class Mapping:
         self._key: Hashable = None
         self._lock = threading.Lock()
 
-    def view(self) -> dict[str, Any]:
+    def view(self, number: int) -> dict[str, Any]:
         """Each node's size, the object that stands for it, and its objects by label and by prediction."""
-        number, layout = self.layout()
-        taught = self._sitting.taught()
+        layout, taught = self._remembered(number), self._sitting.taught()
         labels, audit, count = taught.labelling.classes, taught.labelling.audit, len(taught.labelling.names)
         open_to_view = np.flatnonzero(~audit)  # The audit is blind, so its objects are never shown.
         seen = Layout(layout.grid, layout.nodes[open_to_view], layout.distances[open_to_view])
@@ -55,8 +54,8 @@ class Mapping:
             "predicted": seen.tally(taught.classes[open_to_view], count).tolist(),
         }
 
-    def layout(self) -> tuple[int, Layout]:
-        """The present layout, with its number."""
+    def arrange(self) -> int:
+        """The number of a layout that follows the present labels and features."""
         with self._lock:
             columns, taught = self.columns, self._sitting.taught()
             key = (
@@ -68,12 +67,11 @@ class Mapping:
                 self._layouts[number + 1] = turned_like(layout, self._layouts[number]) if number else layout
                 self._layouts.pop(number - _REMEMBERED, None)
                 self._key, number = key, number + 1
-            return number, self._layouts[number]
+            return number
 
     def inside(self, number: int, nodes: Sequence[int]) -> np.ndarray:
         """The objects of some nodes of a layout, taking turns by node, so that any first part covers them all."""
-        if (layout := self._layouts.get(number)) is None:
-            raise PicksortError("The map has changed since. Draw the lasso again.")
+        layout = self._remembered(number)
         found = np.flatnonzero(np.isin(layout.nodes, nodes) & ~self._sitting.labelling().audit)
         found = found[np.lexsort((layout.distances[found], layout.nodes[found]))]
         turn = np.arange(len(found)) - np.searchsorted(layout.nodes[found], layout.nodes[found])
@@ -121,6 +119,11 @@ class Mapping:
             "fitness": list(self._search.history) if self._search and columns is not None else [],
             "features": [] if columns is None else [names[index] for index in columns],
         }
+
+    def _remembered(self, number: int) -> Layout:
+        if (layout := self._layouts.get(number)) is None:
+            raise PicksortError("The map has changed since. Draw the lasso again.")
+        return layout
 
 
 def turned_like(layout: Layout, earlier: Layout) -> Layout:

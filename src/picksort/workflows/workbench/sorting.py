@@ -79,7 +79,7 @@ class Sorting:
         )
         progress("Laying out the map", 0, 1)
         sitting = Sitting(collection, plan, self, self._library)
-        sitting.taught()
+        sitting.mapping.arrange()
         progress("Laying out the map", 1, 1)
         with self._facts.lock:
             self._facts.act("Choose what to sort", {setting("sort"): asdict(plan)})

@@ -82,8 +82,11 @@ class Viewing:
         return self._thumbnails.get(entry, compute, len)
 
     def _read(self, entry: Entry) -> Image:
+        images = replace(self._library.images([]), pixel_size=None)
+        if images.reading.z is None and entry.ref.image in images.stacks:
+            raise PicksortError(f"{entry.title} is a z-stack. Choose above which plane or projection to use.")
         try:
-            return replace(self._library.images([]), pixel_size=None).read(entry.ref)
+            return images.read(entry.ref)
         except BadImageError as error:
             raise PicksortError(f"{entry.title} cannot be shown: {error}.") from error
 

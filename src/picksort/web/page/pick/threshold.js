@@ -3,7 +3,7 @@ import { act } from "../api.js";
 import { clamp, html, number, sum, useKeys, useMemo, useState } from "../lib.js";
 import { Figures, Section } from "../ui/controls.js";
 
-export const STEPS = 100;
+export const STEPS = 100; // As on the server.
 
 export function useThreshold(saved) {
   const [moved, setMoved] = useState(null);

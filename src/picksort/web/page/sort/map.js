@@ -72,13 +72,18 @@ export function MapView({ sorting, tabs, state }) {
   const [kind, setKind] = useState("tiles");
   const [drawing, setDrawing] = useState(false);
   useKeys({ v: () => setKind(kind === "tiles" ? "predicted" : "tiles") });
-  const latest = useResource(`${base}/map`, sorting.version + state.search.revision);
-  // The map holds still under a lasso, and while the nodes chosen are open.
-  const held = useRef();
-  if (!drawing && !selection?.nodes) held.current = latest.data;
-  const map = (held.current ??= latest.data);
+  // New predictions show on the present layout at once, and the next layout follows. The map holds still under a
+  // lasso, and while the nodes chosen are open.
+  const [layout, shown] = [useRef(), useRef()];
+  const isHeld = layout.current && (drawing || selection?.nodes);
+  const next = useResource(isHeld ? null : `${base}/layout`, sorting.learnt + state.search.revision);
+  layout.current = next.data ?? layout.current;
+  const latest = useResource(layout.current && `${base}/map/${layout.current}`, sorting.version);
+  if (!drawing) shown.current = latest.data ?? shown.current;
+  const map = shown.current;
   const open = async (nodes) => {
     if (!nodes.length) return select(null);
+    layout.current = map.layout;
     const ids = await request(`${base}/inside`, { layout: map.layout, nodes }).catch((error) =>
       say(error.message, true),
     );
@@ -97,7 +102,7 @@ export function MapView({ sorting, tabs, state }) {
       </div>
       <${Lasso}
         class="map"
-        aria-busy=${!latest.fresh}
+        aria-busy=${!latest.fresh || !(isHeld || next.fresh) || sorting.learnt !== sorting.version}
         onDrawing=${setDrawing}
         onLasso=${open}
         onClick=${(node) => open(node === null ? [] : [node])}

@@ -68,35 +68,51 @@ function Counts({ counts, classes }) {
   `;
 }
 
-function Confusion({ matrix, names }) {
-  const cell = (value, total) => html`
-    <td
-      style="background: rgb(0 94 168 / ${value && 0.08 + (0.85 * value) / total}); color: ${value / total > 0.5 ? "#fff" : "inherit"}"
-    >
-      ${value || ""}
-    </td>
+/** Rows are the truth. A `compact` matrix has the classes' colours in place of their names. */
+function Confusion({ assessment, classes, compact }) {
+  const names = assessment.counts.map((row) => row.label);
+  const head = (scope) => (name, index) => html`
+    <th scope=${scope} title=${name}>
+      ${
+        compact
+          ? html`
+              <${Swatch} colour=${classes[index]?.colour} />
+            `
+          : html`
+              <span>${name}</span>
+            `
+      }
+    </th>
+  `;
+  const cell = (value, total) => {
+    const shade = value && 0.08 + (0.85 * value) / total;
+    return html`
+      <td style="background: rgb(0 94 168 / ${shade})" class=${shade > 0.5 ? "deep" : ""}>${value || ""}</td>
+    `;
+  };
+  const row = (values, index) => html`
+    <tr>${head("row")(names[index], index)}${values.map((value) => cell(value, sum(values)))}</tr>
   `;
   return html`
-    <table class="confusion" aria-label="Confusion matrix">
+    <table class="confusion ${compact ? "compact" : ""}" aria-label="Confusion matrix">
       <tr>
-        <td class="corner">true ↓ · predicted →</td>
-        ${names.map(
-          (name) => html`
-            <th scope="col" title=${name}><span>${name}</span></th>
-          `,
-        )}
+        <td class="corner">${!compact && "true ↓ · predicted →"}</td>
+        ${names.map(head("col"))}
       </tr>
-      ${matrix.map(
-        (row, index) => html`
-          <tr>
-            <th scope="row" title=${names[index]}>${names[index]}</th>
-            ${row.map((value) => cell(value, sum(row)))}
-          </tr>
-        `,
-      )}
+      ${assessment.confusion.map(row)}
     </table>
   `;
 }
+
+/** The matrix beside the map and the suggestions, where it follows each label. */
+export const LiveConfusion = ({ sorting: { assessment, classes } }) =>
+  assessment?.source &&
+  html`
+    <${Section} title="Confusion" aside=${assessment.source}>
+      <${Confusion} assessment=${assessment} classes=${classes} compact />
+      <p class="small muted">Rows are your labels, and columns the predictions.</p>
+    <//>
+  `;
 
 export function Results({ sorting: { assessment, classes, summary }, tabs }) {
   return html`
@@ -131,7 +147,7 @@ export function Results({ sorting: { assessment, classes, summary }, tabs }) {
                     <span class="muted">· balanced ${percent(assessment.balanced_accuracy, 1)}</span>
                   </h2>
                   <p class="muted">${basis(assessment)}</p>
-                  <${Confusion} matrix=${assessment.confusion} names=${assessment.counts.map((row) => row.label)} />
+                  <${Confusion} assessment=${assessment} classes=${classes} />
                 </div>
               `
             }

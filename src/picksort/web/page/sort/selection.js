@@ -4,6 +4,7 @@ import { count, html, number, useKeys, useMemo, useState } from "../lib.js";
 import { Button, Empty, IconButton } from "../ui/controls.js";
 import { Lasso } from "../ui/lasso.js";
 import { Naming } from "./naming.js";
+import { LiveConfusion } from "./results.js";
 
 const PAGE = 60;
 
@@ -109,18 +110,18 @@ function Chosen({ sorting, images }) {
 export function Selection({ sorting, images, onField }) {
   const { selection, select } = sorting;
   useKeys({ escape: () => select(null) });
-  const key = useMemo(() => Math.random(), [selection]);
   return html`
     <aside class="right selection">
       ${
         selection
           ? html`
-              <${Chosen} key=${key} sorting=${sorting} images=${images} />
+              <${Chosen} key=${selection} sorting=${sorting} images=${images} />
             `
           : html`
               <${Empty} icon="lasso" title="Nothing chosen">
                 ${onField ? "Click an object in the field to label it." : "Draw a loop round tiles that look alike. What is inside shows here, for you to name."}
               <//>
+              <${LiveConfusion} sorting=${sorting} />
             `
       }
     </aside>

@@ -8,7 +8,7 @@ import { Classes } from "./classes.js";
 import { Fields } from "./fields.js";
 import { MapView } from "./map.js";
 import { Audit, Suggestions } from "./queue.js";
-import { Accuracy, Results } from "./results.js";
+import { Accuracy, LiveConfusion, Results } from "./results.js";
 import { Search } from "./search.js";
 import { Selection } from "./selection.js";
 import { Setup } from "./setup.js";
@@ -33,6 +33,7 @@ function Sorter({ state, images, change }) {
   const sorting = {
     base,
     version,
+    learnt: summary.version,
     plan,
     classes,
     assessment,
@@ -84,10 +85,21 @@ function Sorter({ state, images, change }) {
         }
       </section>
       <${Classes} sorting=${sorting} />
-      <${Accuracy} sorting=${sorting} show=${() => setView("results")} />
+      ${
+        view !== "audit" &&
+        html`
+          <${Accuracy} sorting=${sorting} show=${() => setView("results")} />
+        `
+      }
       <${Search} sorting=${sorting} search=${state.search} />
     </aside>
     <${VIEWS[view]} sorting=${sorting} tabs=${tabs} state=${state} images=${images} />
+    ${
+      view === "suggestions" &&
+      html`
+        <aside class="right"><${LiveConfusion} sorting=${sorting} /></aside>
+      `
+    }
     ${
       (view === "map" || view === "fields") &&
       html`

@@ -27,6 +27,12 @@ const Slider = ({ name, label, ...rest }) => html`
   </label>
 `;
 
+/** Put the menu under its button. */
+function hang({ currentTarget: button }) {
+  const box = button.getBoundingClientRect();
+  button.popoverTargetElement.style.inset = `${box.bottom + 8}px ${innerWidth - box.right}px auto auto`;
+}
+
 export function DisplayMenu() {
   const sigma = SIGMAS[display.use().smoothing];
   return html`
@@ -34,6 +40,7 @@ export function DisplayMenu() {
       type="button"
       class="button quiet square"
       popovertarget="display"
+      onClick=${hang}
       title="Contrast and low-pass"
       aria-label="Contrast and low-pass"
     >
