@@ -1,6 +1,7 @@
 """Reconstruction and refinement of the beta-galactosidase particles, and a large simulated refinement.
 
-Run ``python -m benchmarks.volumes [reconstruct] [refine] [seeds] [scale]``. The first needs ``relion_reconstruct``.
+Run ``python -m benchmarks.volumes [reconstruct] [refine] [seeds] [scale[=COUNT]]``.
+The first needs ``relion_reconstruct``.
 """
 
 import json
@@ -142,4 +143,5 @@ if __name__ == "__main__":
     }
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
-            parts[part](Path(folder))
+            name, *count = part.split("=")
+            parts[name](Path(folder), *map(int, count))

@@ -79,6 +79,7 @@ def test_a_stopped_run_writes_nothing_and_resumes_to_the_same_map(barrel, refine
     ("options", "message"),
     [
         ({"symmetry": "Q4"}, "no symmetry 'Q4'"),
+        ({"symmetry": "D2"}, "does not have D2 symmetry"),
         ({"diameter": 156}, "written as 180A"),
         ({"start_resolution": 3}, "must be from 12.0 to"),
         ({"reference": "absent.mrc"}, "no map file"),

@@ -43,3 +43,12 @@ class Projector:
         values[1] *= signs
         gradient[:, 0] *= signs
         return values, gradient
+
+
+def asymmetry(volume: torch.Tensor, matrices: torch.Tensor, radius: float) -> float:
+    """The share of a map's detail, to ``radius`` cycles a box, that averaging over a group would remove."""
+    steps = torch.linspace(-radius, radius, 15).to(volume)
+    k = torch.cartesian_prod(steps, steps, steps)
+    k = k[k.norm(dim=1) < radius].T
+    values = Projector(volume, radius).values(matrices.transpose(0, 1) @ k) * k.norm(dim=0)
+    return float(1 - values.mean(1).square().sum() / values.square().mean(1).sum())

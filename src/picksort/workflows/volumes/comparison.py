@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from picksort.particles.volumes.fsc import REFERENCE
 from picksort.particles.volumes.poses import from_euler
 from picksort.reports.curves import show_curves
 from picksort.reports.html import Page
+from picksort.reports.notebook import Drawn
 from picksort.reports.style import new_figure
 from picksort.reports.volumes import fsc_figure, surfaces_figure
 from picksort.workflows.runner import Skipped
@@ -42,7 +44,7 @@ _HEADINGS = {
 
 
 @dataclass
-class Comparison:
+class Comparison(Drawn):
     """What ``compare`` found. After ``review``, only ``union`` is filled in."""
 
     union: pd.DataFrame
@@ -120,6 +122,18 @@ class Comparison:
         }
         return counts | records | {"notes": self.notes}
 
+    def within_figure(self) -> Any:
+        """The figure of each set's own FSC."""
+        names = dict.fromkeys(name for name, _ in self.maps)
+        curves = {
+            f"{name}, {stage}": self.maps[name, stage].curve for name in names for stage in STAGES[::-1]
+        }
+        return fsc_figure(curves, self.width, "Within each set", pairs=True)
+
+    def views(self) -> list[Any]:
+        """The table of the sets, and their FSCs; after a review, the union."""
+        return [self.sets, self.within_figure()] if self.maps else [self.sets if self.scores else self.union]
+
     def page(self, sheet: Path) -> Page:
         """The report, with the contact sheet of the union's classes."""
         page = Page("Comparison of picks")
@@ -151,12 +165,8 @@ class Comparison:
             for stage in STAGES
         }
         page.picture(surfaces_figure(surfaces), "Each map is filtered to its own resolution.")
-        names = list(surfaces[STAGES[0]])
-        within = {
-            f"{name}, {stage}": self.maps[name, stage].curve for name in names for stage in STAGES[::-1]
-        }
         page.picture(
-            fsc_figure(within, self.width, "Within each set", pairs=True),
+            self.within_figure(),
             "Unmasked FSC of independent halves, at equal particle counts. A purer set has the higher curve.",
         )
         if self.cross_curves:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from picksort.formats.volumes import MapFile, open_map
 from picksort.particles.volumes.filters import rescaled
 from picksort.particles.volumes.fsc import REFERENCE, masked_correlation, shell_correlation
 from picksort.particles.volumes.superposition import Placement, superpose
+from picksort.reports.notebook import Drawn
 from picksort.workflows.volumes.checks import check_memory, check_not_inputs
 from picksort.workflows.volumes.results import fsc_table, resolution_at
 
@@ -32,7 +34,7 @@ _LABELS = {
 
 
 @dataclass(frozen=True)
-class FscResult:
+class FscResult(Drawn):
     """Two maps' correlation, shell by shell."""
 
     curves: dict[str, np.ndarray]
@@ -69,6 +71,13 @@ class FscResult:
         return f"Resolution {low} at FSC 0.143, {high} at 0.5" + (
             " (masked, corrected)." if "masked" in self.curves else "."
         )
+
+    def views(self) -> list[Any]:
+        """The figure of the curves."""
+        from picksort.reports.volumes import fsc_figure
+
+        named = {_LABELS[name]: curve for name, curve in self.curves.items()}
+        return [fsc_figure(named, self.width, self.summary(), self.unit)]
 
     def figures(self) -> dict[str, object]:
         """The figures, for JSON."""
@@ -182,7 +191,5 @@ def _write(result: FscResult, out: PathLike | None, plot: PathLike | None, outpu
         write_table(result.table, outputs.stage(out))
     if plot is not None:
         from picksort.reports.style import save_figure  # Matplotlib is slow to load.
-        from picksort.reports.volumes import fsc_figure
 
-        named = {_LABELS[name]: curve for name, curve in result.curves.items()}
-        save_figure(fsc_figure(named, result.width, result.summary(), result.unit), outputs.stage(plot))
+        save_figure(result.views()[0], outputs.stage(plot))

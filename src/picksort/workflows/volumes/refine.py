@@ -16,8 +16,9 @@ from picksort.formats.particles import Stacks, read_particles, write_particles
 from picksort.formats.volumes import open_map, with_poses, with_sizes
 from picksort.imaging.device import choose_device
 from picksort.particles.stack import Stack
-from picksort.particles.volumes.filters import rescaled
+from picksort.particles.volumes.filters import masked, rescaled, soft_sphere
 from picksort.particles.volumes.poses import Poses, to_euler
+from picksort.particles.volumes.projection import asymmetry
 from picksort.particles.volumes.reconstruction import reconstruct_halves
 from picksort.particles.volumes.refinement import DONE, Iteration, Refinement, State, is_informative
 from picksort.particles.volumes.search import Viewer
@@ -34,6 +35,7 @@ _MASK = 0.85
 _START_CYCLES = 5
 """The default starting filter passes this many cycles across the diameter."""
 _LEAST_DIAMETER_PX = 12
+_AXES_CYCLES, _MOST_ASYMMETRY = 8, 0.25
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,21 @@ def read_reference(path: PathLike, stack: Stack, settings: RefineSettings) -> to
     if voxels.min() == voxels.max():
         raise PicksortError(f"The map {path} is blank.")
     volume = rescaled(torch.from_numpy(voxels / np.abs(voxels).max()), stack.box, stack.pixel_size / step)
+    _check_axes(volume, path, settings)
     return volume.to(settings.device)
+
+
+def _check_axes(volume: torch.Tensor, path: PathLike, settings: RefineSettings) -> None:
+    """Symmetry imposed about the wrong axes would give a wrong map, whose halves agree."""
+    group, box = settings.symmetry, len(volume)
+    inside = masked(volume, soft_sphere(box, settings.diameter_px / box, volume.device))
+    radius = min(_AXES_CYCLES * box / settings.diameter_px, box / 2)
+    if asymmetry(inside, torch.tensor(group.matrices).float(), radius) > _MOST_ASYMMETRY:
+        raise PicksortError(
+            f"The reference {path} does not have {group.name} symmetry about RELION's axes and the centre of its "
+            f"box. {'Try the other of I1 and I2. Or turn' if group.order == 60 else 'Turn'} it to those axes "
+            "(relion_align_symmetry does), or leave it out to have a model built."
+        )
 
 
 def refine_stack(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from picksort.particles.volumes.fsc import HALVES, REFERENCE, last_shell, shell_
 from picksort.particles.volumes.poses import Poses
 from picksort.particles.volumes.surface import contour_level, shaded
 from picksort.particles.volumes.symmetry import Symmetry
+from picksort.reports.notebook import Drawn
 
 _DATA = ("map.mrc", "half1.mrc", "half2.mrc", "filtered.mrc", "fsc.csv")
 PICTURES = ("map.png", "fsc.png", "views.png")
@@ -43,7 +45,7 @@ def fsc_table(curves: dict[str, np.ndarray], width: float) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class MapResult:
+class MapResult(Drawn):
     """A map and its half maps, each ``[z, y, x]``, unmasked and unfiltered."""
 
     map: np.ndarray
@@ -100,6 +102,17 @@ class MapResult:
         level = contour_level(volume)
         return [shaded(volume, torch.tensor(pose).float(), level).numpy() for pose in poses]
 
+    def views(self) -> list[Any]:
+        """The figures of the map, of its FSC and of the viewing directions."""
+        from picksort.reports.volumes import fsc_figure, map_figure, views_figure
+
+        directions = self.poses.matrices[:: 1 + len(self.poses) * self.symmetry.order // _MOST_VIEWS, 2]
+        return [
+            map_figure(self.filtered, self.surfaces(), self.pixel_size),
+            fsc_figure({"fsc": self.curve}, self.width, self.summary()),
+            views_figure((directions @ self.symmetry.matrices).reshape(-1, 3), len(self.poses)),
+        ]
+
     def summary(self) -> str:
         """The resolution, as a sentence."""
         if self.resolution is None:
@@ -148,13 +161,6 @@ def write_map(result: MapResult, outputs: Outputs) -> None:
     write_table(result.fsc, outputs.stage(files["fsc.csv"]))
     if PICTURES[0] in files:
         from picksort.reports.style import save_figure  # Matplotlib is slow to load.
-        from picksort.reports.volumes import fsc_figure, map_figure, views_figure
 
-        views = result.poses.matrices[:: 1 + len(result.poses) * result.symmetry.order // _MOST_VIEWS, 2]
-        figures = (
-            map_figure(result.filtered, result.surfaces(), result.pixel_size),
-            fsc_figure({"fsc": result.curve}, result.width, result.summary()),
-            views_figure((views @ result.symmetry.matrices).reshape(-1, 3), len(result.poses)),
-        )
-        for name, figure in zip(PICTURES, figures, strict=True):
+        for name, figure in zip(PICTURES, result.views(), strict=True):
             save_figure(figure, outputs.stage(files[name]))
