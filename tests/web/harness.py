@@ -1,6 +1,8 @@
 """Folders of simulated images, and a client that talks to a workbench in this process."""
 
 import base64
+import contextlib
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +51,18 @@ def picks_csv(places, **columns):
 def found_share(xy, truth):
     """The share of ``truth`` that has one of the places close by."""
     return (np.linalg.norm(np.asarray(xy)[:, None] - truth, axis=2).min(axis=0) < SCENE.diameter / 3).mean()
+
+
+def repeat(exported, folder, cli):
+    """Run an export's commands in this process, from its folder. They write to ``again/``."""
+    for line in (exported / "repeat.sh").read_text().splitlines():
+        if line.startswith("picksort"):
+            with contextlib.chdir(exported):
+                finished = cli(
+                    *shlex.split(line.replace("$IMAGES", str(folder)).replace("$OUT", "again"))[1:]
+                )
+            assert finished.status == 0, finished.err
+    return exported / "again"
 
 
 class Client:

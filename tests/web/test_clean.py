@@ -1,5 +1,4 @@
 import io
-import shlex
 from zipfile import ZipFile
 
 import mrcfile
@@ -8,7 +7,7 @@ import pandas as pd
 import pytest
 import starfile
 
-from tests.web.harness import found_share, picks_csv
+from tests.web.harness import found_share, picks_csv, repeat
 
 
 @pytest.fixture
@@ -61,14 +60,7 @@ def test_the_kept_particles_are_exported_whole_and_the_commands_run(client, trut
     assert (
         f"{exported.name}/{stack}" in ZipFile(io.BytesIO(client.get(f"exports/{exported.name}"))).namelist()
     )
-    lines = [
-        line for line in (exported / "repeat.sh").read_text().splitlines() if line.startswith("picksort")
-    ]
-    for line in lines:
-        assert (
-            cli(*shlex.split(line.replace("$IMAGES", str(folder)).replace("$OUT", "again"))[1:]).status == 0
-        )
-    assert len(starfile.read("again/kept.star")["particles"]) > 100
+    assert len(starfile.read(repeat(exported, folder, cli) / "kept.star")["particles"]) > 100
     assert list(client.ids) == list(truth)
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from picksort.core.errors import CancelledError
 from picksort.picking.methods import METHODS
 from picksort.web.app import PAGE
-from tests.web.harness import SCENE, found_share, picks_csv
+from tests.web.harness import SCENE, found_share, picks_csv, repeat
 
 
 @pytest.fixture
@@ -203,3 +203,18 @@ def test_a_stopped_training_changes_nothing_and_the_page_is_answered_meanwhile(c
     client.wait("pick", "stopped")
     state = client.get("state")
     assert ("picker" in state["settings"], state["history"]["undo"]) == (False, "Mark junk")
+
+
+@pytest.mark.parametrize("pixel_size", [None, 2.5])
+def test_the_command_repeats_the_picks_also_when_the_files_pixel_size_is_wrong(
+    client, folder, cli, pixel_size
+):
+    client.post("clean/optics", pixel_size=pixel_size)
+    client.run("pick/train", "pick", method="blob")
+    client.post("pick/threshold", threshold=0.3)
+    exported = client.export()
+    ours, again = (
+        pd.read_csv(each / "picks.csv")[["x", "y", "score"]]
+        for each in (exported, repeat(exported, folder, cli))
+    )
+    np.testing.assert_allclose(ours, again, atol=0.011)

@@ -1,10 +1,8 @@
-import shlex
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.web.harness import MARKUP, picks_csv
+from tests.web.harness import MARKUP, picks_csv, repeat
 
 
 @pytest.fixture
@@ -111,9 +109,7 @@ def test_the_search_rearranges_the_map_restarts_on_new_labels_and_stops(taught):
     assert taught.post(f"{taught.base}/search", mode="off")["search"]["features"] == []
 
 
-def test_names_stay_text_and_an_export_comes_back_in_and_repeats(
-    taught, connect, folder, tmp_path, cli, monkeypatch
-):
+def test_names_stay_text_and_an_export_comes_back_in_and_repeats(taught, connect, folder, tmp_path, cli):
     taught.post("sort/classes/rename", name="metaphase", to=MARKUP)
     taught.post("sort/classes/rename", name="apoptotic", to="=1+1")
     taught.post(f"{taught.base}/audit", count=3)
@@ -127,10 +123,7 @@ def test_names_stay_text_and_an_export_comes_back_in_and_repeats(
     other.upload("labels", (exported / "labels.csv").read_bytes())
     other.base = other.measure()
     assert (labelled(other), other.get(f"{other.base}/summary")["audit"]["drawn"]) == (labelled(taught), 3)
-    monkeypatch.chdir(exported)
-    line = (exported / "repeat.sh").read_text().splitlines()[-1]
-    assert cli(*shlex.split(line.replace("$IMAGES", str(folder)).replace("$OUT", "again"))[1:]).status == 0
-    assert pd.read_csv("again/classes.csv")["label"].equals(classes["label"])
+    assert pd.read_csv(repeat(exported, folder, cli) / "classes.csv")["label"].equals(classes["label"])
 
 
 def test_labels_follow_their_objects_through_picking_again_new_images_and_reopening(connect, folder, truth):

@@ -47,7 +47,7 @@ function Workbench({ state }) {
       offline.use() &&
       html`
         <div class="banner bad" role="alert">
-          The workbench has stopped. All that it showed as done is saved. Run${" "}
+          No answer from the workbench. All that it showed as done is saved. Check any SSH tunnel, or run${" "}
           <code>picksort open</code>
           ${" "} again, and open the new address.
         </div>

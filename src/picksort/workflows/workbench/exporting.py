@@ -131,7 +131,9 @@ def _picks(job: _Export) -> None:
 
         model = replace(picking.model(), threshold=picking.threshold)
         write_picker(model, job.stage("picker.safetensors", "The trained picker, with your threshold."))
-        job.command("pick", "$IMAGES", "--model", "picker.safetensors", "--out", job.picks)
+        # The pixel size that the model records may be the user's, and not that of the files.
+        size = ["--diameter", model.diameter] if "pixel_size" in job.bench.fitting.optics else []
+        job.command("pick", "$IMAGES", "--model", "picker.safetensors", *size, "--out", job.picks)
     problems = picking.summary()["problems"]
     job.notes += [
         f"{library.entry(image).title} has no picks: {reason}."
