@@ -129,3 +129,13 @@ def test_markers_of_a_whole_movie_are_not_put_on_its_first_frame(cli, shared, tm
     planes = pd.read_csv(tmp_path / "a.csv")["z"]
     assert len(planes) == 617 and f"{(planes > 0).sum()} lie on a plane" in done.out
     assert "differ in z" in cli("convert", markers, tmp_path / "a.spi", "--images", folder).err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("b.box", "8 3 4 4\n"), ("b.star", "data_\nloop_\n_rlnCoordinateX\n_rlnCoordinateY\n10 5\n")],
+)
+def test_binned_picks_are_scaled_before_a_tiffs_rows_are_mirrored(cli, folder, name, content):
+    (folder / name).write_text(content)
+    assert cli("convert", name, "out.csv", "--scale", 4, "--images", "raw/b.tif").status == 0
+    assert pd.read_csv(folder / "out.csv")[["x", "y"]].to_numpy().tolist() == [[40, 63 - 20]]

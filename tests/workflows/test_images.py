@@ -9,7 +9,10 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
 from picksort.formats.images import write_mrc
 from picksort.formats.picks import read_picks
+from picksort.formats.rasters import raster_suffix
+from picksort.formats.screens import join_channels
 from picksort.workflows.images import Reading, open_images, reading_as
+from picksort.workflows.info import describe_images
 from picksort.workflows.runner import Runner
 
 PLANE = np.arange(35, dtype=np.uint16).reshape(5, 7)
@@ -184,3 +187,15 @@ def test_an_image_that_a_table_names_can_bring_its_other_channels(tmp_path):
         corners(open_images(first)) == corners(open_images(first, channels=False, all_channels=True)) == [[0]]
     )
     assert corners(open_images(first, all_channels=True)) == [[0, 1]]
+
+
+def test_arrays_are_described_as_files_are():
+    table, skipped = describe_images([np.zeros((5, 7)), np.zeros((2, 6, 9)), np.zeros(3)])
+    assert table[["axes", "width", "height"]].to_numpy().tolist() == [["YX", 7, 5], ["CYX", 9, 6]]
+    assert "2D or 3D array" in skipped[0].reason
+
+
+@pytest.mark.parametrize("suffix", [".mrc", ".mrc.gz"])
+def test_a_compressed_mrc_file_counts_as_mrc(suffix):
+    assert not join_channels([f"/d/a_w1{suffix}", f"/d/a_w2{suffix}"]).order
+    assert raster_suffix(f"a{suffix}") == ".mrc"

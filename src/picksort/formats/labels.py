@@ -13,7 +13,7 @@ from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS
 from picksort.formats.cellprofiler import is_cellprofiler, read_cellprofiler
 from picksort.formats.inputs import PathLike, find_images, resolve_names
-from picksort.formats.tables import read_table, to_numbers
+from picksort.formats.tables import number_columns, read_table, to_numbers
 
 Table: TypeAlias = PathLike | pd.DataFrame
 Labels: TypeAlias = Table | Iterable[Table]
@@ -113,17 +113,12 @@ def read_features(source: Table, known: Iterable[str]) -> tuple[pd.DataFrame, pd
     known = list(known)
     table = read_rows(read_cellprofiler(str(source), known) if is_cellprofiler(source) else source, known)
     name, places = table.attrs["name"], [column for column in ("image", *_NUMERIC) if column in table]
-    numbers = {}
-    for column, values in table.drop(columns=[*places, "written"]).items():
-        if column.casefold() in ("label", "role", "group"):
-            continue
-        if not pd.api.types.is_float_dtype(values):
-            values = values.mask(values.str.lower().isin(["inf", "-inf", "#n/a"]), "")
-            if values[values != ""].str.fullmatch(r"[-−+\d.,eE]+").mean() < 0.5:
-                continue
-            values = to_numbers(values, f"{name}, line", required=False)
-        if values.notna().any():
-            numbers[column] = values.where(np.isfinite(values))
-    if not numbers:
+    given = table.drop(columns=[*places, "written"])
+    given = given[[column for column in given if column.casefold() not in ("label", "role", "group")]]
+    floats = given.select_dtypes("floating").astype(float)
+    numbers = number_columns(given.drop(columns=floats.columns), f"{name}, line")
+    numbers = pd.concat([numbers, floats.where(np.isfinite(floats))], axis=1)
+    numbers = numbers.reindex(columns=given.columns).dropna(axis="columns", how="all")
+    if numbers.columns.empty:
         raise PicksortError(f"{name} has no columns of numbers to use as features.")
-    return table[places], pd.DataFrame(numbers)
+    return table[places], numbers

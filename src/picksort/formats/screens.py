@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
-from picksort.core.names import MRC_SUFFIXES, some_of, strip_suffix
+from picksort.core.names import MRC_SUFFIXES, PACKED_MRC_SUFFIXES, some_of, strip_suffix
 from picksort.core.reference import Ref
 from picksort.formats.inputs import natural_order
 
@@ -57,7 +57,8 @@ class ChannelFiles:
 def _split(marker: re.Pattern[str], name: str) -> tuple[str, str] | None:
     """A path without its channel's marker, and that marker."""
     start = name.rfind(os.sep) + 1
-    if name.lower().endswith(MRC_SUFFIXES) or not (found := list(marker.finditer(name, start))):
+    is_mrc = name.lower().endswith(MRC_SUFFIXES + PACKED_MRC_SUFFIXES)
+    if is_mrc or not (found := list(marker.finditer(name, start))):
         return None
     last = found[-1]
     return name[: last.start()] + name[last.end() :], last[last.lastindex or 0].casefold()

@@ -16,7 +16,7 @@ from picksort.formats.outputs import Outputs
 from picksort.formats.picks import Picks, is_junk, read_picks, write_picks
 from picksort.formats.picks.base import Subject, between_row_orders
 from picksort.formats.picks.boxes import CRYOLO_THRESHOLD
-from picksort.formats.picks.catalogue import PER_IMAGE, format_for
+from picksort.formats.picks.catalogue import PER_IMAGE, format_for, mirrors_of
 from picksort.formats.picks.reading import find_format
 from picksort.formats.picks.writing import holds
 from picksort.formats.star import read_star, write_star
@@ -94,7 +94,7 @@ def convert(
     weak = threshold is not None or written in ("csv", "cbox")
     extras = written in ("star", "particles")
     picks = read_picks(source, found.names, must_match=False, format=source_format, weak=weak, extras=extras)
-    picks = _changed(picks, threshold, scale, flip_y, PER_IMAGE[read].mirrors if read in PER_IMAGE else ())
+    picks = _changed(picks, threshold, scale, flip_y, mirrors_of(read))
     names, listed = picks["image"].unique().tolist(), {str(name): name for name in found.names}
     if listed and names and not listed.keys() & set(names):
         raise PicksortError(f"None of the picks is on the images given. They name {some_of(names)}.")
@@ -192,11 +192,9 @@ def _outside(picks: pd.DataFrame, listed: Mapping[str, str]) -> list[str]:
     ]
     counts = [[own.count(axis) if own else np.nan for axis in "XYTZ"] for own in layouts]
     ends, places = np.reshape(counts, (-1, 4))[codes], picks.reindex(columns=list("xytz")).to_numpy(float)
+    off_edge = np.abs(places[:, :2] - ends[:, :2] / 2) > ends[:, :2] / 2 + 1
     beyond = {
-        "outside their image. Were they picked at another binning (--scale)?": np.abs(places - ends / 2)[
-            :, :2
-        ]
-        > ends[:, :2] / 2 + 1,
+        "outside their image. Were they picked at another binning (--scale)?": off_edge,
         "on a plane or a time that their image does not have.": places[:, 2:] >= ends[:, 2:],
     }
     return [f"{rows.any(axis=1).sum():,} lie {where}" for where, rows in beyond.items() if rows.any()]

@@ -16,13 +16,11 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import PICTURE_SUFFIXES, ImageName, some_of
 from picksort.core.reference import Ref
 from picksort.formats.images import Image, Layout, ZChoice, read_image, read_layouts
-from picksort.formats.images.layout import Series, series_of
+from picksort.formats.images.arrays import array_series
 from picksort.formats.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
 from picksort.formats.inputs import PathLike, find_images
 from picksort.formats.journal import stamp
 from picksort.formats.screens import ChannelFiles, Channels, join_channels, name_fields, other_channels
-
-_MOST_UNNAMED_CHANNELS = 16
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class ImageSet:
         """The whole image of a reference, which need not be one of ``refs``. Its pixels are all finite."""
         z, axes = self.reading.z, self.reading.axes
         if ref.image in self.arrays:
-            image = read_plane([_array_series(self.arrays[ref.image], axes)], ref, z)
+            image = read_plane([array_series(self.arrays[ref.image], axes)], ref, z)
         else:
             files = self.joined.files(ref.image)
             image = _as_one([read_image(replace(ref, image=file), z=z, axes=axes) for file in files])
@@ -101,6 +99,12 @@ class ImageSet:
         ):
             raise BadImageError("it has pixels that are NaN or infinite")
         return Image(pixels, self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size)
+
+    def read_layouts(self, name: str) -> list[Layout]:
+        """The axes of each series of a file, from its header alone, or of an array."""
+        if name in self.arrays:
+            return [array_series(self.arrays[name], self.reading.axes).layout]
+        return read_layouts(name, self.reading.axes)
 
     def identity(self, ref: Ref) -> tuple[object, ...]:
         """What changes when any file behind an image does, or the way in which it is read."""
@@ -251,27 +255,10 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
 def _layouts(name: str, images: ImageSet) -> list[Layout]:
     """Empty for a plain picture, and for a bad image, which the runner names when it comes to it."""
     try:
-        if name in images.arrays:
-            return [_array_series(images.arrays[name], images.reading.axes).layout]
-        return [] if name.lower().endswith(PICTURE_SUFFIXES) else read_layouts(name, images.reading.axes)
+        is_picture = name not in images.arrays and name.lower().endswith(PICTURE_SUFFIXES)
+        return [] if is_picture else images.read_layouts(name)
     except BadImageError:
         return []
-
-
-def _array_series(array: np.ndarray, axes: str | None) -> Series:
-    described = f"{array.dtype} of shape {array.shape}"
-    if array.dtype.kind not in "buif" or not array.size or array.ndim < 2:
-        raise BadImageError(f"an image is a 2D or 3D array of real numbers, not {described}")
-    if array.ndim == 2 and (axes is None or len(axes) > 2):
-        axes = "YX"
-    elif axes is None and array.ndim == 3 and min(array.shape[::2]) <= _MOST_UNNAMED_CHANNELS:
-        axes = "YXC" if array.shape[-1] < array.shape[0] else "CYX"
-    if axes is None or len(axes) != array.ndim:
-        raise BadImageError(
-            f"it is an array of {described}: give a list of images, or open_images(array, axes=...) with "
-            "a letter for each axis, such as 'PYX' for separate images or 'ZYX'"
-        )
-    return series_of(axes, array.shape, lambda _: array, 0)
 
 
 def _as_one(channels: list[Image]) -> Image:

@@ -4,7 +4,6 @@ import pandas as pd
 
 from picksort.core.errors import BadImageError
 from picksort.core.reference import Ref
-from picksort.formats.images import read_layouts
 from picksort.workflows.images import Images, open_images
 from picksort.workflows.runner import Skipped
 
@@ -19,7 +18,7 @@ def describe_images(images: Images) -> tuple[pd.DataFrame, list[Skipped]]:
     for name in map(str, found.names):
         try:
             files = found.joined.files(name)
-            layouts = found.layouts.get(name) or read_layouts(name, found.reading.axes)
+            layouts = found.layouts.get(name) or found.read_layouts(name)
         except BadImageError as error:
             skipped.append(Skipped(Ref(name), str(error)))
             continue
@@ -33,6 +32,6 @@ def describe_images(images: Images) -> tuple[pd.DataFrame, list[Skipped]]:
             for layout in layouts
         ]
     table, fields = pd.DataFrame(rows), found.metadata
-    return table if fields is None or table.empty else table.merge(
-        fields, on="image", suffixes=("", "_name")
-    ), skipped
+    if fields is not None and not table.empty:
+        table = table.merge(fields, on="image", suffixes=("", "_name"))
+    return table, skipped

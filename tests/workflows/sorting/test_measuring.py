@@ -10,6 +10,7 @@ import safetensors.numpy
 from picksort.core.errors import CancelledError, PicksortError
 from picksort.formats import feature_cache, feature_store
 from picksort.formats.images import write_mrc
+from picksort.formats.labels import read_features
 from picksort.sorting.estimator import Sorter
 from picksort.workflows.cluster import cluster
 from picksort.workflows.sorting import features, sort
@@ -153,3 +154,18 @@ def test_a_stopped_job_goes_on_from_the_cache(cells, cache):
     with pytest.raises(CancelledError):
         features(cells.folder, features="tas", progress=stop)
     assert measured_count(cells.folder, features="tas")[0] == 26
+
+
+def test_a_table_of_features_has_one_decimal_mark(tmp_path):
+    (tmp_path / "f.csv").write_text("image;area;kind;length;none\na;1,234;x;7;\nb;inf;y;2,5;\n")
+    numbers = read_features(tmp_path / "f.csv", ["a", "b"])[1]
+    assert numbers.fillna(-1).to_dict("list") == {"area": [1.234, -1], "length": [7, 2.5]}
+
+
+def test_a_frame_of_features_keeps_the_order_of_its_numbers():
+    frame = pd.DataFrame({"image": ["a", "b"], "c": [0.5, np.inf], "kind": "x", "b": [1, 2], "Group": 7})
+    numbers = read_features(frame.assign(a=np.float32(3)), ["a", "b"])[1]
+    assert list(numbers) == ["c", "b", "a"] and numbers.fillna(-1).to_numpy().tolist() == [
+        [0.5, 1, 3],
+        [-1, 2, 3],
+    ]

@@ -145,3 +145,12 @@ def test_cellprofilers_measurements_serve_as_features(picks, tmp_path):
     )
     assert result.model.recipe.columns == ["AreaShape_Area"] and result.model.recipe.box == 32
     assert result.classes["label"].tolist() == picks["label"].tolist()
+
+
+@pytest.mark.parametrize("named", ["a_w1.tif", "a_w2.tif"])
+def test_a_table_of_picks_brings_in_the_other_channels_files(tmp_path, named):
+    for channel in (1, 2):
+        tifffile.imwrite(tmp_path / f"a_w{channel}.tif", np.full((20, 30), channel, np.uint8))
+    (tmp_path / "picks.tsv").write_text(f"image\tx\ty\n{named}\t9\t8\n")
+    objects = open_objects(tmp_path / "picks.tsv", Cutting(box=6))
+    assert [objects.read(ref).pixels[:, 0, 0].tolist() for ref in objects.refs] == [[1, 2]]

@@ -239,3 +239,8 @@ def test_real_mitotic_phases_from_forty_suggested_labels(shared):
     asked = suggest(folder / "pool", count=40, features="rings,texture").table[["image"]].merge(truth)
     classes = sort(folder / "pool", asked, features="rings,texture").classes.merge(truth, on="image")
     assert (classes["label_x"] == classes["label_y"]).mean() > 0.82
+
+
+def test_counting_by_image_takes_any_letter_case(cells):
+    counts = sort(cells.folder, cells.labels(), features="basics", by=["Image"]).counts
+    assert counts.loc[counts["by"] == "image", "value"].nunique() == 90

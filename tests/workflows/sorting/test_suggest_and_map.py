@@ -109,3 +109,11 @@ def test_the_demo_sorts_its_cells(tmp_path, monkeypatch):
     figures = demo.demo_sorting(tmp_path).figures
     assert figures["true_accuracy"] > 0.9 and figures["audit"]["count"] == 60
     assert {"map.png", "counts.csv", "classes.csv", "labels.csv"} < {path.name for path in tmp_path.iterdir()}
+
+
+def test_an_audit_outlives_a_last_batch_that_is_all_unreadable():
+    images = {f"bad{number}": np.full((4, 5), np.nan) for number in range(70)}
+    with pytest.raises(PicksortError, match="No image could be used"):
+        suggest(images, audit=True, count=3)
+    drawn = suggest(images | {"good": np.eye(4)}, audit=True, count=3)
+    assert drawn.table["image"].tolist() == ["good"] and len(drawn.skipped) == 70

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from picksort.core.errors import PicksortError
 from picksort.formats.cellprofiler import is_cellprofiler
-from picksort.formats.picks import boxes, imagej, masks, viewers
+from picksort.formats.picks import boxes, imagej, masks, relion, viewers
 from picksort.formats.picks.base import Format
 from picksort.formats.tables.workbooks import WORKBOOK_SUFFIXES
 
@@ -39,6 +39,13 @@ def named(name: str, among: tuple[str, ...]) -> str:
     if found not in among:
         raise PicksortError(f"The format '{name}' is not one of: {', '.join(among)}.")
     return found
+
+
+def mirrors_of(name: str) -> tuple[str, ...]:
+    """The image types whose rows a format counts from the last one stored."""
+    if name in ("star", "particles"):
+        return relion.MIRRORS
+    return PER_IMAGE[name].mirrors if name in PER_IMAGE else ()
 
 
 def suffix_of(path: Path) -> str:

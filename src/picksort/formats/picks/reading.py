@@ -18,7 +18,7 @@ from picksort.formats.inputs import MASK_ENDINGS, PathLike, is_our_picture, natu
 from picksort.formats.limits import check_rows, parsing
 from picksort.formats.picks import boxes, relion
 from picksort.formats.picks.base import NUMERIC, between_row_orders, joined
-from picksort.formats.picks.catalogue import PER_IMAGE, READ, format_of, named
+from picksort.formats.picks.catalogue import PER_IMAGE, READ, format_of, mirrors_of, named
 from picksort.formats.picks.imagej import counted_image
 from picksort.formats.picks.matching import Matcher
 from picksort.formats.tables import read_table, to_numbers
@@ -92,14 +92,7 @@ def read_picks(
         )
     picks["image"] = pd.array([image or name for name, image in resolved.items()], "str").take(codes)
     _check_numbers(picks, where)
-    mirrors = (
-        relion.MIRRORS
-        if name in ("star", "particles")
-        else PER_IMAGE[name].mirrors
-        if name in PER_IMAGE
-        else ()
-    )
-    return between_row_orders(picks, mirrors).reset_index(drop=True)
+    return between_row_orders(picks, mirrors_of(name)).reset_index(drop=True)
 
 
 def _check_numbers(picks: pd.DataFrame, where: str) -> None:

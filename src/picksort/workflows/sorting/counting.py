@@ -58,17 +58,15 @@ def _sets(collection: Collection, by: Sequence[str] | None) -> Iterator[tuple[st
     if by is None:
         most = min(_MOST_CONDITIONS, len(known) / 2)
         by = [name for name in known if known[name].nunique() <= most and (known[name] != "").mean() > 0.5]
-    for values in (column(known, name) for name in by):
+    columns = [column(known, name) for name in by]
+    for values in columns:
         if values.name != "image":
             for value, rows in values.groupby(values, sort=False).indices.items():
                 yield values.name, value, rows
-    if collection.objects.fields or "image" in by:
-        members, bad = (
-            known.groupby("image", sort=False).indices,
-            {item.ref.image for item in collection.skipped},
-        )
-        for image in dict.fromkeys(
-            ref.image for ref in collection.objects.fields or collection.refs[: len(known)]
-        ):
+    if collection.objects.fields or any(values.name == "image" for values in columns):
+        members = known.groupby("image", sort=False).indices
+        bad = {item.ref.image for item in collection.skipped}
+        wholes = collection.objects.fields or collection.refs[: len(known)]
+        for image in dict.fromkeys(ref.image for ref in wholes):
             if image in members or image not in bad:
                 yield "image", image, members.get(image, np.arange(0))

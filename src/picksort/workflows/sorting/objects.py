@@ -13,9 +13,10 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import PLANE_COLUMNS, Ref, table_to_refs
-from picksort.core.sizes import Size, to_pixels
+from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.formats.images import Image
 from picksort.formats.picks import Picks, read_picks
+from picksort.formats.tables import TABLE_SUFFIXES
 from picksort.workflows.images import Images, ImageSet, open_images
 from picksort.workflows.runner import Runner
 
@@ -81,19 +82,19 @@ class Cutting:
 
 
 def open_objects(images: Images, cutting: Cutting, usual_box: float | None = None) -> Objects:
-    """List the objects. A CSV file or a DataFrame in place of the images is taken as their picks."""
+    """List the objects. A table in place of the images is taken as their picks."""
     if isinstance(images, Objects):
         return images
     only = images[0] if isinstance(images, list | tuple) and len(images) == 1 else images
-    picks = None
+    named = None
     if isinstance(only, pd.DataFrame) or (
-        isinstance(only, str | os.PathLike) and str(only).lower().endswith(".csv")
+        isinstance(only, str | os.PathLike) and str(only).lower().endswith(TABLE_SUFFIXES)
     ):
-        picks = read_picks(only)
-        images = picks["image"].unique().tolist()
-    whole = open_images(images, cutting.pixel_size)
-    objects = Objects(**vars(whole))
-    picks = picks if cutting.picks is None else read_picks(cutting.picks, whole.names, must_match=False)
+        named = read_picks(only)
+        images = named["image"].unique().tolist()
+    whole = open_images(images, cutting.pixel_size, all_channels=named is not None)
+    objects, source = Objects(**vars(whole)), named if cutting.picks is None else cutting.picks
+    picks = None if source is None else read_picks(source, whole.names, must_match=False)
     if cutting.window is not None and (picks is not None or cutting.box is not None):
         raise PicksortError("Give --window, or --picks with --box, but not both.")
     if cutting.stride is not None and cutting.window is None:
@@ -109,7 +110,7 @@ def open_objects(images: Images, cutting: Cutting, usual_box: float | None = Non
 
 def _pixels(size: Size, images: ImageSet, name: str) -> float:
     pixel_size = None
-    if isinstance(size, str) and size.strip().lower().endswith(("a", "å")):
+    if in_angstroms(size):
         pixel_size = next(Runner(images).map(lambda _, image: image.pixel_size, "Reading images"))[1]
     return max(1, round(to_pixels(size, pixel_size, name)))
 

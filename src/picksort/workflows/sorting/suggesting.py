@@ -1,12 +1,14 @@
 """``suggest``: the objects to label next, more like some examples, or an audit sample."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from picksort.core.errors import PicksortError
+from picksort.core.errors import NoUsableImageError, PicksortError
+from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import refs_to_table
 from picksort.formats.inputs import PathLike
@@ -81,10 +83,8 @@ def suggest(
         check_picture(outputs, picture)
         listing = list_objects(images, labels, None, options)
         if audit:
-            objects, (chosen, skipped) = (
-                listing.objects,
-                _audit(listing, count, options.get("seed", 0), progress),
-            )
+            objects = listing.objects
+            chosen, skipped = _audit(listing, count, options.get("seed", 0), progress)
         else:
             collection = measure_objects(listing, method, None, options)
             objects, skipped = collection.objects, collection.skipped
@@ -108,8 +108,12 @@ def _audit(listing: Listing, count: int, seed: int, progress: Progress) -> tuple
     runner, chosen = Runner(listing.objects, progress), list[int]()
     while len(chosen) < count and len(order):
         batch, order = np.split(order, [max(count - len(chosen), 32)])
-        readable = dict(runner.map(lambda *_: True, "Reading images", [refs[at] for at in np.sort(batch)]))
-        chosen += [at for at in batch if refs[at] in readable]
+        with suppress(NoUsableImageError):  # Other batches may have some.
+            in_turn = [refs[at] for at in np.sort(batch)]
+            readable = dict(runner.map(lambda *_: True, "Reading images", in_turn))
+            chosen += [at for at in batch if refs[at] in readable]
+    if runner.skipped and not chosen:
+        raise NoUsableImageError(f"No image could be used. {some_of(runner.skipped)}.")
     return np.array(chosen[:count], int), runner.skipped
 
 
