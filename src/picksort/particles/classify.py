@@ -31,7 +31,7 @@ _STAGES = (
     Stage(cycles=12, passes=4, rings=1),
     Stage(cycles=16, passes=1, rings=1),
 )
-_MSA_ROUNDS = 4
+_MSA_ROUNDS = 6
 _SAMPLE, _SAMPLE_PER_CLASS = 10_000, 150
 
 
@@ -152,7 +152,7 @@ def _learn_msa(
         learner, _STAGES[0].passes + _STAGES[1].passes + again.passes * (_MSA_ROUNDS - 1), progress
     )
     for stage, basis in zip(_STAGES[:2], bases, strict=False):
-        learner.run(basis, stage, tick)
+        learner.run(basis, replace(stage, centres=False), tick)
     for rounds_left in reversed(range(_MSA_ROUNDS)):
         vectors = as_vectors(posed(learner.particles, learner.matches, bases[2]))
         clusters = cluster(vectors, settings.count, settings.seed)

@@ -46,7 +46,7 @@ def test_extract_notices_changes(project, images_of, tmp_path, box, touched, kep
 
 
 @pytest.mark.parametrize(
-    ("method", "stage", "after"), [("msa", "Learning classes", 85), ("likelihood", "Averaging", 250)]
+    ("method", "stage", "after"), [("msa", "Learning classes", 117), ("likelihood", "Averaging", 250)]
 )
 def test_classes(extracted, monkeypatch, method, stage, after):
     for module, name, value in (

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
@@ -117,7 +118,8 @@ def extract(
         writer = StackWriter(
             runner, stacks, outputs, journal, None if contrast == "auto" else contrast == "dark"
         )
-        cuts = writer.write(Cutter(by_image, box, rescale, ctfs, phase_flip))
+        with threadpool_limits(1, "blas"):  # Each core has an image of its own.
+            cuts = writer.write(Cutter(by_image, box, rescale, ctfs, phase_flip))
         rows = pd.concat([_rows(ref, cut, stacks[ref.image]) for ref, cut in cuts.items()], ignore_index=True)
         first = next(iter(cuts.values()))
         _write(rows, first.size, phase_flip, microscope or Microscope(), outputs.stage(target))
