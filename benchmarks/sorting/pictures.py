@@ -30,4 +30,4 @@ with tempfile.TemporaryDirectory() as name:
     labels = pd.read_csv(folder / "labels.csv").query("role != 'audit'")
     labels["image"] = [folder / image for image in labels["image"]]
     sort({"field": field}, labels, picks=picks, box=48, features="classic", pictures=folder / "drawn")
-    keep(folder / "drawn" / "fields" / "field.png", "sorting-field.png", 900)
+    keep(folder / "drawn" / "fields" / "field_classes.png", "sorting-field.png", 900)

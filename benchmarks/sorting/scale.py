@@ -18,7 +18,8 @@ from PIL import Image
 
 from benchmarks.common import PICKSORT, measure, report
 from benchmarks.sorting.sets import LabelledSet
-from picksort.formats.feature_cache import FOLDER_VARIABLE, FeatureCache, content_digest
+from picksort.formats.cache_folder import FOLDER_VARIABLE
+from picksort.formats.feature_cache import FeatureCache, content_digest
 from picksort.sorting.features import SETS
 from picksort.sorting.sampling import batches
 from picksort.workflows.sorting import Labelling, open_collection

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
-from picksort.formats.images import image_shape, open_mrc, read_image, read_layouts, tiff, write_mrc
+from picksort.formats.images import open_mrc, read_image, read_layouts, tiff, write_mrc
 
 RAMP = np.add.outer(np.arange(31), np.arange(45) * 5)  # 0 to 250, with odd sides.
 
@@ -244,7 +244,7 @@ class TestPictures:
         picture = PIL.Image.fromarray(RAMP.astype("u1")).convert("RGB")
         picture.save(tmp_path / name, "bmp" if "bmp" in name else "png")
         assert_pixels(read_image(tmp_path / name), RAMP)
-        assert image_shape(tmp_path / name) == RAMP.shape
+        assert read_layouts(tmp_path / name)[0].shape[:2] == RAMP.shape
 
     def test_jpeg(self, tmp_path):
         PIL.Image.fromarray(counting(9, 11, 3, dtype="u1")).save(tmp_path / "a.jpg")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from picksort.cli.common import (
+    SIZE_HELP,
     DeviceOption,
     ImagesArgument,
     JsonOption,
@@ -25,9 +26,7 @@ def denoise(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the images go, under their own names, as MRC or TIFF.")
     ] = Path("denoised"),
-    diameter: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="The particles' width: pixels, or ångströms as 180A.")
-    ] = None,
+    diameter: Annotated[str | None, typer.Option(metavar="SIZE", help=SIZE_HELP)] = None,
     examples: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Learn the textons around these particles: image,x,y.")
     ] = None,

@@ -31,3 +31,12 @@ def output_stems(refs: Sequence[Ref]) -> dict[Ref, str]:
             stems[ref] = f"{wanted}_{number}"
         taken.add(stems[ref].casefold())
     return stems
+
+
+def short_names(images: Sequence[str]) -> list[str]:
+    """A distinct name for each image, with no extension and only the folders that tell them apart."""
+    # A name that leads to no file keeps its folders, but cannot climb out of them.
+    tamed = ("/" + image.replace("\\", "/").replace(":", "").strip("/") for image in images)
+    refs = [Ref(os.path.abspath(name)) for name in tamed]  # noqa: PTH100 - Links must not be followed.
+    stems = output_stems(refs)
+    return [stems[ref] for ref in refs]

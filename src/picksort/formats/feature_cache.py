@@ -1,16 +1,14 @@
 """Features kept between commands, by the content of the image that they describe."""
 
 import hashlib
-import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import platformdirs
 
-FOLDER_VARIABLE = "PICKSORT_CACHE"
+from picksort.formats.cache_folder import cache_folder
+
 MOST_BYTES = 24 << 30
 """Past this size, the oldest quarter is dropped: room for a million colour images."""
 
@@ -31,7 +29,7 @@ class FeatureCache:
         self._database = sqlite3.connect(":memory:")  # Without a table, so that it keeps nothing.
         if not enabled:
             return
-        folder = Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("picksort"))
+        folder = cache_folder()
         with suppress(sqlite3.Error, OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._database.close()

@@ -118,16 +118,11 @@ def _listed_in(path: Path) -> dict[str, float | None]:
     return {find(name) or absolute(name): sizes.get(group) for name, group in listed.items()}
 
 
-def locate(name: str, table: Path) -> str | None:
-    """The file that a table names: beside the table, or from the working folder.
+def locator(table: Path) -> Callable[[str], str | None]:
+    """A function from a name in a table to its file: beside the table, or from the working folder.
 
     The names in a STAR or ``.cs`` file start at its project, so the folders above it are tried too.
     """
-    return locator(table)(name)
-
-
-def locator(table: Path) -> Callable[[str], str | None]:
-    """``locate`` for the many names of one table."""
     folder = table.absolute().parent
     above = folder.parents[:3] if table.suffix.lower() in (".star", ".cs") else ()
     bases = list(dict.fromkeys(map(str, (folder, Path.cwd(), *above))))

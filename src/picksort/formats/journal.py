@@ -13,10 +13,9 @@ from types import TracebackType
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from picksort.core.errors import PicksortError
-from picksort.formats.feature_cache import FOLDER_VARIABLE
+from picksort.formats.cache_folder import cache_folder
 from picksort.formats.models import read_model, write_model
 
 _KIND = "partial result"
@@ -46,8 +45,7 @@ class Journal:
 
         import joblib
 
-        cache = Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_path("picksort"))
-        parent = parent or cache / "resume"
+        parent = parent or cache_folder() / "resume"
         self.folder = parent / f".resume-{joblib.hash((version('picksort'), settings), 'sha1')}"
         self._types = {kind.__name__: kind for kind in types}
         for other in parent.glob(".resume-*"):

@@ -14,6 +14,7 @@ from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS
 from picksort.formats.cellprofiler import is_cellprofiler, read_cellprofiler
 from picksort.formats.inputs import PathLike, find_images, resolve_names
 from picksort.formats.tables import number_columns, read_table, to_numbers
+from picksort.formats.tables.frames import with_our_names
 
 Table: TypeAlias = PathLike | pd.DataFrame
 Labels: TypeAlias = Table | Iterable[Table]
@@ -43,12 +44,7 @@ def read_rows(source: Table, known: Iterable[str], required: Sequence[str] = ())
 
 def _from_frame(frame: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
     special = (*required, *_NUMERIC, "role")
-    table = frame.rename(
-        columns=lambda name: low if (low := str(name).strip().lower()) in special else str(name)
-    )
-    if missing := [name for name in required if name not in table]:
-        raise PicksortError(f"The table has no column {', '.join(missing)}.")
-    table = table.reset_index(drop=True)
+    table = with_our_names(frame, required, special, "The table").rename(columns=str)
     for name, column in table.items():
         if name in _NUMERIC:
             table[name] = to_numbers(column, "The table, row", required=False)

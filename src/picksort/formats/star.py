@@ -108,9 +108,8 @@ def _pieces(content: bytes, start: int, end: int) -> Iterator[bytes]:
 def split_rows(text: bytes) -> pa.ListArray:
     """The words of each line that has any, with quotes and ``#`` comments as in a STAR file."""
     if b'"' in text or b"'" in text or b"#" in text:
-        text = re.sub(
-            rb"\n#.*", b"", text
-        )  # The usual comment, before the next block, need not slow all rows.
+        # The usual comment, before the next block, need not slow all rows.
+        text = re.sub(rb"\n#.*", b"", text)
         if b'"' in text or b"'" in text or b"#" in text:
             rows = list(filter(None, map(_words, text.decode().split("\n"))))
             return pa.array(rows, pa.list_(pa.large_string()))

@@ -63,7 +63,12 @@ def test_picks_are_sorted_counted_and_drawn(picks, tmp_path):
     drawn = sorted(
         path.relative_to(tmp_path / "out").as_posix() for path in (tmp_path / "out").rglob("*.png")
     )
-    assert drawn == ["confusion.png", "examples.png", "fields/day1/a.png.png", "fields/day2/a.png.png"]
+    assert drawn == [
+        "confusion.png",
+        "examples.png",
+        "fields/day1/a_classes.png",
+        "fields/day2/a_classes.png",
+    ]
 
 
 def test_a_table_of_picks_stands_for_its_images_and_a_model_knows_its_box(picks, tmp_path):

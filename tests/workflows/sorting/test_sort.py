@@ -244,3 +244,16 @@ def test_real_mitotic_phases_from_forty_suggested_labels(shared):
 def test_counting_by_image_takes_any_letter_case(cells):
     counts = sort(cells.folder, cells.labels(), features="basics", by=["Image"]).counts
     assert counts.loc[counts["by"] == "image", "value"].nunique() == 90
+
+
+def test_a_file_in_place_of_the_pictures_folder_is_refused_before_the_work(cells, tmp_path):
+    (tmp_path / "taken").write_text("mine")
+    stages = []
+    with pytest.raises(PicksortError, match="not a writable folder"):
+        sort(
+            cells.folder,
+            cells.labels(),
+            pictures=tmp_path / "taken",
+            progress=lambda *step: stages.append(step),
+        )
+    assert not stages

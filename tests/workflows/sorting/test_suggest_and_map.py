@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from picksort.core.errors import PicksortError
-from picksort.formats.images import image_shape
+from picksort.formats.images import read_layouts
 from picksort.workflows.sorting import Labelling, demo, map_images, open_collection, suggest
 
 QUICK = {"features": "rings,basics"}
@@ -14,7 +14,7 @@ def test_from_no_labels_every_class_is_found(cells, tmp_path):
     assert result.table[["image"]].merge(cells.truth)["label"].nunique() == 3
     assert (
         pd.read_csv(tmp_path / "next.csv")["label"].isna().all()
-        and image_shape(tmp_path / "next.png")[1] > 300
+        and read_layouts(tmp_path / "next.png")[0].count("X") > 300
     )
 
 

@@ -8,14 +8,11 @@ from picksort.formats.images.layout import Layout
 from picksort.formats.images.mrc import open_mrc, write_mrc
 from picksort.formats.images.opening import open_file
 from picksort.formats.images.planes import Image, ZChoice, checked_axes, checked_z, read_plane
-from picksort.formats.limits import MAX_PIXELS
 
 __all__ = [
-    "MAX_PIXELS",
     "Image",
     "Layout",
     "ZChoice",
-    "image_shape",
     "open_mrc",
     "read_image",
     "read_layouts",
@@ -45,9 +42,3 @@ def read_layouts(path: str | os.PathLike[str], axes: str | None = None) -> list[
     """The axes and pixel size of each series in a file, from its header alone."""
     with open_file(Path(path), checked_axes(axes)) as series:
         return [each.layout for each in series]
-
-
-def image_shape(path: str | os.PathLike[str]) -> tuple[int, int]:
-    """The ``(height, width)`` of a file's first series, from its header alone."""
-    layout = read_layouts(path)[0]
-    return layout.count("Y"), layout.count("X")

@@ -1,4 +1,4 @@
-"""What the pick formats share: how one is described, the image that a file is about, and outlines."""
+"""What the pick formats share: how one is described, the image that a file is about, and its columns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from picksort.core.reference import PLANE_COLUMNS
 from picksort.formats.images import Layout, read_layouts
 
 NUMERIC = ("x", "y", "score", "box", "diameter", *PLANE_COLUMNS)
-JUNK = "junk"
 
 Columns = dict[str, Any]
 """One file's picks: ``x`` and ``y`` and perhaps more, each an array or a list."""
@@ -129,31 +128,6 @@ def from_rows(rows: Sequence[tuple[Any, ...]], names: Sequence[str]) -> Columns:
     return columns
 
 
-def outline_centre(rings: Sequence[Any]) -> tuple[float, float, float]:
-    """The centroid ``(x, y)`` of outlines of ``(n, 2)`` corners, and the diameter of a disc of their area."""
-    moments, area = np.zeros(2), 0.0
-    corners = [np.asarray(ring, float)[:, :2] for ring in rings]
-    for here in corners:
-        after = np.roll(here, -1, axis=0)
-        cross = here[:, 0] * after[:, 1] - after[:, 0] * here[:, 1]
-        sign = np.sign(cross.sum())
-        moments, area = moments + sign * cross @ (here + after) / 6, area + sign * cross.sum() / 2
-    x, y = moments / area if area > 0 else np.concatenate(corners).mean(axis=0)
-    return x, y, 2 * np.sqrt(area / np.pi)
-
-
 def plane_numbers(picks: pd.DataFrame, name: str) -> np.ndarray:
     """The column ``t`` or ``z`` as whole numbers, with 0 where it is not set."""
     return picks[name].fillna(0).to_numpy(int) if name in picks else np.zeros(len(picks), int)
-
-
-def is_junk(picks: pd.DataFrame) -> pd.Series:
-    """Which rows are counter-examples: those labelled ``junk``, in any letter case."""
-    if "label" not in picks:
-        return pd.Series(False, index=picks.index)
-    return picks["label"].str.strip().str.lower() == JUNK
-
-
-def without_junk(picks: pd.DataFrame) -> pd.DataFrame:
-    """The rows that are not counter-examples."""
-    return picks[~is_junk(picks)] if "label" in picks else picks

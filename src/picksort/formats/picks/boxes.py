@@ -8,7 +8,8 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import DM_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
-from picksort.formats.picks.base import Columns, Format, Subject, from_rows, outline_centre
+from picksort.formats.picks.base import Columns, Format, Subject, from_rows
+from picksort.formats.picks.outlines import outline_centre
 from picksort.formats.star import as_words, loop_header, read_blocks, split_rows
 from picksort.formats.tables import as_floats, read_text, read_utf8
 from picksort.formats.tables.writing import joined_lines

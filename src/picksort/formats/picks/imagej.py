@@ -11,7 +11,8 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.formats.limits import MAX_UNPACKED_BYTES, check_file, open_archive, parsing
-from picksort.formats.picks.base import Columns, Format, Subject, from_rows, outline_centre, plane_numbers
+from picksort.formats.picks.base import Columns, Format, Subject, from_rows, plane_numbers
+from picksort.formats.picks.outlines import outline_centre
 from picksort.formats.tables import read_text
 
 _AUTOMATIC_NAME = re.compile(r"(\d{4,6}-){1,2}\d{4,6}(-\d+)?|")
@@ -38,9 +39,8 @@ def _read_rois(path: Path, image: Subject) -> Columns:
         rows = [row for content in contents for row in _roi_rows(ImagejRoi.frombytes(content), path, image)]
     columns = from_rows(rows, ("x", "y", "diameter", "label", "t", "z"))
     planes = image.planes(t=columns.pop("t"), z=columns.pop("z"))
-    if (
-        image.layout and image.count("TZ") == 1
-    ):  # On a single plane, such as a projection, ImageJ shows them all.
+    # On a single plane, such as a projection, ImageJ shows them all.
+    if image.layout and image.count("TZ") == 1:
         return columns
     return columns | {name: values for name, values in planes.items() if np.isfinite(values).any()}
 

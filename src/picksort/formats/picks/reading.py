@@ -22,6 +22,7 @@ from picksort.formats.picks.catalogue import PER_IMAGE, READ, format_of, mirrors
 from picksort.formats.picks.imagej import counted_image
 from picksort.formats.picks.matching import Matcher
 from picksort.formats.tables import read_table, to_numbers
+from picksort.formats.tables.frames import with_our_names
 
 Picks: TypeAlias = PathLike | pd.DataFrame
 
@@ -150,11 +151,8 @@ def _formats_in(folder: Path) -> dict[str, list[Path]]:
 
 
 def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
-    ours = ("image", "label", *NUMERIC)
-    picks = frame.rename(columns=lambda name: low if (low := str(name).strip().lower()) in ours else name)
-    if missing := [name for name in ("image", "x", "y") if name not in picks]:
-        raise PicksortError(f"The table of picks has no column {', '.join(missing)}.")
-    picks = pd.DataFrame(picks.reset_index(drop=True).astype({"image": str}))
+    picks = with_our_names(frame, ["image", "x", "y"], ["label", *NUMERIC], "The table of picks")
+    picks = pd.DataFrame(picks.astype({"image": str}))
     if picks["image"].isna().any():
         raise PicksortError(f"The table of picks, row {picks['image'].isna().idxmax()}: image is empty.")
     for name in picks.columns.intersection(NUMERIC):

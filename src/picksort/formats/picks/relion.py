@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import TIFF_SUFFIXES, NameIndex, strip_suffix
-from picksort.core.reference import Ref
-from picksort.core.stems import output_stems
+from picksort.core.stems import short_names
 from picksort.formats.inputs import locator
 from picksort.formats.outputs import Outputs
-from picksort.formats.picks.base import NUMERIC, Columns, is_junk, joined
+from picksort.formats.picks.base import NUMERIC, Columns, joined
+from picksort.formats.picks.junk import is_junk
 from picksort.formats.star import as_words, loop_header, read_blocks, write_star
 from picksort.formats.tables import as_floats, read_text, relative_names
 from picksort.formats.tables.writing import joined_lines
@@ -137,23 +137,13 @@ def project_names(images: Sequence[str], root: Path) -> list[str]:
     return names
 
 
-def short_names(images: Sequence[str]) -> list[str]:
-    """A distinct name for each image, with no extension and only the folders that tell them apart."""
-    # A name that leads to no file keeps its folders, but cannot climb out of them.
-    tamed = ("/" + image.replace("\\", "/").replace(":", "").strip("/") for image in images)
-    refs = [Ref(os.path.abspath(name)) for name in tamed]  # noqa: PTH100 - Links must not be followed.
-    stems = output_stems(refs)
-    return [stems[ref] for ref in refs]
-
-
 def list_files(target: Path, names: Sequence[str]) -> list[Path]:
     """The list, then each micrograph's file where RELION 3 would look for it too, if that can be."""
     is_folder = target.suffix.lower() != ".star" or target.is_dir()
     folder = target if is_folder else target.with_suffix("")
     stems = [_in_job(name) for name in names]
-    if any(re.search(r"(^|/)\.\./|[\\:]", stem) for stem in stems) or len({*map(str.casefold, stems)}) < len(
-        stems
-    ):
+    escapes = any(re.search(r"(^|/)\.\./|[\\:]", stem) for stem in stems)
+    if escapes or len({*map(str.casefold, stems)}) < len(stems):
         stems = short_names(names)
     return [
         folder / LIST_NAME if is_folder else target,

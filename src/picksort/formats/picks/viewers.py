@@ -10,7 +10,8 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.formats.limits import MAX_UNPACKED_BYTES, check_file, parsing
-from picksort.formats.picks.base import Columns, Format, Subject, from_rows, outline_centre, plane_numbers
+from picksort.formats.picks.base import Columns, Format, Subject, from_rows, plane_numbers
+from picksort.formats.picks.outlines import outline_centre
 from picksort.formats.tables import read_table, read_text, write_table
 
 NAPARI_AXES = [f"axis-{number}" for number in range(7)]

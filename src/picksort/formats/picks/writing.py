@@ -8,12 +8,14 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.reference import PLANE_COLUMNS
+from picksort.core.stems import short_names
 from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import relion
-from picksort.formats.picks.base import NUMERIC, Subject, between_row_orders, without_junk
+from picksort.formats.picks.base import NUMERIC, Subject, between_row_orders
 from picksort.formats.picks.boxes import YOLO_CLASSES
 from picksort.formats.picks.catalogue import PER_IMAGE, format_for
+from picksort.formats.picks.junk import without_junk
 from picksort.formats.star import as_words
 from picksort.formats.tables import read_table, write_table
 from picksort.formats.tables.writing import joined_lines
@@ -40,7 +42,7 @@ def picks_files(target: PathLike, images: Sequence[str] = (), format: str | None
     if len(images) == 1 and target.suffix.lower() in suffixes and not target.is_dir():
         return [target]
     suffix = target.suffix.lower() if target.suffix.lower() in suffixes else suffixes[0]
-    return [target / f"{stem}{suffix}" for stem in relion.short_names(images)]
+    return [target / f"{stem}{suffix}" for stem in short_names(images)]
 
 
 def _star_names(target: Path, images: Sequence[str]) -> dict[str, str]:
@@ -142,7 +144,7 @@ def _check_planes(picks: pd.DataFrame, name: str) -> None:
 
 
 def _write_topaz(picks: pd.DataFrame, images: list[str], path: Path) -> None:
-    codes, names = pd.Index(images).get_indexer(picks["image"]), relion.short_names(images)
+    codes, names = pd.Index(images).get_indexer(picks["image"]), short_names(images)
     if len({Path(name).name for name in names}) == len(names):
         names = [Path(name).name for name in names]
     columns = {"image_name": pd.Series(pd.array(names, "str").take(codes))}

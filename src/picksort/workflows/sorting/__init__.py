@@ -1,9 +1,9 @@
 """Sorting: ``features``, ``map_images``, ``suggest`` and ``sort``, and their steps in memory."""
 
 from picksort.workflows.sorting.assessing import Assessment, assess
-from picksort.workflows.sorting.classifying import Sorted, classes_table, sort, write_counts
+from picksort.workflows.sorting.classifying import Sorted, classes_table, sort
 from picksort.workflows.sorting.collection import Collection, Trained
-from picksort.workflows.sorting.counting import count_classes
+from picksort.workflows.sorting.counting import count_classes, write_counts
 from picksort.workflows.sorting.demo import demo_sorting
 from picksort.workflows.sorting.drawing import thumbnails
 from picksort.workflows.sorting.labelling import Labelling

@@ -87,10 +87,8 @@ def _held_out(
     progress: Progress,
 ) -> np.ndarray:
     """The class of each object that has a ``truth``, by a model trained from the start without its fold."""
-    predicted, needed = (
-        np.full(len(folds), UNLABELLED),
-        np.unique(folds[(truth != UNLABELLED) & (folds >= 0)]),
-    )
+    predicted = np.full(len(folds), UNLABELLED)
+    needed = np.unique(folds[(truth != UNLABELLED) & (folds >= 0)])
     for done, fold in enumerate(needed):
         progress("Validating", done, len(needed))
         rest, rows = labelling.without(folds == fold), np.flatnonzero((folds == fold) & (truth != UNLABELLED))

@@ -15,7 +15,7 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.labels import Labels
 from picksort.formats.outputs import Outputs
 from picksort.formats.sorter import SorterModel, read_sorter, write_sorter
-from picksort.formats.tables import relative_names, write_table
+from picksort.formats.tables import write_table
 from picksort.reports.notebook import Drawn
 from picksort.sorting.embedding import Embedding
 from picksort.sorting.features import blocks_of
@@ -23,11 +23,13 @@ from picksort.sorting.sampling import UNLABELLED
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Skipped
 from picksort.workflows.sorting.assessing import Assessment, assess
+from picksort.workflows.sorting.attributes import column
 from picksort.workflows.sorting.collection import Collection, Trained
-from picksort.workflows.sorting.counting import count_classes
-from picksort.workflows.sorting.drawing import check_tables, draw_sorting
-from picksort.workflows.sorting.labelling import Labelling, column
+from picksort.workflows.sorting.counting import count_classes, write_counts
+from picksort.workflows.sorting.drawing import draw_sorting
+from picksort.workflows.sorting.labelling import Labelling
 from picksort.workflows.sorting.opening import Options, list_objects, measure_objects
+from picksort.workflows.sorting.targets import check_tables
 
 _FAR = 2.0
 
@@ -111,7 +113,7 @@ def sort(
     progress = options.get("progress", silent)
     with Outputs(overwrite) as outputs:
         check_tables(outputs, out, counts)
-        outputs.check(save_model)
+        outputs.check(save_model, None if pictures is None else Path(pictures, "examples.png"))
         saved = model if model is None or isinstance(model, SorterModel) else read_sorter(Path(model))
         listing = list_objects(images, labels, saved, options)
         for name in by or ():
@@ -137,12 +139,6 @@ def sort(
         if pictures is not None:
             draw_sorting(collection, result.classes, result.assessment, Path(pictures), outputs, progress)
     return result
-
-
-def write_counts(counts: pd.DataFrame, path: Path) -> None:
-    """Write the table of ``count_classes``, with images named from the file's folder."""
-    images = relative_names(counts.loc[counts["by"] == "image", "value"], path.parent)
-    write_table(counts.assign(value=counts["value"].mask(counts["by"] == "image", images)), path)
 
 
 def classes_table(collection: Collection, labelling: Labelling, trained: Trained) -> pd.DataFrame:
@@ -180,10 +176,8 @@ def _result(
         notes.append(
             "No accuracy is given, because all the training labels are in the audit sample's one group."
         )
-    table, counts = (
-        classes_table(collection, labelling, trained),
-        count_classes(collection, labelling, trained.predicted, by),
-    )
+    table = classes_table(collection, labelling, trained)
+    counts = count_classes(collection, labelling, trained.predicted, by)
     return Sorted(table, counts, assessment, trained.model, search, notes, collection.skipped)
 
 

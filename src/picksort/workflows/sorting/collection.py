@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, refs_to_table
@@ -116,8 +117,7 @@ class Collection:
         self, labelling: Labelling, method: str = "kernel", progress: Progress = silent
     ) -> tuple[SorterModel, CartaFit | None]:
         """Learn a model, without applying it."""
-        if method not in METHODS:
-            raise PicksortError(f"There is no method '{method}'. Choose from: {', '.join(METHODS)}.")
+        check_choice("method", method, METHODS)
         classes, groups, learnt = labelling.dense, labelling.groups, labelling.learnt.tolist()
         if method == "carta":
             found = fit_carta(self.scaled, classes, self.searchable, groups, None, self.seed, progress)

@@ -1,14 +1,17 @@
 """Class counts: over all objects, in each image and in each condition, corrected by the audit sample."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from picksort.formats.tables import relative_names, write_table
 from picksort.sorting.audit import confusion, corrected_counts
 from picksort.sorting.sampling import UNLABELLED
+from picksort.workflows.sorting.attributes import column
 from picksort.workflows.sorting.collection import Collection
-from picksort.workflows.sorting.labelling import Labelling, column
+from picksort.workflows.sorting.labelling import Labelling
 
 _CORRECTED = ["corrected", "corrected_low", "corrected_high"]
 _MOST_CONDITIONS = 1536
@@ -70,3 +73,9 @@ def _sets(collection: Collection, by: Sequence[str] | None) -> Iterator[tuple[st
         for image in dict.fromkeys(ref.image for ref in wholes):
             if image in members or image not in bad:
                 yield "image", image, members.get(image, np.arange(0))
+
+
+def write_counts(counts: pd.DataFrame, path: Path) -> None:
+    """Write the table of ``count_classes``, with images named from the file's folder."""
+    images = relative_names(counts.loc[counts["by"] == "image", "value"], path.parent)
+    write_table(counts.assign(value=counts["value"].mask(counts["by"] == "image", images)), path)

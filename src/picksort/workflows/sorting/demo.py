@@ -1,8 +1,6 @@
 """The sorting part of the demo: simulated cells, labelled by a simulated user, with no download."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from PIL import Image
@@ -12,6 +10,7 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.tables import write_table
 from picksort.simulate.cells import PHASES, simulate_cells
+from picksort.workflows.demo_step import DemoStep
 from picksort.workflows.sorting.classifying import sort
 from picksort.workflows.sorting.labelling import Labelling
 from picksort.workflows.sorting.mapping import map_images
@@ -21,17 +20,9 @@ _SHARES = {"control": (0.6, 0.1, 0.1, 0.1, 0.1), "treated": (0.25, 0.1, 0.35, 0.
 _CELLS, _ROUNDS, _AUDIT = 150, 5, 60
 
 
-@dataclass(frozen=True)
-class SortingDemo:
-    """What the demo did: sentences for the user, and the same for JSON."""
-
-    lines: list[str]
-    figures: dict[str, Any]
-
-
 def demo_sorting(
     folder: PathLike, seed: int = 0, progress: Progress = silent, overwrite: bool = False
-) -> SortingDemo:
+) -> DemoStep:
     """Write cells to ``folder/cells``, label some as ``suggest`` asks, and write the map, classes and counts."""
     folder = Path(folder)
     truth = _write_cells(folder, seed, overwrite)
@@ -57,7 +48,7 @@ def demo_sorting(
         f"An audit of {_AUDIT} estimated {result.assessment.accuracy}.",
         f"See {picture} and {counts}.",
     ]
-    return SortingDemo(lines, {**result.figures(), "labels": len(taught), "true_accuracy": right})
+    return DemoStep(lines, {**result.figures(), "labels": len(taught), "true_accuracy": right})
 
 
 def _write_cells(folder: Path, seed: int, overwrite: bool) -> pd.DataFrame:

@@ -1,16 +1,14 @@
-"""Gathering what the pictures of a sorting need, and checking outputs' names."""
+"""Gathering what the pictures of a sorting need."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
 from picksort.core.reference import by_plane
-from picksort.formats.inputs import PathLike
+from picksort.core.stems import output_stems
 from picksort.formats.outputs import Outputs
 from picksort.reports.display import for_display
 from picksort.sorting.features.planes import square
@@ -20,23 +18,6 @@ from picksort.workflows.sorting.collection import Collection
 from picksort.workflows.sorting.objects import Objects
 
 TILE_PX = 96
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-_PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
-
-
-def check_tables(
-    outputs: Outputs, *targets: PathLike | None, suffixes: Sequence[str] = _TABLE_SUFFIXES
-) -> None:
-    """Refuse, before any work, files that could not be written."""
-    for target in (Path(name) for name in targets if name is not None):
-        if target.suffix.lower() not in suffixes:
-            raise PicksortError(f"{target.name} must be written as {' or '.join(suffixes)}.")
-        outputs.check(target)
-
-
-def check_picture(outputs: Outputs, target: PathLike | None) -> None:
-    """The same, for a picture."""
-    check_tables(outputs, target, suffixes=_PICTURE_SUFFIXES)
 
 
 def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: int = TILE_PX) -> np.ndarray:
@@ -62,7 +43,7 @@ def draw_sorting(
     outputs: Outputs,
     progress: Progress,
 ) -> None:
-    """Draw the confusion matrix, and either each field with its classes or examples of each class."""
+    """Draw the confusion matrix, examples of each class, and any fields with their classes."""
     from picksort.reports.classes import confusion_figure, field_figure, sheet_figure
     from picksort.reports.style import save_figure
 
@@ -76,10 +57,7 @@ def draw_sorting(
     rows = {name: tiles[shown["label"] == name] for name in names}
     save_figure(sheet_figure(rows), outputs.stage(folder / "examples.png"))
     fields = by_plane(classes) if collection.objects.fields else {}
-    root = os.path.commonpath([Path(ref.image).absolute().parent for ref in fields] or [Path()])
-    runner = Runner(collection.objects, progress)
+    runner, stems = Runner(collection.objects, progress), output_stems(list(fields))
     for ref, picture in runner.map(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
-        name = Path(ref.image).absolute().relative_to(root).with_name(f"{ref}.png")
-        save_figure(
-            field_figure(picture, fields[ref], names, str(ref)), outputs.stage(folder / "fields" / name)
-        )
+        target = outputs.stage(folder / "fields" / f"{stems[ref]}_classes.png")
+        save_figure(field_figure(picture, fields[ref], names, str(ref)), target)

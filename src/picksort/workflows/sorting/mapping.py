@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
+from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.formats.inputs import PathLike
@@ -17,10 +18,12 @@ from picksort.sorting.search import FeatureSearch
 from picksort.sorting.som import Layout
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Skipped
+from picksort.workflows.sorting.attributes import column
 from picksort.workflows.sorting.collection import Collection
-from picksort.workflows.sorting.drawing import check_picture, check_tables, thumbnails
-from picksort.workflows.sorting.labelling import column, in_order
+from picksort.workflows.sorting.drawing import thumbnails
+from picksort.workflows.sorting.labelling import in_order
 from picksort.workflows.sorting.opening import Options, list_objects, measure_objects
+from picksort.workflows.sorting.targets import check_picture, check_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,8 +89,7 @@ def map_images(
     from picksort.reports.maps import map_figure
     from picksort.reports.style import save_figure
 
-    if kind not in KINDS:
-        raise PicksortError(f"There is no kind of map '{kind}'. Choose from: {', '.join(KINDS)}.")
+    check_choice("kind of map", kind, KINDS)
     if size is not None and not 1 <= size <= MOST_SIDE:
         raise PicksortError(f"The map's size must be from 1 to {MOST_SIDE} nodes, not {size}.")
     with Outputs(overwrite) as outputs:
@@ -99,10 +101,8 @@ def map_images(
         collection = measure_objects(listing, method, None, options)
         layout, classes, search = _arrange(collection, method, size, options.get("progress", silent))
         chosen = [collection.store.columns[index] for index in collection.chosen(search)] if search else []
-        fitness, shown = (
-            search.history if search else [],
-            layout.representatives(collection.labelling.classes),
-        )
+        fitness = search.history if search else []
+        shown = layout.representatives(collection.labelling.classes)
         rows, columns = np.divmod(layout.nodes, layout.grid[1])
         everything = np.arange(len(collection))
         nodes = collection.table(everything).assign(

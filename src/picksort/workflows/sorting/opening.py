@@ -6,6 +6,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
+from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
@@ -17,8 +18,9 @@ from picksort.formats.sorter import SorterModel
 from picksort.sorting.features import SETS
 from picksort.sorting.sampling import UNLABELLED
 from picksort.workflows.images import Images
+from picksort.workflows.sorting.attributes import attributes, column
 from picksort.workflows.sorting.collection import METHODS, Collection
-from picksort.workflows.sorting.labelling import Labelling, attributes, column, place_labels
+from picksort.workflows.sorting.labelling import Labelling, place_labels
 from picksort.workflows.sorting.measuring import Features, Plan, measure
 from picksort.workflows.sorting.objects import Cutting, Objects, open_objects
 
@@ -84,8 +86,7 @@ def list_objects(
 
 def measure_objects(listing: Listing, method: str, model: SorterModel | None, options: Options) -> Collection:
     """Get the features, for a ``method`` or as a saved ``model`` had them."""
-    if method not in METHODS:
-        raise PicksortError(f"There is no method '{method}'. Choose from: {', '.join(METHODS)}.")
+    check_choice("method", method, METHODS)
     plan = Plan(
         weights=options.get("weights"), device=options.get("device", "auto"), cache=options.get("cache", True)
     )

@@ -21,8 +21,9 @@ from picksort.sorting.selection import of_one_kind
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Runner, Skipped
 from picksort.workflows.sorting.collection import Collection, draw_audit
-from picksort.workflows.sorting.drawing import check_picture, check_tables, thumbnails
+from picksort.workflows.sorting.drawing import thumbnails
 from picksort.workflows.sorting.opening import Listing, Options, list_objects, measure_objects
+from picksort.workflows.sorting.targets import check_picture, check_tables
 
 _MOST_SHOWN = 240
 

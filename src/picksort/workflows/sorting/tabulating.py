@@ -16,8 +16,8 @@ from picksort.reports.notebook import Drawn
 from picksort.workflows.images import Images
 from picksort.workflows.runner import Skipped
 from picksort.workflows.sorting.collection import Collection
-from picksort.workflows.sorting.drawing import check_tables
 from picksort.workflows.sorting.opening import Options, open_collection
+from picksort.workflows.sorting.targets import check_tables
 
 
 @dataclass
