@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-BENCHMARKS ?= picking_accuracy picking_speed
+BENCHMARKS ?= $(filter-out %pictures,$(subst /,.,$(patsubst benchmarks/%.py,%,\
+	$(shell grep -rl --include='*.py' --exclude-dir=results --exclude='rival*' '__main__' benchmarks | sort))))
 
 .PHONY: install demo test lint format docs bench browser
 

@@ -13,6 +13,7 @@ from picksort.formats.inputs import PathLike, absolute
 from picksort.formats.outputs import Outputs
 from picksort.formats.picks import write_picks
 from picksort.simulate.micrographs import Scene, simulate_micrograph
+from picksort.workflows.demo_step import DemoStep
 from picksort.workflows.evaluate import evaluate
 from picksort.workflows.particles.demo import demo_classes
 from picksort.workflows.picking.options import PickOptions
@@ -35,18 +36,10 @@ class Demo:
     """The folders to open in the workbench."""
 
 
-@dataclass(frozen=True)
-class PickingDemo:
-    """A summary to print, and the same as figures."""
-
-    lines: list[str]
-    figures: dict[str, Any]
-
-
 def demo(folder: PathLike = "picksort-demo", seed: int = 0, progress: Progress = silent) -> Demo:
     """Pick and classify simulated particles, sort simulated cells, and make workbench projects of both."""
     folder = Path(folder)
-    steps: dict[str, Any] = {"picking": demo_picking(folder, seed, progress)}
+    steps = {"picking": demo_picking(folder, seed, progress)}
     steps["classes"] = demo_classes(folder / "picks.csv", SCENE.diameter, folder, seed, progress)
     steps["sorting"] = demo_sorting(folder, seed, progress)
     return Demo(
@@ -68,7 +61,7 @@ def write_micrographs(folder: Path, scene: Scene, count: int, seed: int, outputs
     return pd.concat(tables, ignore_index=True)
 
 
-def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -> PickingDemo:
+def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -> DemoStep:
     """Fill a folder with micrographs, clicks on the first of them, the truth, picks, a model and pictures."""
     folder = Path(folder)
     with Outputs() as outputs:
@@ -89,6 +82,4 @@ def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -
         "On the others: precision {precision:.2f}, recall {recall:.2f}.".format(**scored),
         f"Look at {files.picture()}",
     ]
-    return PickingDemo(
-        lines, result.figures() | {name: scored[name] for name in ("precision", "recall", "f1")}
-    )
+    return DemoStep(lines, result.figures() | {name: scored[name] for name in ("precision", "recall", "f1")})

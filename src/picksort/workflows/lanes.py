@@ -56,9 +56,9 @@ class ThreadLanes:
         return self._pool.submit(self._task, ref, min(self._threads, self.room())).result
 
     def _task(self, ref: Ref, side_by_side: int) -> Any:
-        if self._torch:
-            self._torch.get_num_threads()  # The first call on a thread would undo the setting below.
-            self._torch.set_num_threads(max(1, self._torch_threads // side_by_side))
+        share = max(1, self._torch_threads // side_by_side)
+        if self._torch and self._torch.get_num_threads() != share:
+            self._torch.set_num_threads(share)
         image = self._images.read(ref)
         self._largest = max(self._largest, image.pixels.size)
         return self._work(ref, image)

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from picksort.core.cores import core_count as core_count
 from picksort.core.errors import BadImageError, NoUsableImageError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent

@@ -18,7 +18,7 @@ from picksort.formats.outputs import Outputs
 from picksort.picking.model import PickingModel
 from picksort.reports.notebook import DrawnTable
 from picksort.workflows.images import Images, ImageSet, open_images
-from picksort.workflows.picking.applying import Harvest, ImagePicks, PickImage, pick_each  # noqa: F401
+from picksort.workflows.picking.applying import Harvest, ImagePicks, PickImage
 from picksort.workflows.picking.examples import Examples, read_examples
 from picksort.workflows.picking.flipping import flipped
 from picksort.workflows.picking.maps import check_maps, write_maps

@@ -58,7 +58,7 @@ class _Arrivals:
 
 
 @dataclass
-class _Session:
+class _Follower:
     """The model and the picks so far."""
 
     examples: Examples | None
@@ -124,24 +124,24 @@ def watch_picking(
     if files.maps is not None:
         raise PicksortError("--maps does not go with --watch.")
     arrivals = _Arrivals(open_images(images, options.pixel_size, may_be_empty=True), watch.settle)
-    session = _Session(examples, model, options, files, progress)
+    follower = _Follower(examples, model, options, files, progress)
     files.check(arrivals.images.names, Outputs(files.overwrite))
     with suppress(KeyboardInterrupt, CancelledError):
         while True:
             ready = arrivals.look()[:_BATCH]
             if ready:
-                session.pick(arrivals.images, ready)
+                follower.pick(arrivals.images, ready)
                 arrivals.take(ready)
             elif (
                 watch.idle is not None and time.monotonic() - arrivals.changed_at > watch.idle + watch.settle
             ):
                 break
-            session.write()
+            follower.write()
             if not ready:
-                done = len(session.result.images) if session.result else 0
+                done = len(follower.result.images) if follower.result else 0
                 progress("Waiting for images", done, done)
                 time.sleep(min(1.0, watch.settle / 2))
-    session.write(last=True)
-    if session.result is None:
+    follower.write(last=True)
+    if follower.result is None:
         raise PicksortError("No usable image arrived.")
-    return session.result
+    return follower.result
