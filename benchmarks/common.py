@@ -1,11 +1,8 @@
 """What the benchmarks share: where the data is, timing a command, and showing figures."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,17 +27,26 @@ class Cost:
     out: str
 
 
+# A child's peak memory starts from its parent's, so a small process stands between the two.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - began} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss / 2**20}", end="")
+sys.exit(status != 0)
+"""
+
+
 def measure(*command, cwd=None):
     """Run a command to its end, and give its wall time, CPU time, peak memory and standard output."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        began = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], stdout=out, stderr=err, cwd=cwd)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, status
-        out.seek(0), err.seek(0)
-        if status:
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{err.read()[-2000:]}")
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20, out.read())
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *words], capture_output=True, text=True, cwd=cwd
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr[-2000:]}")
+    out, _, costs = done.stdout.rpartition("\n")
+    return Cost(*map(float, costs.split()), out)
 
 
 def peer(name, *arguments):
