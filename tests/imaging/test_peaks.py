@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from picksort.imaging.patches import cut_patches, rotations, window
-from picksort.imaging.peaks import find_peaks, spread_out
+from picksort.imaging.peaks import find_peaks, shoulders, spread_out
 
 
 @given(st.floats(3, 17), st.floats(3, 29))
@@ -16,6 +16,17 @@ def test_a_peak_is_found_between_pixels(y, x):
     positions, heights = find_peaks(torch.tensor(5 - ((rows - y) ** 2 + (columns - x) ** 2) / 10), 4)
     assert positions == pytest.approx(np.array([[y, x]]), abs=1e-3)
     assert heights == pytest.approx([5], abs=1e-3)
+
+
+@pytest.mark.parametrize(("gap", "merged"), [(7, True), (12, False)])
+def test_two_summits_of_one_hill_count_once(gap, merged):
+    rows, columns = np.indices((31, 61))
+    hills = [
+        size * np.exp(-((rows - 15) ** 2 + (columns - x) ** 2) / 18)
+        for size, x in ((1, 20), (0.95, 20 + gap))
+    ]
+    scores = torch.tensor(sum(hills))
+    assert shoulders(scores, *find_peaks(scores, 2, 0.5), 15, 0.2).tolist() == [False, merged]
 
 
 def test_a_flat_map_has_one_peak_at_most():

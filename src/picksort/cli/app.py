@@ -1,5 +1,6 @@
 """The ``picksort`` command: its sub-commands, and how errors end it."""
 
+import gc
 import logging
 import signal
 import sys
@@ -75,4 +76,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # The reader reports damaged files itself.
     limit_thread_pools()
-    run()
+    # Loading torch and pandas makes a million lasting objects. Searching them for cycles, on the way up and again
+    # at the exit, would take a quarter of a short command.
+    gc.set_threshold(100_000)
+    try:
+        run()
+    finally:
+        gc.freeze()

@@ -58,10 +58,12 @@ def shoulders(
     the lower peak's height above the map's median.
     """
     values = scores.float().cpu().numpy()
-    better, lower = cKDTree(positions).query_pairs(reach, output_type="ndarray").T
-    shares = np.linspace(0.25, 0.75, 5)[:, None, None]
-    line = positions[better] * shares + positions[lower] * (1 - shares)
-    saddle = map_coordinates(values, np.moveaxis(line, -1, 0), order=1, mode="nearest").min(axis=0)
+    pairs = cKDTree(positions).query_pairs(reach, output_type="ndarray")
+    shares, ground = np.linspace(0.25, 0.75, 5)[:, None, None], np.median(values[::3, ::3])
     mask = np.zeros(len(positions), dtype=bool)
-    mask[lower[heights[lower] - saddle < dip * (heights[lower] - np.median(values[::3, ::3]))]] = True
+    for some in np.array_split(pairs, 1 + len(pairs) // 100_000):
+        better, lower = some.T
+        line = positions[better] * shares + positions[lower] * (1 - shares)
+        saddle = map_coordinates(values, np.moveaxis(line, -1, 0), order=1, mode="nearest").min(axis=0)
+        mask[lower[heights[lower] - saddle < dip * (heights[lower] - ground)]] = True
     return mask
