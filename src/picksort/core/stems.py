@@ -1,8 +1,9 @@
 """Naming the files of a job that writes some for each image."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from picksort.core.names import strip_suffix
@@ -40,3 +41,13 @@ def short_names(images: Sequence[str]) -> list[str]:
     refs = [Ref(os.path.abspath(name)) for name in tamed]  # noqa: PTH100 - Links must not be followed.
     stems = output_stems(refs)
     return [stems[ref] for ref in refs]
+
+
+def flat_stems(images: Iterable[str]) -> dict[str, str]:
+    """A distinct stem for each image, with no folders and free of what RELION cannot have in a stack's name."""
+    stems = {image: re.sub(r"[^\w.+-]", "_", strip_suffix(PurePath(image).name))[:200] for image in images}
+    uses = Counter(stem.casefold() for stem in stems.values())
+    return {
+        image: stem if uses[stem.casefold()] == 1 else f"{stem}~{number}"
+        for number, (image, stem) in enumerate(stems.items(), start=1)
+    }

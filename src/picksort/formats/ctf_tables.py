@@ -59,7 +59,7 @@ def read_ctf_table(source: CtfSource, known: Iterable[str] = ()) -> pd.DataFrame
     table["status"] = (
         table["status"].astype(object).fillna("").astype(str).replace(r"(?i)^(ok)?$", OK, regex=True)
     )
-    table = (between_row_orders(table) if is_star else table).fillna({"phase_shift": 0.0})
+    table = (_angles_mirrored(table) if is_star else table).fillna({"phase_shift": 0.0})
     return _one_row_each(table, path)
 
 
@@ -85,7 +85,7 @@ def _one_row_each(table: pd.DataFrame, path: Path | None) -> pd.DataFrame:
     return table
 
 
-def between_row_orders(table: pd.DataFrame) -> pd.DataFrame:
+def _angles_mirrored(table: pd.DataFrame) -> pd.DataFrame:
     """RELION reverses a TIFF's rows, which negates the angle of astigmatism. The change is its own inverse."""
     mirrored = table["image"].str.lower().str.endswith(TIFF_SUFFIXES)
     return table.assign(defocus_angle=table["defocus_angle"].where(~mirrored, -table["defocus_angle"]))
@@ -142,7 +142,7 @@ def write_ctf_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() != ".star":
         write_table(table, path)
         return
-    table = between_row_orders(table[table["status"] == OK]).drop(columns="status")
+    table = _angles_mirrored(table[table["status"] == OK]).drop(columns="status")
     table["image"] = relative_names(table["image"], star_root(path))
     table = table.dropna(axis="columns") if len(table) else table
     rows = table.rename(columns=_LABELS | {"image": "rlnMicrographName"})

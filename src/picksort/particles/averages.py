@@ -59,9 +59,8 @@ class Averager:
         that correlation in the first rings.
         """
         shells, rings = self.weighting.shells, self.box // 2 + 1
-        blur = torch.sinc(
-            torch.hypot(*frequencies(self.mask.shape, 1.0, self.mask.device))
-        ).square()  # Bilinear.
+        radius = torch.hypot(*frequencies(self.mask.shape, 1.0, self.mask.device))
+        blur = torch.sinc(radius).square()  # That of bilinear interpolation.
         first, second = (
             torch.fft.rfft2(self._sums[half::2] * self.mask, norm="ortho") / blur for half in (0, 1)
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.particles.alignment import Matches, Prepared
@@ -46,8 +47,7 @@ class ClassSettings:
 
     def check(self, particles: int, box: int) -> None:
         """Refuse settings that cannot work for this many particles in this box."""
-        if self.method not in METHODS:
-            raise PicksortError(f"There is no method '{self.method}'. Choose from: {', '.join(METHODS)}.")
+        check_choice("method", self.method, METHODS)
         if self.count < 1:
             raise PicksortError(f"Ask for at least one class, not {self.count}.")
         if self.count > particles:
@@ -94,10 +94,8 @@ def classify(
     With a ``store``, an interrupted run goes on from its last pass, to the same result.
     """
     settings.check(stack.count, stack.box)
-    weighting, checkpoints = (
-        Weighting(stack, settings.diameter_px, device or torch.device("cpu")),
-        Checkpoints(store),
-    )
+    weighting = Weighting(stack, settings.diameter_px, device or torch.device("cpu"))
+    checkpoints = Checkpoints(store)
     limits = [min(stage.cycles, 0.45 * settings.diameter_px) for stage in _STAGES]
     samples = Samples(stack.box, settings.diameter_px, limits[-1], weighting.device)
     size = min(stack.count, max(_SAMPLE, _SAMPLE_PER_CLASS * settings.count))

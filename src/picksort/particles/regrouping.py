@@ -25,9 +25,8 @@ def centre(matches: Matches, model: Model, noise: torch.Tensor) -> None:
     images = images * images.pow(3).sum().sign()  # Particles may be dark.
     mass = (images - 0.2 * images.amax(1, keepdim=True)).clamp_min(0)
     centres = mass @ places / mass.sum(1, keepdim=True).clamp_min(1e-20)
-    matches.offset_yx[:, 0] += (rotations(matches.turn[:, 0]) @ centres[matches.reference[:, 0], :, None])[
-        ..., 0
-    ]
+    moves = rotations(matches.turn[:, 0]) @ centres[matches.reference[:, 0], :, None]
+    matches.offset_yx[:, 0] += moves[..., 0]
 
 
 def split(particles: Prepared, matches: Matches, basis: Basis, count: int) -> None:

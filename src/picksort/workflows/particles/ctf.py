@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
+from picksort.core.stems import flat_stems
 from picksort.formats.ctf_tables import COLUMNS, OK, read_micrograph_list, write_ctf_table
 from picksort.formats.images import Image
 from picksort.formats.inputs import PathLike, resolve_names
@@ -25,8 +26,8 @@ from picksort.reports.ctf import draw_fit, draw_fits
 from picksort.reports.notebook import Drawn
 from picksort.reports.style import save_figure
 from picksort.workflows.images import Images, open_images
-from picksort.workflows.particles.ctf_lookup import Microscope, grey, known_pixel_size, one_plane_each
-from picksort.workflows.particles.naming import file_stems
+from picksort.workflows.particles.ctf_lookup import Microscope
+from picksort.workflows.particles.micrographs import grey, known_pixel_size, one_plane_each
 from picksort.workflows.runner import Runner, Skipped
 
 _SHOWN = 2
@@ -93,7 +94,7 @@ def ctf(
     optics = Microscope(voltage_kv, cs_mm, amplitude_contrast).complete(listed).to_dict("index")
 
     fit = partial(_fit, optics, spectra, search)
-    runner, rows, stems = Runner(found, progress), [], file_stems(one_plane_each(found.refs))
+    runner, rows, stems = Runner(found, progress), [], flat_stems(one_plane_each(found.refs))
     shown: list[tuple[str, CtfFit]] = []
     journal = Journal(("ctf", optics, spectra, vars(search)), [CtfFit, Ctf])
     with journal, Outputs(overwrite) as outputs:

@@ -14,11 +14,18 @@ from picksort.core.reference import Ref
 from picksort.formats.ctf_tables import OK, CtfSource, read_ctf_table
 from picksort.formats.images import Image
 from picksort.formats.optics import CTF_LABELS, MICROSCOPE
+from picksort.workflows.particles.micrographs import known_pixel_size
 
 if TYPE_CHECKING:
     from picksort.particles.ctf import Ctf
 
 USUAL_AMPLITUDE_CONTRAST = 0.1
+
+_PLAUSIBLE = {
+    "voltage_kv": (1, 5000, "voltage in kV"),
+    "cs_mm": (-20, 20, "spherical aberration in mm"),
+    "amplitude_contrast": (0, 1, "amplitude contrast"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,7 @@ class Microscope:
         flags = {"voltage_kv": "--voltage", "cs_mm": "--cs"}
         if missing := [flag for name, flag in flags.items() if table[name].isna().any()]:
             raise PicksortError(f"The microscope's optics are not known. Give {' and '.join(missing)}.")
-        limits = {"voltage_kv": (1, 5000, "voltage in kV"), "cs_mm": (-20, 20, "spherical aberration in mm")}
-        for name, (low, high, what) in (
-            limits | {"amplitude_contrast": (0, 1, "amplitude contrast")}
-        ).items():
+        for name, (low, high, what) in _PLAUSIBLE.items():
             if (odd := ~table[name].between(low, high)).any():
                 raise PicksortError(
                     f"The {what} must be from {low} to {high}, not {table[name][odd].iloc[0]:g}."
@@ -132,24 +136,3 @@ class CtfLookup:
         ctf, pixel_size = self.ctf(ref.image), self.pixel_size(ref, image)
         pixels = phase_flip(torch.from_numpy(np.array(image.pixels, dtype=np.float32)), ctf, pixel_size)
         return replace(image, pixels=pixels.numpy(), pixel_size=pixel_size)
-
-
-def known_pixel_size(ref: Ref, pixel_size: float | None) -> float:
-    """Ask for an image's pixel size if it has none."""
-    if not pixel_size:
-        raise PicksortError(f"{ref} does not record its pixel size. Give --pixel-size.")
-    return pixel_size
-
-
-def one_plane_each(refs: Iterable[Ref]) -> dict[str, Ref]:
-    """Each file's one plane. CTF tables and STAR files cannot tell the planes of a file apart."""
-    planes: dict[str, Ref] = {}
-    for ref in refs:
-        if planes.setdefault(ref.image, ref) != ref:
-            raise PicksortError(f"{ref.image} holds several images. Give each micrograph a file of its own.")
-    return planes
-
-
-def grey(image: Image) -> np.ndarray:
-    """An image's ``(h, w)`` pixels: its one channel, or the mean of several."""
-    return image.pixels[0] if len(image.pixels) == 1 else image.pixels.mean(axis=0, dtype=np.float32)

@@ -21,7 +21,8 @@ from picksort.formats.optics import CTF_LABELS
 from picksort.formats.outputs import Outputs
 from picksort.formats.particles import write_stack
 from picksort.particles.extraction import are_dark, extract_boxes
-from picksort.workflows.particles.ctf_lookup import CtfLookup, grey, known_pixel_size
+from picksort.workflows.particles.ctf_lookup import CtfLookup
+from picksort.workflows.particles.micrographs import grey, known_pixel_size
 from picksort.workflows.runner import Runner
 
 SMALLEST_BOX = 8
@@ -61,17 +62,7 @@ class Cutter:
             self.ctfs.pixel_size(ref, image) if self.ctfs else known_pixel_size(ref, image.pixel_size)
         )
         pixels, picks = grey(image), self.picks[ref.image]
-        box = 2 * math.ceil(round(to_pixels(self.box, pixel_size, "box")) / 2)
-        size = self.rescale or box
-        if not SMALLEST_BOX <= size <= box:
-            raise PicksortError(
-                f"A box of {box} px cannot give particles of {size} px: "
-                f"the least is {SMALLEST_BOX}, the most the box."
-            )
-        if box > max(pixels.shape):
-            raise BadImageError(f"it is smaller than the box of {box} px")
-        if pixels[0].min() == pixels[0].max() and pixels.min() == pixels.max():
-            raise BadImageError("it is blank")
+        box, size = self._sides(pixels, pixel_size)
         centres = picks[["y", "x"]].to_numpy(copy=True)
         inside = ((centres > -1) & (centres < pixels.shape)).all(axis=1)
         if not inside.any():
@@ -92,6 +83,21 @@ class Cutter:
         columns |= {CTF_LABELS[name]: value for name, value in fields.items()}
         boxes = extract_boxes(pixels, centres, box, size, flip, pixel_size)
         return Cut(columns, box, size, pixel_size), boxes
+
+    def _sides(self, pixels: np.ndarray, pixel_size: float) -> tuple[int, int]:
+        """The box as cut and as written. Refuses an image from which it cannot be cut."""
+        box = 2 * math.ceil(round(to_pixels(self.box, pixel_size, "box")) / 2)
+        size = self.rescale or box
+        if not SMALLEST_BOX <= size <= box:
+            raise PicksortError(
+                f"A box of {box} px cannot give particles of {size} px: "
+                f"the least is {SMALLEST_BOX}, the most the box."
+            )
+        if box > max(pixels.shape):
+            raise BadImageError(f"it is smaller than the box of {box} px")
+        if pixels[0].min() == pixels[0].max() and pixels.min() == pixels.max():
+            raise BadImageError("it is blank")
+        return box, size
 
 
 Stream = Iterator[tuple[Ref, tuple[Cut, np.ndarray]]]

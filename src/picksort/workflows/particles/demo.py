@@ -1,13 +1,12 @@
 """The demo's step from picks to class averages."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from picksort.core.progress import Progress, silent
 from picksort.formats.inputs import PathLike
 from picksort.formats.picks import Picks, read_picks
 from picksort.particles.ctf import Ctf
+from picksort.workflows.demo_step import DemoStep
 from picksort.workflows.particles.classes import classes
 from picksort.workflows.particles.ctf import ctf
 from picksort.workflows.particles.extract import extract
@@ -16,17 +15,9 @@ from picksort.workflows.particles.keep import keep
 _CLASSES = 10
 
 
-@dataclass(frozen=True)
-class ClassesDemo:
-    """A summary to print, and the same as figures."""
-
-    lines: list[str]
-    figures: dict[str, Any]
-
-
 def demo_classes(
     picks: Picks, diameter: float, folder: PathLike, seed: int = 0, progress: Progress = silent
-) -> ClassesDemo:
+) -> DemoStep:
     """Fit CTFs, extract, classify and keep, for picks on simulated micrographs. ``diameter`` is in pixels."""
     folder, table, simulated = Path(folder), read_picks(picks), Ctf(0.0)
     optics = {"voltage_kv": simulated.voltage_kv, "cs_mm": simulated.cs_mm}
@@ -49,4 +40,4 @@ def demo_classes(
         "{best_resolution:.0f} Å. Kept {particles_kept} in {classes_kept} classes.".format(**figures),
         f"Look at {folder / 'classes2d' / 'classes.png'} and {folder / 'ctf.png'}",
     ]
-    return ClassesDemo(lines, figures)
+    return DemoStep(lines, figures)

@@ -8,13 +8,14 @@ import pandas as pd
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, by_plane
 from picksort.formats.images import Image
+from picksort.formats.picks import JUNK
 from picksort.imaging.device import choose_device
 from picksort.particles.classify import ClassSettings, classify
 from picksort.particles.extraction import extract_boxes
 from picksort.particles.quality import clear_junk, worth_keeping
 from picksort.particles.stack import Stack
 from picksort.workflows.images import Images, open_images
-from picksort.workflows.particles.ctf_lookup import grey
+from picksort.workflows.particles.micrographs import grey
 from picksort.workflows.runner import Runner
 
 LEAST_PICKS = 60
@@ -47,15 +48,9 @@ def examples_from_classes(
         return nothing
     planes = _sampled(by_plane(picks), np.random.default_rng(seed))
     box = max(_SMALLEST_BOX, 2 * round(_BOX * diameter_px / 2))
-    size, centres = (
-        min(box, _SIZE),
-        {ref: rows[["y", "x"]].to_numpy().round() for ref, rows in planes.items()},
-    )
-    cut = dict(
-        Runner(open_images(images), progress).map(
-            partial(_cut, centres, box, size), "Cutting out", list(planes)
-        )
-    )
+    size, runner = min(box, _SIZE), Runner(open_images(images), progress)
+    centres = {ref: rows[["y", "x"]].to_numpy().round() for ref, rows in planes.items()}
+    cut = dict(runner.map(partial(_cut, centres, box, size), "Cutting out", list(planes)))
     rows = pd.concat([planes[ref] for ref in cut], ignore_index=True)
     if len(rows) < LEAST_PICKS:
         return nothing
@@ -66,7 +61,7 @@ def examples_from_classes(
     if not kept.any():
         return nothing
     rows[["y", "x"]] = (rows[["y", "x"]].round() + found.offsets_yx * kept[:, None] * box / size).round(2)
-    rows = rows.assign(label=np.where(junk, "junk", ""), quality=(quality * found.fits).round(3))
+    rows = rows.assign(label=np.where(junk, JUNK, ""), quality=(quality * found.fits).round(3))
     return rows[kept | junk].reset_index(drop=True)
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, by_plane
 from picksort.core.sizes import Size
+from picksort.core.stems import flat_stems
 from picksort.formats.ctf_tables import CtfSource
 from picksort.formats.inputs import PathLike
 from picksort.formats.journal import Journal
@@ -20,14 +22,9 @@ from picksort.formats.picks import Picks, read_picks, star_root, without_junk
 from picksort.formats.star import write_star
 from picksort.formats.tables import relative_names
 from picksort.workflows.images import Images, ImageSet, open_images
-from picksort.workflows.particles.ctf_lookup import (
-    CtfLimits,
-    CtfLookup,
-    Microscope,
-    one_plane_each,
-)
+from picksort.workflows.particles.ctf_lookup import CtfLimits, CtfLookup, Microscope
 from picksort.workflows.particles.cutting import SMALLEST_BOX, Cut, Cutter, StackWriter
-from picksort.workflows.particles.naming import file_stems
+from picksort.workflows.particles.micrographs import one_plane_each
 from picksort.workflows.runner import Runner, Skipped
 
 _CONTRASTS = ("auto", "dark", "bright")
@@ -102,12 +99,9 @@ def extract(
         raise PicksortError("The limits on the CTF leave no image. They are in Å.")
     unwanted = set(left_out)
     refs = [ref for ref in found.refs if ref.image not in unwanted]
-    runner, target = (
-        Runner(replace(found, refs=refs), progress),
-        Path(out) / "particles.star",
-    )
+    runner, target = Runner(replace(found, refs=refs), progress), Path(out) / "particles.star"
     stacks = {
-        image: target.parent / "stacks" / f"{stem}.mrcs" for image, stem in file_stems(by_image).items()
+        image: target.parent / "stacks" / f"{stem}.mrcs" for image, stem in flat_stems(by_image).items()
     }
     places = [
         (image, rows.filter(["x", "y", "score"]).to_numpy().tobytes()) for image, rows in by_image.items()
@@ -133,8 +127,7 @@ def _check(rescale: int | None, contrast: str, lacks_ctf: bool) -> None:
         raise PicksortError(
             f"--rescale must be an even number of pixels, {SMALLEST_BOX} or more, not {rescale}."
         )
-    if contrast not in _CONTRASTS:
-        raise PicksortError(f"There is no contrast '{contrast}'. Choose from: {', '.join(_CONTRASTS)}.")
+    check_choice("contrast", contrast, _CONTRASTS)
     if lacks_ctf:
         raise PicksortError("Phase flipping and limits on the CTF need a CTF table. Give --ctf.")
 
@@ -146,9 +139,8 @@ def _picked_images(
     planes = by_plane(without_junk(read_picks(picks, found.names, must_match=False)))
     if not planes:
         raise PicksortError("There are no picks to extract.")
-    return replace(found, refs=list(planes)), {
-        image: planes[ref] for image, ref in one_plane_each(planes).items()
-    }
+    by_image = {image: planes[ref] for image, ref in one_plane_each(planes).items()}
+    return replace(found, refs=list(planes)), by_image
 
 
 def _rows(ref: Ref, cut: Cut, stack: Path) -> pd.DataFrame:

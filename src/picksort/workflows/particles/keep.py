@@ -12,7 +12,7 @@ from picksort.core.names import some_of
 from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs
 from picksort.formats.particles import CLASS, FIT, read_particles, recentred_picks, write_particles
-from picksort.formats.picks import picks_files, write_picks
+from picksort.formats.picks import JUNK, picks_files, write_picks
 from picksort.formats.tables import read_table
 from picksort.particles.quality import GOOD, clear_junk, worth_keeping
 
@@ -78,7 +78,7 @@ def keep(
     table = None
     if examples:
         rejected = (clear_junk(quality, fits) & ~members) | labels.isin(unwanted).to_numpy()
-        table = recentred_picks(particles, kept).assign(label=np.where(rejected, "junk", ""))[kept | rejected]
+        table = recentred_picks(particles, kept).assign(label=np.where(rejected, JUNK, ""))[kept | rejected]
     with Outputs(overwrite) as outputs:
         if out is not None:
             write_particles(particles.with_rows(particles.rows[kept]), outputs.stage(out))

@@ -15,7 +15,7 @@ from picksort.formats.outputs import Outputs
 from picksort.formats.picks import Picks, picks_files, read_picks, write_picks
 from picksort.particles.focal_pair import PairFit, align_pair
 from picksort.workflows.images import Images, open_images
-from picksort.workflows.particles.ctf_lookup import grey, one_plane_each
+from picksort.workflows.particles.micrographs import grey, one_plane_each
 from picksort.workflows.runner import Runner, Skipped
 
 
