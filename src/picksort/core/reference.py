@@ -57,7 +57,7 @@ def table_to_refs(table: pd.DataFrame) -> list[Ref]:
     columns: list[list[Any]] = [table["image"].tolist()]
     for name in (*PLANE_COLUMNS, *PLACE_COLUMNS):
         kind = int if name in PLANE_COLUMNS else float
-        values = table[name].tolist() if name in table else [None] * len(table)
+        values: list[Any] = table[name].tolist() if name in table else [None] * len(table)
         columns.append([None if pd.isna(value) else kind(value) for value in values])
     return [Ref(*row) for row in zip(*columns, strict=True)]
 
