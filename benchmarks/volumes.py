@@ -115,7 +115,7 @@ def from_nothing(work):
                 "mirrored": found.placement.mirrored,
             }
         )
-    report("volumes_seeds", pd.DataFrame(rows).rename_axis("seed"))
+        report("volumes_seeds", pd.DataFrame(rows).rename_axis("seed"))
 
 
 def at_scale(work, count=20_000):

@@ -52,7 +52,14 @@ def study(name):
             picksort.pick(list(ctfs["image"]), examples, method=method, diameter=DIAMETER, out=file)
     began = time.process_time()
     result = compare(
-        files, DIAMETER, folder / "report", truth=truth, ctf=ctfs, symmetry=SPECIMENS[name], overwrite=True
+        files,
+        DIAMETER,
+        folder / "report",
+        truth=truth,
+        ctf=ctfs,
+        symmetry=SPECIMENS[name],
+        overwrite=True,
+        particles=400,
     )
     extra = {
         "truth": len(truth),

@@ -36,4 +36,5 @@ def true_map(shape: Shape, diameter: float, box: int) -> np.ndarray:
     steps, sigma = np.arange(box) - box // 2, max(shape.sigma * diameter, 0.5)
     x, y, z = np.exp(-0.5 * ((steps - diameter * shape.beads.T[:, :, None]) / sigma) ** 2)
     volume = z.T @ (y[:, :, None] * x[:, None]).reshape(len(x), -1)
-    return np.float32(volume.reshape(box, box, box) * diameter**2 / ((2 * np.pi * sigma**2) ** 1.5 * len(x)))
+    scale = diameter**2 / ((2 * np.pi * sigma**2) ** 1.5 * len(x))
+    return (volume.reshape(box, box, box) * scale).astype(np.float32)

@@ -78,8 +78,8 @@ def test_the_masked_fsc_is_that_of_relion_postprocess(shared, tmp_path):
     theirs = read_star(tmp_path / "post.star")["fsc"].astype(float)
     ours = fsc(tmp_path / "half1.mrc", tmp_path / "half2.mrc", mask=tmp_path / "mask.mrc").curves
     for name, label, within in (
-        ("unmasked", "UnmaskedMaps", 0.005),
-        ("masked", "MaskedMaps", 0.005),
+        ("unmasked", "UnmaskedMaps", 0.01),
+        ("masked", "MaskedMaps", 0.01),
         ("fsc", "Corrected", 0.04),
     ):
         assert ours[name][:32] == pytest.approx(

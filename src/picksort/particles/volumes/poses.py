@@ -23,7 +23,7 @@ class Poses:
 
     def mirrored(self, which: np.ndarray) -> "Poses":
         """The poses that give the other hand, ``V(-r)``, for the particles where ``which`` is true."""
-        signs = np.where(which[:, None], np.float32([-1, -1, 1]), np.float32(1))
+        signs = np.where(which[:, None], np.array([-1, -1, 1], np.float32), np.float32(1))
         return Poses(self.matrices * signs[:, :, None], self.offsets_yx)
 
 

@@ -39,7 +39,8 @@ _GAIN = 0.01
 _PATIENCE = 3
 """How many iterations without progress end a global search whose map is still coarse."""
 _MOST_ITERATIONS = 40
-_LEAKAGE = 0.22
+_LEAKAGE, _LEAKY_SLICES = 0.22, 4000
+"""The FSC that aligned noise leaks into the shells past a filter, and from how many slices it does."""
 _LOOK_AHEAD = 1.5
 """Maps are built this many times finer than the particles were aligned, to see how far the FSC now goes."""
 
@@ -117,7 +118,7 @@ class Refinement:
         reached = last_shell(curve)
         area = float(curve[: reached + 1].sum())
         line = Iteration(state.search, len(used), state.limit, reached, area, float(moved))
-        finer = is_informative(curve, self.start, self.symmetry)
+        finer = is_informative(curve, self.start, self.symmetry, len(used))
         limit = min(max(finer * (reached + 0.5), self.start), radius)
         poses = poses.mirrored(swapped * self.halves == 1)
         references = self._references(sums, limit).cpu().numpy()
@@ -179,15 +180,17 @@ class Refinement:
         return volumes if limit > self.start else low_pass(volumes, self.start)
 
 
-def is_informative(curve: np.ndarray, start: float, symmetry: Symmetry) -> bool:
+def is_informative(curve: np.ndarray, start: float, symmetry: Symmetry, particles: int) -> bool:
     """Whether halves agree past the starting filter's shell by more than leakage and chance can explain.
 
     What they share leaks into the next shell or two. If the alignment followed that, it would creep outwards on
-    pure noise. Chance is greater with symmetry, which leaves fewer independent values in a shell.
+    pure noise. The leak grows with the number of slices. Chance is greater with symmetry, which leaves
+    fewer independent values in a shell.
     """
     shells = np.arange(len(curve))[min(math.ceil(start + 1), len(curve) - 3) :][:3]
     chance = math.sqrt(symmetry.order / (math.pi * np.square(shells).sum()))
-    return bool(curve[shells].mean() > min(_LEAKAGE + 1.5 * chance, 0.7))
+    leakage = _LEAKAGE * min(1, particles * symmetry.order / _LEAKY_SLICES)
+    return bool(curve[shells].mean() > np.clip(leakage + 1.5 * chance, 0.12, 0.7))
 
 
 def _scheduled(state: State, line: Iteration, sharp: bool) -> State:

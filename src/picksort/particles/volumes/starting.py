@@ -8,6 +8,7 @@ Reference for the idea: Punjani et al., Nat Methods 14:290 (2017).
 import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ def starting_model(
                 progress("Building a starting model", next(done), total)
                 model = grower.step(model, each.cycles)
             models[number] = model
-        models.sort(key=lambda model, cycles=each.cycles: -grower.judge(model, cycles))
+        models.sort(key=partial(grower.judge, cycles=each.cycles), reverse=True)
     return models[0].volume
 
 

@@ -13,7 +13,8 @@ from picksort.particles.volumes.poses import about, from_euler
 _GOLDEN = (1 + math.sqrt(5)) / 2
 _HIGHEST_FOLD = 99
 _X, _Z, _DIAGONAL = (1, 0, 0), (0, 0, 1), (1, 1, 1)
-_CUBIC = {
+_Axes = list[tuple[int, tuple[float, ...]]]
+_CUBIC: dict[str, _Axes] = {
     "T": [(3, _Z), (2, (0, math.sqrt(2), 1))],
     "O": [(4, _Z), (3, _DIAGONAL)],
     "I1": [(2, _Z), (3, _DIAGONAL), (5, (0, 1, _GOLDEN))],
@@ -41,7 +42,7 @@ class Symmetry:
         word = str(name).strip().upper()
         found = re.fullmatch(r"([CD])([0-9]{1,3})", word)
         if found and 1 <= int(found[2]) <= _HIGHEST_FOLD:
-            axes = [(int(found[2]), _Z), *([(2, _X)] if found[1] == "D" else [])]
+            axes: _Axes = [(int(found[2]), _Z), *([(2, _X)] if found[1] == "D" else [])]
         elif word in (*_CUBIC, "I"):
             axes = _CUBIC.get(word, _CUBIC["I2"])
         else:

@@ -210,8 +210,8 @@ class Judging:
         }
         result.overlap = self.union.overlap(kept)
         for name, table in self.sets.items():
-            scored = (each[each["image"].isin(images)] for each in (table, truth))
-            result.curves[name] = curve = score_picks(*scored, self.diameter_px)
+            picked, true = (each[each["image"].isin(images)] for each in (table, truth))
+            result.curves[name] = curve = score_picks(picked, true, self.diameter_px)
             found = curve.at(-math.inf if self.options.threshold is None else self.options.threshold)
             counts = {"picks": len(self.strong[name]), "kept": int(kept[self.union.members[name]].sum())}
             result.scores[name] = {**counts, **found, "average_precision": curve.average_precision}

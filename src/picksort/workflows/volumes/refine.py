@@ -90,7 +90,7 @@ class RefineResult(MapResult):
     @property
     def informative(self) -> bool:
         """Whether the halves agree clearly beyond the starting filter."""
-        return is_informative(self.curve, self.width / self.start_resolution, self.symmetry)
+        return is_informative(self.curve, self.width / self.start_resolution, self.symmetry, len(self.poses))
 
     def resolution_at(self, threshold: float) -> float | None:
         """In Å. Halves that have found nothing agree a little past the starting filter, which does not count."""
