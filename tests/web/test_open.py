@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 
-import httpx
+import httpx2
 import pytest
 
 from benchmarks.workbench_driver import command
@@ -21,8 +21,8 @@ def test_killing_the_server_loses_nothing_that_two_tabs_were_told_is_done(folder
 
     def click(url, y):
         with (
-            httpx.Client(base_url=url, timeout=120, trust_env=False) as tab,
-            contextlib.suppress(httpx.TransportError),
+            httpx2.Client(base_url=url, timeout=120, trust_env=False) as tab,
+            contextlib.suppress(httpx2.TransportError),
         ):
             for x in range(0, 700, 5):
                 tab.post(
@@ -49,7 +49,7 @@ def test_killing_the_server_loses_nothing_that_two_tabs_were_told_is_done(folder
 def test_it_brings_files_in_and_ends_quietly_on_ctrl_c(folder, truth, capfd):
     (folder / "clicks.csv").write_text(picks_csv({"m1.mrc": [[5, 6]]}))
     with command(folder, "--examples", folder / "clicks.csv") as server:
-        assert httpx.get(f"{server.url}api/pick", timeout=120, trust_env=False).json()["examples"] == 1
+        assert httpx2.get(f"{server.url}api/pick", timeout=120, trust_env=False).json()["examples"] == 1
         server.send_signal(signal.SIGTERM)
         assert server.wait(120) == 0
     assert "Traceback" not in capfd.readouterr().err
