@@ -81,6 +81,26 @@ def test_cuda_agrees_with_the_cpu(learnt):
     assert figures(on_gpu, on_cpu, diameter=4)["f1"] > 0.98
 
 
+def test_a_second_round_learns_from_classes_and_saves_whole(learnt, tmp_path):
+    picks = picksort.pick(IMAGES, model=learnt[1], rounds=2, save_model=tmp_path / "second")
+    assert picks.attrs["rounds"] == 2
+    assert figures(picks, TRUTH)["f1"] > 0.93
+    assert picksort.load_picker(tmp_path / "second").picker.partner is not None
+    pd.testing.assert_frame_equal(picksort.pick(IMAGES, model=tmp_path / "second"), picks)
+
+
+def test_phase_flipping_skips_images_without_a_ctf_and_stays_with_the_model(tmp_path):
+    ctfs = [vars(simulate_micrograph(SCENE, seed).ctf) for seed in range(2)]
+    table = pd.DataFrame(ctfs).assign(image=["m0", "m1"], pixel_size=SCENE.pixel_size)
+    with pytest.warns(UserWarning, match="m2"):
+        picks = picksort.pick(
+            IMAGES, CLICKS, diameter=30, method="blob", ctf=table, save_model=tmp_path / "m"
+        )
+    assert figures(picks, TRUTH[TRUTH["image"] != "m2"])["f1"] > 0.8
+    with pytest.raises(picksort.PicksortError, match="--ctf"):
+        picksort.pick(IMAGES, model=tmp_path / "m")
+
+
 def test_it_teaches_itself_bright_particles():
     images, truth = simulated(replace(SCENE, stain=True))
     picks = picksort.pick(images, diameter=30)

@@ -22,7 +22,7 @@ _KIND = "partial result"
 _KEPT_SECONDS = 30 * 86400
 
 
-def stamp(path: str | Path) -> tuple[int, int] | None:
+def stamp(path: str | os.PathLike[str]) -> tuple[int, int] | None:
     """A file's size and time of change, by which a changed input is noticed. None if there is no file."""
     try:
         status = os.stat(path)  # noqa: PTH116 - It is called for every image, and Path is slow.

@@ -23,7 +23,7 @@ def excerpts(marked: Marked, area: float, diameter: float) -> list[Marked]:
     side = np.minimum(shape, math.ceil(max(math.sqrt(area / max(len(marks), 1)), 5 * diameter)))
     if len(marks) * side.prod() >= shape.prod():
         return [marked]
-    pending, windows = np.ones(len(marks), dtype=bool), []
+    pending, windows = np.ones(len(marks), dtype=bool), list[Marked]()
     while pending.any() or not windows:
         centre = marks[pending.argmax()] if len(marks) else shape / 2
         start = np.clip((centre - side / 2).astype(int), 0, shape - side)

@@ -24,6 +24,7 @@ _NOISE_IN_DETAIL = 0.6
 """The square of the mean size of the detail of unit white noise."""
 _FIRST_STEPS, _REHEARSAL_STEPS, _MOST_STEPS = 300, 150, 900
 _STEPS_PER_ROOT = 90
+_PARTNER = "partner."
 
 
 def _detail(image: torch.Tensor) -> torch.Tensor:
@@ -41,12 +42,20 @@ class NetPicker(Picker):
 
     layers: Layers
     detail_gain: torch.Tensor
+    partner: "NetPicker | None" = None
+    """The last round's network, whose map is averaged with this one's: each makes up for the other's slips."""
+    _earlier: "NetPicker | None" = None
+
+    def follow(self, earlier: Self) -> None:
+        if earlier.diameter == self.diameter:
+            self._earlier = copy.copy(earlier)
+            self._earlier.partner = self._earlier._earlier = None
 
     def _sharpened(self, image: torch.Tensor) -> torch.Tensor:
         """Raise fine detail to the strength of the rest: a few hundred steps would not learn to."""
         return image + 2 * (_detail(image) * self.detail_gain / 2).asinh()
 
-    def fit(self, lesson: Lesson, steps: int = _FIRST_STEPS) -> None:
+    def fit(self, lesson: Lesson) -> None:
         images = [marked.image.to(self.device) for marked in lesson.images]
         strength = torch.stack([_detail(image).abs().mean(dim=(1, 2)) for image in images]).mean(dim=0)
         noise = torch.stack([noise_level(image) for image in images]).mean(dim=0)
@@ -58,7 +67,7 @@ class NetPicker(Picker):
         )
         self._network = Network(len(images[0]), generator).to(self.device)
         self.layers = train(
-            self._network, self._atlas, Sources.of(self._atlas, lesson), steps, lesson.progress
+            self._network, self._atlas, Sources.of(self._atlas, lesson), _FIRST_STEPS, lesson.progress
         )
 
     def rehearse(self, lesson: Lesson) -> Picker:
@@ -74,18 +83,24 @@ class NetPicker(Picker):
         steps = round(np.clip(_STEPS_PER_ROOT * math.sqrt(lesson.count), 300, _MOST_STEPS))
         self.layers = train(self._network, self._atlas, sources, steps, lesson.progress)
         del self._atlas, self._network
+        if self._earlier and len(self._earlier.detail_gain) == len(self.detail_gain):
+            self.partner = self._earlier
 
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:
         inner = slice(_DETAIL_REACH, -_DETAIL_REACH)
         logits = dense_logits(self.layers, self._sharpened(tile)[:, inner, inner])
         inner = slice(_SMOOTHING_REACH, -_SMOOTHING_REACH)
-        return blur(logits[None], _SMOOTHING)[0, inner, inner]
+        own = blur(logits[None], _SMOOTHING)[0, inner, inner]
+        return (own + self.partner.score_map(tile)) / 2 if self.partner else own
 
     def state(self) -> dict[str, np.ndarray]:
         tensors = {"detail_gain": self.detail_gain}
         for depth, (weight, bias) in enumerate(self.layers):
             tensors |= {f"weight{depth}": weight, f"bias{depth}": bias}
-        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        partner = (
+            {_PARTNER + name: array for name, array in self.partner.state().items()} if self.partner else {}
+        )
+        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()} | partner
 
     @classmethod
     def from_state(cls, state: Mapping[str, np.ndarray], diameter: float, device: torch.device) -> Self:
@@ -95,4 +110,8 @@ class NetPicker(Picker):
         picker.layers = [
             (tensors[f"weight{depth}"], tensors[f"bias{depth}"]) for depth in range(len(FILTERS) + 1)
         ]
+        if partner := {
+            name.removeprefix(_PARTNER): state[name] for name in state if name.startswith(_PARTNER)
+        }:
+            picker.partner = cls.from_state(partner, diameter, device)
         return picker

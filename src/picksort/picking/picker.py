@@ -87,6 +87,9 @@ class Picker(ABC):
         """Normalise a whole ``(c, h, w)`` image at the working scale, perhaps in place. Needs no ``fit``."""
         return flatten(shrunk, 2 * self.diameter)
 
+    def follow(self, earlier: Self) -> None:  # noqa: B027
+        """Take over, before ``fit``, whatever is worth keeping from the picker of the last round."""
+
     @abstractmethod
     def fit(self, lesson: Lesson) -> None:
         """Learn from the examples."""

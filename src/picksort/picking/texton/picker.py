@@ -62,6 +62,9 @@ class TextonPicker(Picker):
     def rehearse(self, lesson: Lesson) -> Self:
         return self.retrained(lesson, self.windows)
 
+    def follow(self, earlier: Self) -> None:
+        self.windows = earlier.windows  # They may have been tuned.
+
     def retrained(self, lesson: Lesson, windows: Windows) -> Self:
         """A picker with this one's textons, and a new SVM for other marks on the same images or other windows."""
         other = copy.copy(self)

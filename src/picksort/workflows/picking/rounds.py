@@ -6,7 +6,6 @@ import pandas as pd
 
 from picksort.formats.picks import without_junk
 from picksort.picking.model import PickingModel
-from picksort.picking.texton.picker import TextonPicker
 from picksort.workflows.picking.applying import PickImage, picks_table
 from picksort.workflows.picking.learning import complete_course, plan_course
 from picksort.workflows.picking.options import PickOptions
@@ -44,6 +43,5 @@ def another_round(
     lesson = pd.concat([examples, without_junk(judged)], ignore_index=True).fillna({"label": ""})
     settled = replace(options, diameter=options.diameter or model.diameter, margin=model.margin)
     course = plan_course(runner, lesson, settled)
-    if isinstance(model.picker, TextonPicker) and isinstance(course.picker, TextonPicker):
-        course.picker.windows = model.picker.windows  # They may have been tuned.
+    course.picker.follow(model.picker)
     return complete_course(course, settled)
