@@ -173,6 +173,12 @@ def test_imported_picks_keep_their_places_and_strangers_are_counted(client, trut
     assert client.upload("picks", "a,b\n1,2", "my.csv", "refused").startswith("my.csv ")
 
 
+def test_picks_below_cryolos_threshold_are_no_examples(client):
+    boxes = "10 10 32 32 0.9\n90 50 32 32 0.1\n"
+    assert "Imported 1 examples" in client.upload("examples", boxes, "m0.cbox")["message"]
+    assert "Imported 2 picks" in client.upload("picks", boxes, "m0.cbox")["message"]
+
+
 def test_a_full_disk_is_told_and_nothing_shows_as_done(client):
     client.desk.bench.store.database.read("PRAGMA max_page_count = 1")
     assert "disk is full" in client.refused("pick/images/1/paint", points=[[1, 2]] * 5000, radius=9)

@@ -1,6 +1,5 @@
 """From picks to clean particles: the commands ``ctf``, ``transfer``, ``extract``, ``classes`` and ``keep``."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +17,7 @@ from picksort.cli.common import (
     progress_bar,
 )
 from picksort.cli.convert import FormatOption
+from picksort.cli.particle_options import AmplitudeOption, CsOption, NoCtfOption, VoltageOption, class_numbers
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 
@@ -25,11 +25,6 @@ commands = typer.Typer()
 
 PicksArgument = Annotated[
     Path, typer.Argument(metavar="PICKS", help="A table of picks, or RELION's STAR files.")
-]
-VoltageOption = Annotated[float | None, typer.Option(metavar="KV", help="The microscope's voltage.")]
-CsOption = Annotated[float | None, typer.Option(metavar="MM", help="Its spherical aberration.")]
-AmplitudeOption = Annotated[
-    float | None, typer.Option(metavar="W", help="The share of amplitude contrast; 0.1 if not known.")
 ]
 
 
@@ -261,7 +256,7 @@ def classes(
         Literal["likelihood", "msa"],
         typer.Option(case_sensitive=False, help="msa aligns, finds eigenimages and clusters."),
     ] = "likelihood",
-    no_ctf: Annotated[bool, typer.Option("--no-ctf", help="Ignore the file's CTFs.")] = False,
+    no_ctf: NoCtfOption = False,
     pixel_size: PixelSizeOption = None,
     device: DeviceOption = "auto",
     seed: SeedOption = 0,
@@ -341,10 +336,10 @@ def keep(
 
     result = keep(
         folder,
-        None if classes is None else _numbers(classes),
+        None if classes is None else class_numbers(classes),
         out,
         examples=examples or False,
-        junk=_numbers(junk) if junk else (),
+        junk=class_numbers(junk) if junk else (),
         overwrite=overwrite,
     )
     figures = {
@@ -366,11 +361,3 @@ def keep(
 
 def _resumed(count: int) -> list[str]:
     return [f"Resumed: an earlier run had done {count:,} of the images."] if count else []
-
-
-def _numbers(text: str) -> list[int]:
-    """The numbers in ``1,4,7-9``."""
-    spans = [re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part) for part in re.findall(r"[^,;\s]+", text)]
-    if not spans or not all(span and int(span[1]) <= int(span[2] or span[1]) for span in spans):
-        raise PicksortError(f"Classes are given by numbers such as 1,4,7-9, not '{text}'.")
-    return [number for span in spans if span for number in range(int(span[1]), int(span[2] or span[1]) + 1)]

@@ -14,7 +14,7 @@ from picksort.cli.common import (
     finish,
     progress_bar,
 )
-from picksort.cli.particles import AmplitudeOption, CsOption, VoltageOption, _numbers
+from picksort.cli.particle_options import AmplitudeOption, CsOption, NoCtfOption, VoltageOption, class_numbers
 
 commands = typer.Typer()
 
@@ -31,7 +31,6 @@ ReferenceOption = Annotated[
         metavar="MAP", help="A map of any box and pixel size. By default one is built from the particles."
     ),
 ]
-NoCtfOption = Annotated[bool, typer.Option("--no-ctf", help="Ignore the file's CTFs.")]
 
 
 @commands.command()
@@ -225,7 +224,7 @@ def compare(
             out,
             truth=truth,
             review=review,
-            keep=None if keep is None else _numbers(keep),
+            keep=None if keep is None else class_numbers(keep),
             overwrite=overwrite,
             progress=progress,
             symmetry=symmetry,

@@ -33,3 +33,9 @@ def to_pixels(size: Size, pixel_size: float | None = None, name: str = "diameter
 def in_angstroms(size: Size) -> bool:
     """Whether a size needs a pixel size."""
     return isinstance(size, str) and size.strip().lower().endswith(("a", "å"))
+
+
+def check_pixel_size(pixel_size: float | None) -> None:
+    """Refuse a pixel size, in Å, that is given but is not a positive number."""
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")

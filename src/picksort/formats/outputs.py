@@ -113,3 +113,12 @@ def output(target: str | os.PathLike[str], overwrite: bool = False) -> Iterator[
     """Write one file by the rules of ``Outputs``: yields the path to write to."""
     with Outputs(overwrite) as outputs:
         yield outputs.stage(target)
+
+
+def check_not_inputs(targets: list[Path], *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse outputs that would replace what the job reads."""
+    for source in inputs:
+        if source is not None and Path(source).resolve() in [target.resolve() for target in targets]:
+            raise PicksortError(
+                f"The result would replace its own input, {source}. Choose another place for it."
+            )

@@ -89,6 +89,11 @@ class ParticleTable(OpticsTable):
         """Other rows, in the same groups and with the same stacks."""
         return replace(self, rows=rows)
 
+    def with_sizes(self, box: int, pixel_size: float) -> "ParticleTable":
+        """The same, with the optics columns that RELION needs beside any poses."""
+        sizes = {PIXEL_SIZE: pixel_size, "rlnImageSize": box, "rlnImageDimensionality": 2}
+        return replace(self, optics=self.optics.assign(**sizes))
+
 
 def read_particles(source: PathLike) -> ParticleTable:
     """Read a particle STAR file, or the ``particles.star`` in a folder."""

@@ -7,14 +7,14 @@ import numpy as np
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.formats.images import open_mrc
+from picksort.formats.images.mrc import axis_order
 from picksort.formats.inputs import PathLike
-from picksort.formats.particles import CLASS, FIT, NAME, ORIGINS_YX, PIXEL_SIZE, ParticleTable
+from picksort.formats.particles import CLASS, FIT, NAME, ORIGINS_YX, ParticleTable
 
 ANGLES = ("rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi")
 HALF = "rlnRandomSubset"
 SCORE = "rlnLogLikeliContribution"
 _STALE = [CLASS, FIT, "rlnMaxValueProbDistribution", "rlnNrOfSignificantSamples"]
-_AXES_AT_BYTE = 64
 _LEAST_SIDE = 8
 
 
@@ -51,9 +51,7 @@ def open_map(source: PathLike) -> MapFile:
         raise PicksortError(
             f"{path} holds images, not a 3D map: it is {' x '.join(map(str, voxels.shape[::-1]))}."
         )
-    axes = np.fromfile(path, np.dtype("i4").newbyteorder(voxels.dtype.byteorder), 3, offset=_AXES_AT_BYTE)[
-        ::-1
-    ]
+    axes = np.array(axis_order(path))
     return MapFile(
         path, voxels.transpose(np.argsort(-axes)) if set(axes) == {1, 2, 3} else voxels, pixel_size
     )
@@ -98,9 +96,3 @@ def with_poses(
     )
     rows = particles.rows.drop(columns=_STALE, errors="ignore")
     return particles.with_rows(rows.assign(**columns, **{HALF: halves + 1, SCORE: scores.round(2)}))
-
-
-def with_sizes(particles: ParticleTable, box: int, pixel_size: float) -> ParticleTable:
-    """The table with the optics columns that RELION needs to project a map."""
-    sizes = {PIXEL_SIZE: pixel_size, "rlnImageSize": box, "rlnImageDimensionality": 2}
-    return ParticleTable(particles.optics.assign(**sizes), particles.rows, particles.path)

@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from picksort.imaging.patches import offsets, rotations
 from picksort.particles.alignment import Matches
 from picksort.particles.ctf import frequencies
-from picksort.particles.stack import Weighting, power, shifted
+from picksort.particles.fourier import power, shifted
+from picksort.particles.stack import Weighting
 
 _AGREEMENT = 0.143
 """The ring correlation that marks a class's resolution."""

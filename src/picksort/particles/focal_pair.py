@@ -16,7 +16,7 @@ from picksort.core.errors import BadImageError
 from picksort.imaging.patches import cut_patches, offsets, rotations
 from picksort.imaging.resample import blur, from_shrunk, shrink, to_shrunk
 from picksort.particles.ctf import frequencies
-from picksort.particles.stack import Shells, power
+from picksort.particles.fourier import Shells, power
 
 _COARSE, _FINE = 256, 1024
 """The longest side of the images in the search, and in the refinement."""

@@ -9,7 +9,7 @@ from scipy.fft import prev_fast_len
 
 from picksort.core.errors import BadImageError
 from picksort.particles.ctf import frequencies
-from picksort.particles.stack import power
+from picksort.particles.fourier import power
 
 _SAMPLING_ANGSTROM = 1000
 """Samples lie about one over this apart, which resolves the rings of 8 µm out to 6 Å or better."""

@@ -1,8 +1,7 @@
 """Particle images as the alignment sees them: read in batches, weighted by their CTF, and whitened."""
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from picksort.core.errors import PicksortError
 from picksort.imaging.device import batch_size
 from picksort.imaging.patches import offsets
 from picksort.particles.ctf import ctf_values, frequencies
+from picksort.particles.fourier import Shells, power, shifted
 
 _BATCH_PIXELS = 1 << 20
 _NOISE_SAMPLE = 1000
@@ -38,34 +38,11 @@ class Stack:
         """The stack of ``(n, box, box)`` images in memory."""
         return cls(images.__getitem__, len(images), images.shape[-1], pixel_size, ctfs)
 
-
-class Shells:
-    """The rings of equal rounded radius on the ``rfft2`` grid of a square box."""
-
-    def __init__(self, box: int, device: torch.device) -> None:
-        self.index = torch.hypot(*frequencies((box, box), 1 / box, device)).round().long()
-        self.sizes = torch.bincount(self.index.ravel())
-
-    def mean(self, values: torch.Tensor) -> torch.Tensor:
-        """Average ``(n, box, box // 2 + 1)`` values over each ring: ``(n, shells)``."""
-        sums = values.new_zeros(len(values), len(self.sizes))
-        return (
-            sums.scatter_add_(1, self.index.view(1, -1).expand(len(values), -1), values.flatten(1))
-            / self.sizes
-        )
-
-
-def power(spectra: torch.Tensor) -> torch.Tensor:
-    """The squared magnitude of complex values."""
-    return spectra.real.square() + spectra.imag.square()
-
-
-def shifted(spectra: torch.Tensor, offsets_yx: torch.Tensor) -> torch.Tensor:
-    """The ``rfft2`` of ``(n, box, box)`` images after moving the point at each offset to the origin."""
-    box = spectra.shape[-2]
-    ky, kx = frequencies((box, box), 1 / (2 * math.pi), spectra.device)
-    rows, columns = ky * offsets_yx[:, :1, None], kx * offsets_yx[:, 1:, None]
-    return spectra * torch.complex(rows.cos(), rows.sin()) * torch.complex(columns.cos(), columns.sin())
+    def part(self, rows: np.ndarray) -> "Stack":
+        """The stack of some of the particles."""
+        known = {name: getattr(self, name) for name in ("ctfs", "flipped", "offsets_yx")}
+        some = {name: values[rows] for name, values in known.items() if values is not None}
+        return replace(self, read=lambda indices: self.read(rows[indices]), count=len(rows), **some)
 
 
 class Weighting:

@@ -1,4 +1,4 @@
-"""The plots that only the workbench's report has."""
+"""The scores of a project's picks, and class averages with the kept ones marked."""
 
 import math
 from collections.abc import Sequence

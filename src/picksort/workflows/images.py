@@ -15,6 +15,7 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import PICTURE_SUFFIXES, ImageName, some_of
 from picksort.core.reference import Ref
+from picksort.core.sizes import check_pixel_size
 from picksort.formats.images import Image, Layout, ZChoice, read_image, read_layouts
 from picksort.formats.images.arrays import array_series
 from picksort.formats.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
@@ -193,8 +194,7 @@ def open_images(
     may_be_empty
         Accept a folder or a glob that has no images yet.
     """
-    if pixel_size is not None and not 0 < pixel_size < np.inf:
-        raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
+    check_pixel_size(pixel_size)
     usual, opened = _SCOPE.get() or (Reading(), None)
     asked = Reading(z, axes, channels, pattern)
     if isinstance(images, ImageSet):

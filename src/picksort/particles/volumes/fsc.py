@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from picksort.particles.stack import power
+from picksort.particles.fourier import power
 from picksort.particles.volumes.filters import frequency_radii
 
 HALVES, REFERENCE = 0.143, 0.5

@@ -8,7 +8,8 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.imaging.device import batch_size
 from picksort.particles.ctf import ctf_values, frequencies
-from picksort.particles.stack import Stack, shifted
+from picksort.particles.fourier import shifted
+from picksort.particles.stack import Stack
 from picksort.particles.volumes.filters import fade, radii
 from picksort.particles.volumes.grid import FourierGrid, slice_points
 from picksort.particles.volumes.poses import Poses

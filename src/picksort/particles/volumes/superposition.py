@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from picksort.particles.stack import power
+from picksort.particles.fourier import power
 from picksort.particles.volumes.filters import low_pass, masked, mirrored, radii, rescaled, soft_sphere
 from picksort.particles.volumes.poses import about
 from picksort.particles.volumes.projection import Projector

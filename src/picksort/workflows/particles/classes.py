@@ -1,6 +1,5 @@
 """Sorting extracted particles into 2D classes."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,16 +9,15 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.core.sizes import Size, to_pixels
+from picksort.core.sizes import Size, check_pixel_size, to_pixels
 from picksort.formats.images import write_mrc
 from picksort.formats.inputs import PathLike
 from picksort.formats.journal import Journal, stamp
-from picksort.formats.outputs import Outputs
+from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.particles import (
     CLASS,
     FIT,
     ORIGINS_YX,
-    PIXEL_SIZE,
     ParticleTable,
     Stacks,
     read_particles,
@@ -71,8 +69,7 @@ def open_stack(
 ) -> Stack:
     """A table's particles as the methods take them, starting from the shifts that it has."""
     ctfs, stacks = particles.ctfs() if use_ctf else None, stacks or Stacks(particles)
-    if pixel_size is not None and not 0 < pixel_size < math.inf:
-        raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
+    check_pixel_size(pixel_size)
     if not (pixel_size := pixel_size or stacks.pixel_size):
         raise PicksortError(
             f"Neither {particles.path} nor its stacks record a pixel size. Give --pixel-size."
@@ -114,8 +111,8 @@ def classes(
         Whether to use the file's CTFs, if it has any.
     """
     source, targets = read_particles(particles), [] if out is None else [Path(out, name) for name in _FILES]
-    if targets and targets[0].resolve() == source.path.resolve() and not overwrite:
-        raise PicksortError(f"The result would replace its own input, {source.path}. Choose another folder.")
+    if not overwrite:
+        check_not_inputs(targets, source.path)
     stacks = Stacks(source)
     stack = open_stack(source, use_ctf, pixel_size, stacks)
     diameter_px = _MASK * stack.box if diameter is None else to_pixels(diameter, stack.pixel_size)
@@ -156,5 +153,4 @@ def _posed(source: ParticleTable, found: Classes, stack: Stack) -> ParticleTable
         ORIGINS_YX[0]: y,
     }
     rows = source.rows.drop(columns=_STALE, errors="ignore").assign(**poses, **{FIT: found.fits.round(3)})
-    sizes = {PIXEL_SIZE: stack.pixel_size, "rlnImageSize": stack.box, "rlnImageDimensionality": 2}
-    return ParticleTable(source.optics.assign(**sizes), rows, source.path)
+    return source.with_rows(rows).with_sizes(stack.box, stack.pixel_size)

@@ -10,7 +10,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.formats.inputs import PathLike
-from picksort.formats.outputs import Outputs
+from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.particles import CLASS, FIT, read_particles, recentred_picks, write_particles
 from picksort.formats.picks import JUNK, picks_files, write_picks
 from picksort.formats.tables import read_table
@@ -60,8 +60,7 @@ def keep(
     particles = read_particles(folder)
     if out is not None and Path(out).suffix.lower() != ".star":
         raise PicksortError(f"Particles are written as .star, so {out} will not do.")
-    if out is not None and Path(out).resolve() == particles.path.resolve():
-        raise PicksortError(f"The result would replace its own input, {out}. Choose another name.")
+    check_not_inputs([] if out is None else [Path(out)], particles.path)
     listing = particles.path.with_name("classes.csv")
     if CLASS not in particles or (classes is None and not (listing.is_file() and FIT in particles)):
         raise PicksortError(f"{folder} is not a result of 'picksort classes'. Run that first.")

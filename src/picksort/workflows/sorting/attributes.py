@@ -8,7 +8,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, Ref, refs_to_table
 from picksort.formats.labels import AUDIT
-from picksort.workflows.sorting.objects import match_rows
+from picksort.workflows.sorting.matching import match_rows
 
 
 def attributes(refs: list[Ref], label_rows: pd.DataFrame, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

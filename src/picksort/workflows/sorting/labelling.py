@@ -13,7 +13,8 @@ from picksort.core.reference import Ref, table_to_refs
 from picksort.formats.inputs import natural_order
 from picksort.formats.labels import AUDIT
 from picksort.sorting.sampling import UNLABELLED
-from picksort.workflows.sorting.objects import Objects, match_rows
+from picksort.workflows.sorting.matching import match_rows
+from picksort.workflows.sorting.objects import Objects
 
 
 def in_order(names: Iterable[str]) -> list[str]:

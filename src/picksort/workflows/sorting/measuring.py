@@ -37,7 +37,8 @@ from picksort.workflows.sorting.describing import (
     describe,
     with_channels,
 )
-from picksort.workflows.sorting.objects import Objects, match_rows
+from picksort.workflows.sorting.matching import match_rows
+from picksort.workflows.sorting.objects import Objects
 from picksort.workflows.sorting.surveying import survey
 
 Features: TypeAlias = Table | FeatureFunction | Iterable[Table | FeatureFunction]

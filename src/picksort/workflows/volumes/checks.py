@@ -9,7 +9,6 @@ import psutil
 import torch
 
 from picksort.core.errors import PicksortError
-from picksort.formats.inputs import PathLike
 from picksort.formats.particles import ParticleTable
 from picksort.formats.volumes import read_halves
 
@@ -39,15 +38,6 @@ def check_memory(
             f"A box of {box} px needs about {needed / 2**30:.1f} GiB of memory, and {free / 2**30:.1f} is free. "
             f"{remedy} {int((free / bytes_a_voxel) ** (1 / 3)) // 2 * 2} or less."
         )
-
-
-def check_not_inputs(targets: list[Path], *inputs: PathLike | None) -> None:
-    """Refuse outputs that would replace what the job reads."""
-    for source in inputs:
-        if source is not None and Path(source).resolve() in [target.resolve() for target in targets]:
-            raise PicksortError(
-                f"The result would replace its own input, {source}. Choose another place for it."
-            )
 
 
 def random_halves(identities: np.ndarray, seed: int) -> np.ndarray:

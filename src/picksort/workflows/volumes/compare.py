@@ -14,12 +14,12 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size
 from picksort.formats.inputs import PathLike
-from picksort.formats.outputs import Outputs
+from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.picks import Picks
 from picksort.formats.tables import write_table
 from picksort.formats.volumes import open_map
 from picksort.imaging.device import choose_device
-from picksort.workflows.volumes.checks import check_memory, check_not_inputs
+from picksort.workflows.volumes.checks import check_memory
 from picksort.workflows.volumes.comparison import Comparison
 from picksort.workflows.volumes.judging import CompareOptions, Judging
 from picksort.workflows.volumes.refine import LEAST_IN_HALF

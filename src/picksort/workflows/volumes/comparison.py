@@ -92,7 +92,9 @@ class Comparison(Drawn):
             )
             for key, curve in self.cross_curves.items()
         ]
-        return pd.DataFrame(rows, columns=list(_HEADINGS)[-6:]).round(3)
+        return pd.DataFrame(
+            rows, columns=["first", "second", "stage", "resolution", "resolution_at_half", "mean_fsc"]
+        ).round(3)
 
     @property
     def fsc(self) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The Fourier shell correlation of two maps."""
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,16 +9,17 @@ import pandas as pd
 import torch
 
 from picksort.core.errors import PicksortError
+from picksort.core.sizes import check_pixel_size
 from picksort.formats.images import write_mrc
 from picksort.formats.inputs import PathLike
-from picksort.formats.outputs import Outputs
+from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.tables import write_table
 from picksort.formats.volumes import MapFile, open_map
 from picksort.particles.volumes.filters import rescaled
 from picksort.particles.volumes.fsc import REFERENCE, masked_correlation, shell_correlation
 from picksort.particles.volumes.superposition import Placement, superpose
 from picksort.reports.notebook import Drawn
-from picksort.workflows.volumes.checks import check_memory, check_not_inputs
+from picksort.workflows.volumes.checks import check_memory
 from picksort.workflows.volumes.results import fsc_table, resolution_at
 
 _BYTES_A_VOXEL = {False: 70, True: 130}
@@ -118,8 +118,7 @@ def fsc(
     pixel_size
         In Å, in place of all the files' own.
     """
-    if pixel_size is not None and not 0 < pixel_size < math.inf:
-        raise PicksortError(f"The pixel size must be above zero, not {pixel_size}.")
+    check_pixel_size(pixel_size)
     files, align = (
         [open_map(path) for path in (first, second, mask) if path is not None],
         align or aligned is not None,

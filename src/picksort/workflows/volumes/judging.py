@@ -31,7 +31,7 @@ from picksort.workflows.particles.keep import keep as keep_classes
 from picksort.workflows.volumes.checks import random_halves
 from picksort.workflows.volumes.comparison import Comparison
 from picksort.workflows.volumes.refine import LEAST_IN_HALF, NO_HAND, RefineSettings, read_reference
-from picksort.workflows.volumes.study import STAGES, Candidates, between, part_of, refine_sets
+from picksort.workflows.volumes.study import STAGES, Candidates, between, refine_sets
 from picksort.workflows.volumes.union import Union, same_places
 
 _BOX, _MASK = 1.5, 1.15
@@ -228,7 +228,7 @@ class Judging:
             objects = self.union.members[name][rows >= 0]
             sets[name] = Candidates(rows[rows >= 0], halves[objects], kept[objects], ranks[objects])
         if (model := self.model) is None:
-            viewer = Viewer(part_of(self.stack, self.union_rows[kept]), settings.diameter_px, settings.device)
+            viewer = Viewer(self.stack.part(self.union_rows[kept]), settings.diameter_px, settings.device)
             model = starting_model(viewer, self.symmetry, settings.seed, self.progress)
             result.notes.append(NO_HAND)
         result.maps = refine_sets(self.stack, sets, self.options.particles, model, settings, self.progress)

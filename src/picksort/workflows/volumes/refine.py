@@ -11,9 +11,9 @@ from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size, to_pixels
 from picksort.formats.inputs import PathLike
 from picksort.formats.journal import Journal, stamp
-from picksort.formats.outputs import Outputs
+from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.particles import Stacks, read_particles, write_particles
-from picksort.formats.volumes import open_map, with_poses, with_sizes
+from picksort.formats.volumes import open_map, with_poses
 from picksort.imaging.device import choose_device
 from picksort.particles.stack import Stack
 from picksort.particles.volumes.filters import masked, rescaled, soft_sphere
@@ -25,7 +25,7 @@ from picksort.particles.volumes.search import Viewer
 from picksort.particles.volumes.starting import starting_model
 from picksort.particles.volumes.symmetry import Symmetry
 from picksort.workflows.particles.classes import open_stack
-from picksort.workflows.volumes.checks import check_memory, check_not_inputs, halves_of
+from picksort.workflows.volumes.checks import check_memory, halves_of
 from picksort.workflows.volumes.results import MapResult, map_files, write_map
 
 LEAST_IN_HALF = 10
@@ -166,7 +166,7 @@ def refine(
             origins = source.origins_yx() - result.poses.offsets_yx * stack.pixel_size
             posed = with_poses(source, to_euler(result.poses.matrices), origins, halves, result.scores)
             write_particles(
-                with_sizes(posed, stack.box, stack.pixel_size), outputs.stage(files["particles.star"])
+                posed.with_sizes(stack.box, stack.pixel_size), outputs.stage(files["particles.star"])
             )
             write_map(result, outputs)
     return result

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -41,13 +41,6 @@ class Candidates:
         return np.sort(np.concatenate([order[self.halves[order] == half][:each_half] for half in (0, 1)]))
 
 
-def part_of(stack: Stack, rows: np.ndarray) -> Stack:
-    """The stack of some of the particles."""
-    known = {name: getattr(stack, name) for name in ("ctfs", "flipped", "offsets_yx")}
-    some = {name: values[rows] for name, values in known.items() if values is not None}
-    return replace(stack, read=lambda indices: stack.read(rows[indices]), count=len(rows), **some)
-
-
 def refine_sets(
     stack: Stack,
     sets: Mapping[str, Candidates],
@@ -65,7 +58,7 @@ def refine_sets(
             progress(f"{title}: {step}", done, total)
 
         drawn = candidates.drawn(stage, each_half)
-        part = part_of(stack, candidates.rows[drawn])
+        part = stack.part(candidates.rows[drawn])
         maps[name, stage] = refine_stack(part, candidates.halves[drawn], model, settings, report)
     return maps
 

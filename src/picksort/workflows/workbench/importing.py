@@ -74,15 +74,15 @@ class Importing:
         left = f" Left out {len(others):,} on other images: {names}." if len(others) else ""
         return ours, f"Imported {len(ours):,} {what} on {ours['number'].nunique():,} image(s).{left}"
 
-    def _read_picks(self, path: Path) -> pd.DataFrame:
+    def _read_picks(self, path: Path, weak: bool) -> pd.DataFrame:
         from picksort.formats.picks import read_picks
 
-        return read_picks(path, self._library.images().names, must_match=False, weak=True)
+        return read_picks(path, self._library.images().names, must_match=False, weak=weak)
 
     def _examples(self, path: Path) -> str:
         from picksort.formats.picks import is_junk
 
-        table, message = self._ours(self._read_picks(path), "examples")
+        table, message = self._ours(self._read_picks(path, weak=False), "examples")
         rows = zip(table["number"].tolist(), table["x"], table["y"], is_junk(table), strict=True)
         changes: Changes = {
             ("mark", image, place_key(x, y)): "junk" if junk else "example" for image, x, y, junk in rows
@@ -93,7 +93,7 @@ class Importing:
     def _picks(self, path: Path) -> str:
         from picksort.formats.picks import without_junk
 
-        table, message = self._ours(without_junk(self._read_picks(path)), "picks")
+        table, message = self._ours(without_junk(self._read_picks(path, weak=True)), "picks")
         scores = table["score"] if "score" in table else pd.Series(np.nan, table.index)
         if not scores.dropna().between(0, 1).all():
             scores, message = scores.rank(pct=True), f"{message} Their scores became ranks from 0 to 1."

@@ -12,7 +12,7 @@ import numpy as np
 from picksort.core.errors import PicksortError
 from picksort.project.store import new_run
 from picksort.workflows.sorting import Collection, Labelling, Trained
-from picksort.workflows.sorting.objects import match_rows
+from picksort.workflows.sorting.matching import match_rows
 from picksort.workflows.workbench.labels import Given, Spot, checked, spot
 from picksort.workflows.workbench.library import Library
 from picksort.workflows.workbench.mapping import Mapping
