@@ -14,7 +14,7 @@ from picksort.picking.network import FIELD
 _GUTTER = FIELD
 _NOISE = 3.0
 """The most noise added to a patch, against the images' own."""
-_PARTICLE_VARIETY, _CELL_VARIETY = (0.04, 0.03, 0.15), (0.17, 0.08, 0.3)
+_PARTICLE_VARIETY, _CELL_VARIETY = (0.04, 0.03, 0.15), (0.1, 0.06, 0.2)
 """The spread of size, of shear and of brightness."""
 _CUT_BY_EDGE = 0.15
 _SWAPPED = 0.5
@@ -46,6 +46,8 @@ class Atlas:
             torch.stack([noise_level(image) for image in images]).median(dim=0).values[:, None, None]
         )
         self._spread = torch.stack([image.std(dim=(1, 2)) for image in images]).mean(dim=0)[:, None, None]
+        # In bright field, a sliver with its repeated edge looks like any scratch or grid line.
+        self._slivers = cells and sum(float((image - image.mean()).pow(3).mean()) for image in images) > 0
         radius = offsets(FIELD, self._mosaic.device).norm(dim=-1)
         self._surroundings = torch.sigmoid(radius - _OWN_GROUND * diameter)
         self._grain = self._normal(1024, len(self._mosaic), FIELD, FIELD) * self._noise
@@ -93,14 +95,14 @@ class Atlas:
         turn = rotations(self._uniform(count) * math.tau, self._uniform(count) < 0.5)
         stretch = torch.eye(2, device=turn.device) * (size * self._normal(count, 1, 1)).exp()
         matrices = turn @ (stretch + shear * self._normal(count, 2, 2))
-        cut = self._uniform(count) < _CUT_BY_EDGE * self._cells
+        cut = self._uniform(count) < _CUT_BY_EDGE * self._slivers
         inset = cut * (0.05 + 0.4 * self._uniform(count)) * self.diameter
         places = places.to(turn.device) + inset[:, None] * matrices[:, :, 1]
         batch = cut_patches(self._mosaic, places, FIELD, matrices)
         swapped = (self._uniform(count, 1, 1, 1) < _SWAPPED) * self._surroundings
         batch = batch.lerp(batch[torch.randperm(count, generator=self.generator)], swapped)
         batch.addcmul_(self.draw(self._grain, count), _NOISE * self._uniform(count, 1, 1, 1))
-        if self._cells:
+        if self._slivers:
             batch = _beyond_edge(batch, torch.where(cut, 0.7 * (self.diameter / 2 - inset), FIELD))
         gain, level = self._normal(2, count, 1, 1, 1)
         return batch.mul_((light * gain).exp()).add_(0.1 * level * self._spread)

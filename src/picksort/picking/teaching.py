@@ -27,8 +27,6 @@ def teach(picker: Picker, lesson: Lesson, margin: float) -> Calibration:
     counting = replace(lesson, progress=_staged(lesson.progress, "Counting"))
     count = likely_count(held_out_ranks(picker, counting, margin))
     doubt = float(np.hypot(0.13, 0.6 / np.sqrt(lesson.count)))
-    if lesson.cells:  # Odd cells and slivers rank anywhere, while the empty ground leaves a clear valley.
-        doubt *= 2
     peaks = _refined(picker, lesson, margin, count)
     junk = peaks.ranks([marked.junk for marked in lesson.images], picker.diameter / 2)
     return calibrate(peaks.heights, count, doubt, picker.natural_cut, junk)
