@@ -1,0 +1,64 @@
+"""The package as users get it: the wheel, the public names, and the docs that are made from the code."""
+
+import os
+import re
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import picksort
+from picksort.formats.images import write_mrc
+from tests.command_reference import reference
+from tests.scenes import simulated
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def test_every_public_name_loads():
+    assert all(callable(getattr(picksort, name)) for name in picksort.__all__)
+
+
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == reference(), "run: make docs"
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        tmp_path / "lib",
+    ]
+    subprocess.run([*pip, next(tmp_path.glob("*.whl"))], check=True)
+    assert (tmp_path / "lib/picksort/web/page/index.html").is_file()
+    images, truth = simulated(count=1)
+    write_mrc(images["m0"], tmp_path / "m0.mrc")
+    truth.head(10).to_csv(tmp_path / "clicks.csv", index=False)
+    # With -S, the checkout's own editable install is out of sight.
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(tmp_path / "lib"), *site.getsitepackages()])
+    }
+    command = ["pick", "m0.mrc", "--examples", "clicks.csv", "--method", "blob", "--out", "picks.star"]
+    subprocess.run(
+        [sys.executable, "-S", "-m", "picksort", *command], cwd=tmp_path, env=environment, check=True
+    )
+    assert len(picksort.read_picks(tmp_path / "picks.star")) > 0.7 * len(truth)
