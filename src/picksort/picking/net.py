@@ -18,6 +18,7 @@ from picksort.picking.training import Sources, train
 _DETAIL_SIGMA = 2.0
 _DETAIL_REACH = 6
 _SMOOTHING = 0.9
+"""In pixels of the map, for a particle of the working diameter. A smaller one has a narrower peak."""
 _SMOOTHING_REACH = 3
 _DETAIL_GAIN = 0.8
 _NOISE_IN_DETAIL = 0.6
@@ -90,7 +91,7 @@ class NetPicker(Picker):
         inner = slice(_DETAIL_REACH, -_DETAIL_REACH)
         logits = dense_logits(self.layers, self._sharpened(tile)[:, inner, inner])
         inner = slice(_SMOOTHING_REACH, -_SMOOTHING_REACH)
-        own = blur(logits[None], _SMOOTHING)[0, inner, inner]
+        own = blur(logits[None], _SMOOTHING * self.diameter / self.working_diameter)[0, inner, inner]
         return (own + self.partner.score_map(tile)) / 2 if self.partner else own
 
     def state(self) -> dict[str, np.ndarray]:

@@ -100,7 +100,11 @@ class Rings:
                 slope = mean[channel, edge:] / mean[channel, edge] * self.radii[edge] / self.radii[edge:]
                 # Defocus draws a fringe round a particle, whose crest is the outline. Other edges just fade.
                 fringed = slope[:_PER_OCTAVE].min() < -0.08
-                return float(f"{2 * self.radii[edge + np.argmax(slope < (0.15 if fringed else 0.7))]:.3g}")
+                # An object that is flat inside ends near its steepest ring; a peaked one reaches well past it.
+                inner = max(edge - _PER_OCTAVE, 0)
+                flat = 2 * mean[channel, inner] / mean[channel, edge] < 0.9
+                level = 0.15 if fringed else 0.7 if flat else 0.35
+                return float(f"{2 * self.radii[edge + np.argmax(slope < level)]:.3g}")
         raise PicksortError("The examples are too few or too faint to show their size. Give --diameter.")
 
 

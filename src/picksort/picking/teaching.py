@@ -65,5 +65,5 @@ def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibrati
         peaks = _refined(picker, lesson, margin, count)
     cut = picker.natural_cut
     if cut is not None:  # It learnt from the clearest particles, so ordinary ones score lower.
-        cut = (cut[0] - 0.6 * cut[1], cut[1] / 2)
+        cut = (cut[0] - 0.6 * cut[1], 0.7 * cut[1])
     return calibrate(peaks.heights, count, _BLIND_DOUBT, cut), blob.contrast

@@ -51,10 +51,13 @@ class Sources:
         """The places of one batch. The first ``_POSITIVES`` are particles."""
         likely, unlikely = atlas.draw(self.likely, _LIKELY), atlas.draw(self.unlikely, _UNLIKELY)
         positives = torch.cat([atlas.draw(self.examples, _POSITIVES - len(likely)), likely])
+        # The map has a pixel for every second one of the image. A small object's peak must not be narrower.
+        pixel = 1 / atlas.diameter
+        slip, near, far = max(0.04, 1.9 * pixel - 0.04), max(0.25, 4.5 * pixel), max(0.55, 6 * pixel)
         return torch.cat(
             [
-                atlas.beside(positives, 0, 0.04),
-                atlas.beside(atlas.draw(positives, _NEAR_MISSES), 0.25, 0.55),
+                atlas.beside(positives, 0, slip),
+                atlas.beside(atlas.draw(positives, _NEAR_MISSES), near, far),
                 atlas.draw(self.unmarked, _UNMARKED - len(unlikely)),
                 atlas.beside(unlikely, 0, 0.04),
                 atlas.beside(atlas.draw(self.junk, _JUNK), 0, 0.2),
