@@ -75,7 +75,7 @@ def _log_lines() -> Progress:
         now = time.monotonic()
         if stage != current:
             current, began = stage, now
-        if 0 < done < total and now - shown >= _LOG_SECONDS and now > began:
+        if 0 < done < total and now - shown >= _LOG_SECONDS and now - began >= _LOG_SECONDS / 2:
             shown, rate = now, done / (now - began)
             typer.echo(
                 f"{stage}: {done}/{total}, {rate:.3g} a second, {(total - done) / rate:.0f} s left", err=True
