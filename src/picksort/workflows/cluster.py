@@ -19,6 +19,16 @@ MOST_WORKERS = 512
 _LOOPBACK = "127.0.0.1"
 _TASKS_PER_THREAD = 4
 _RECOUNT_EVERY = 64
+# By default a worker hands freed memory back to the system at once, and then faults it in again for every image.
+_LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ": {
+        "OMP_NUM_THREADS": 1,
+        "MKL_NUM_THREADS": 1,
+        "OPENBLAS_NUM_THREADS": 1,
+    },
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 @contextmanager
@@ -41,11 +51,13 @@ def cluster(workers: int | None = None, scheduler: Any = None) -> Iterator[Any]:
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise PicksortError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
     try:
+        import dask
         from distributed import Client
     except ImportError as error:
         raise PicksortError("Workers need Dask. Install it with the extra: picksort[cluster]") from error
     with ExitStack() as stack:
         if workers is not None:
+            stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
             scheduler = stack.enter_context(_local_cluster(workers))
         try:
             own = not isinstance(scheduler, Client)
