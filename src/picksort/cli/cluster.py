@@ -1,11 +1,12 @@
 """The options ``--workers`` and ``--scheduler``, for the commands that do much per-image work."""
 
-import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
+
+from picksort.cli.common import add_options
 
 _OPTIONS = {
     "workers": Annotated[
@@ -31,11 +32,5 @@ def with_cluster_options(command: Callable[..., None]) -> Callable[..., None]:
         with cluster(workers, scheduler):
             return command(**arguments)
 
-    signature = inspect.signature(command)
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in _OPTIONS.items()
-    ]
-    wrapped.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *added])  # type: ignore[attr-defined]
-    wrapped.__annotations__ = {**command.__annotations__, **_OPTIONS}
+    add_options(wrapped, _OPTIONS)
     return wrapped

@@ -1,9 +1,10 @@
 """What the commands share: options, the progress bar, and how results and skipped images are shown."""
 
+import inspect
 import json
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -33,6 +34,17 @@ PixelSizeOption = Annotated[
 ]
 
 _LOG_SECONDS = 10
+
+
+def add_options(wrapper: Callable[..., None], options: Mapping[str, Any]) -> None:
+    """Show typer further options, None by default, on a wrapper made with ``functools.wraps``."""
+    signature = inspect.signature(wrapper, eval_str=True)
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in options.items()
+    ]
+    wrapper.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {**wrapper.__annotations__, **options}
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from picksort.cli.common import add_options
+
 _FLAGS = {
     "z": ("CHOICE", "For z-stacks: max, mean, min, sum, middle, a plane's number from 0, or each."),
     "axes": ("LETTERS", "The stored axes, such as CYX or TZYX, in place of what the files say."),
@@ -23,8 +25,7 @@ def with_reading_flags(command: Callable[..., None], quiet: bool = False) -> Cal
 
     A flag whose name the command already uses is left to the command.
     """
-    signature = inspect.signature(command, eval_str=True)
-    added = [name for name in _FLAGS if name not in signature.parameters]
+    added = [name for name in _FLAGS if name not in inspect.signature(command).parameters]
 
     @wraps(command)
     def run(**arguments: Any) -> None:
@@ -47,12 +48,7 @@ def with_reading_flags(command: Callable[..., None], quiet: bool = False) -> Cal
         name: Annotated[str | None, typer.Option(f"--{name}", metavar=_FLAGS[name][0], help=_FLAGS[name][1])]
         for name in added
     }
-    parameters = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in flags.items()
-    ]
-    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *parameters])  # type: ignore[attr-defined]
-    run.__annotations__ = {**command.__annotations__, **flags}
+    add_options(run, flags)
     return run
 
 

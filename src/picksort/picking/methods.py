@@ -1,6 +1,6 @@
 """The picking methods, by name."""
 
-from picksort.core.errors import PicksortError
+from picksort.core.choices import check_choice
 from picksort.picking.blob import BlobPicker
 from picksort.picking.correlation import CorrelationPicker
 from picksort.picking.net import NetPicker
@@ -17,6 +17,5 @@ METHODS: dict[str, type[Picker]] = {
 
 def picker_class(method: str) -> type[Picker]:
     """The picker that a ``--method`` names."""
-    if method not in METHODS:
-        raise PicksortError(f"There is no method '{method}'. Choose from: {', '.join(METHODS)}.")
+    check_choice("method", method, METHODS)
     return METHODS[method]

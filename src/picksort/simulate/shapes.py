@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from picksort.core.errors import PicksortError
+from picksort.core.choices import check_choice
 
 # Symmetry, beads in one subunit, that subunit's place, and its spread; lengths are in diameters.
 _RECIPES = {
@@ -41,8 +41,7 @@ class Shape:
 
 def make_shape(name: str, seed: int = 0) -> Shape:
     """One of ``SHAPES``. The seed places the beads of its subunit."""
-    if name not in SHAPES:
-        raise PicksortError(f"There is no shape '{name}'. Choose from: {', '.join(SHAPES)}.")
+    check_choice("shape", name, SHAPES)
     if name == "sphere":
         grid = np.stack(np.meshgrid(*[np.linspace(-0.45, 0.45, 9)] * 3), axis=-1).reshape(-1, 3)
         return Shape(grid[np.linalg.norm(grid, axis=1) <= 0.46], 0.06)

@@ -1,7 +1,6 @@
 """Getting the model of a picking job: loading it, or learning it with whatever tuning and rounds were asked for."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -21,10 +20,8 @@ from picksort.workflows.picking.learning import (
 from picksort.workflows.picking.models import load_picker
 from picksort.workflows.picking.options import PickOptions
 from picksort.workflows.picking.rounds import another_round
+from picksort.workflows.picking.tuning import Tuning, tune_windows
 from picksort.workflows.runner import Runner
-
-if TYPE_CHECKING:
-    from picksort.workflows.picking.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Obtained:
     model: PickingModel
     rounds: int = 1
     """Fewer than were asked for, if the classes gave nothing to learn from."""
-    tuning: "Tuning | None" = None
+    tuning: Tuning | None = None
 
 
 def obtain_model(
@@ -68,8 +65,6 @@ def _learnt_once(
         return Obtained(PickingModel.from_arrays(settings, arrays, choose_device(options.device)), rounds)
     course, tuning = plan_course(runner, examples, options), None
     if options.tune is not None:
-        from picksort.workflows.picking.tuning import tune_windows
-
         tuning = tune_windows(course, options.tune, runner, options.spacing)
     obtained = _improved(Obtained(complete_course(course, options), tuning=tuning), runner, examples, options)
     if keepable:

@@ -150,7 +150,8 @@ class Importing:
 
     def _picker(self, path: Path) -> str:
         from picksort.workflows.picking.options import PickOptions
-        from picksort.workflows.picking.pick import PickFiles, run_picking
+        from picksort.workflows.picking.pick import run_picking
+        from picksort.workflows.picking.results import PickFiles
 
         options = PickOptions(diameter=self._picking.diameter)
         trial = self._library.images(
