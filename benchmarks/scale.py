@@ -10,7 +10,7 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import PICKSORT, measure, report
-from benchmarks.picking_speed import linked
+from benchmarks.picking.speed import linked
 from picksort.formats.images import write_mrc
 from picksort.workflows.runner import Runner
 

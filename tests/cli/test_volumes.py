@@ -1,4 +1,4 @@
-from benchmarks.volumes_stacks import write_simulated
+from benchmarks.volumes.stacks import write_simulated
 from picksort.simulate.particles import Specimen
 from picksort.simulate.volumes import make_specimen
 

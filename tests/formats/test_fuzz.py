@@ -4,10 +4,10 @@ import pytest
 
 pytest.importorskip("resource", reason="the harness needs a Unix")
 
-from benchmarks import formats_fuzz
+from benchmarks.formats import fuzz
 
 
 def test_damaged_files_give_results_or_clear_errors(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats_fuzz, "SLOWEST_SECONDS", float("inf"))
-    trials = islice(formats_fuzz.trials(tmp_path, seed=0), 600)
+    monkeypatch.setattr(fuzz, "SLOWEST_SECONDS", float("inf"))
+    trials = islice(fuzz.trials(tmp_path, seed=0), 600)
     assert [(path.name, finding) for path, _, finding in trials if finding] == []

@@ -4,7 +4,7 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect
 
-from benchmarks.workbench_driver import LAPTOP, chromium
+from benchmarks.workbench.driver import LAPTOP, chromium
 from picksort.web.listening import listen
 from tests.web.harness import TOKEN, Client, write_cells, write_micrographs
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
-from benchmarks.workbench_driver import button, lasso, on_screen, step, stroke
+from benchmarks.workbench.driver import button, lasso, on_screen, step, stroke
 from picksort.workflows.evaluate import evaluate
 from tests.web.harness import MARKUP, found_share, picks_csv
 

@@ -11,7 +11,7 @@ import time
 import httpx2
 import pytest
 
-from benchmarks.workbench_driver import command
+from benchmarks.workbench.driver import command
 from picksort.web.listening import listen, shown_in_browser
 from tests.web.harness import picks_csv
 

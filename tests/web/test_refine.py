@@ -3,7 +3,7 @@ import pandas as pd
 import starfile
 from playwright.sync_api import expect
 
-from benchmarks.workbench_driver import button, step
+from benchmarks.workbench.driver import button, step
 from tests.web.harness import picks_csv
 
 

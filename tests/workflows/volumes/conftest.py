@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.volumes_stacks import write_simulated
+from benchmarks.volumes.stacks import write_simulated
 from picksort.formats.images import write_mrc
 from picksort.simulate.particles import Specimen
 from picksort.simulate.volumes import make_specimen, true_map

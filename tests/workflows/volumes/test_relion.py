@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.volumes_stacks import write_simulated
+from benchmarks.volumes.stacks import write_simulated
 from picksort.formats.images import write_mrc
 from picksort.formats.star import read_star
 from picksort.particles.volumes.filters import soft_sphere

@@ -1,4 +1,4 @@
-"""Feed damaged files to the readers: python -m benchmarks.formats_fuzz [SECONDS [SEED]].
+"""Feed damaged files to the readers: python -m benchmarks.formats.fuzz [SECONDS [SEED]].
 
 A reader may give a result or a PicksortError. Any other error, a warning or a slow answer is a finding, and its
 input is kept under benchmarks/results/fuzz/.

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pandas as pd
 
 from benchmarks.common import report
-from benchmarks.picking_sets import SETS, PickingSet
+from benchmarks.picking.sets import SETS, PickingSet
 from picksort.picking import atlas, net
 from picksort.picking.picker import Picker
 

@@ -1,6 +1,6 @@
 """Reconstruction and refinement of the beta-galactosidase particles, and a large simulated refinement.
 
-Run ``python -m benchmarks.volumes [reconstruct] [refine] [seeds] [scale[=COUNT]]``.
+Run ``python -m benchmarks.volumes.maps [reconstruct] [refine] [seeds] [scale[=COUNT]]``.
 The first needs ``relion_reconstruct``.
 """
 
@@ -17,7 +17,7 @@ import pandas as pd
 import torch
 
 from benchmarks.common import PICKSORT, measure, report, shared
-from benchmarks.volumes_stacks import write_simulated
+from benchmarks.volumes.stacks import write_simulated
 from picksort.formats.images import write_mrc
 from picksort.formats.particles import read_particles
 from picksort.formats.volumes import read_angles

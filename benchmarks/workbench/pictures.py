@@ -1,7 +1,7 @@
 """The screenshots in the docs, from the simulated demo.
 
 picksort demo DIR
-python -m benchmarks.workbench_pictures DIR
+python -m benchmarks.workbench.pictures DIR
 """
 
 import io
@@ -12,7 +12,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.common import ROOT
-from benchmarks.workbench_driver import LAPTOP, button, chromium, command, lasso, step
+from benchmarks.workbench.driver import LAPTOP, button, chromium, command, lasso, step
 
 
 @contextmanager

@@ -1,9 +1,9 @@
-"""What ``--rounds 2`` does to average precision. It reuses the first rounds' picks of ``picking_accuracy``."""
+"""What ``--rounds 2`` does to average precision. It reuses the first rounds' picks of ``accuracy``."""
 
 import pandas as pd
 
 from benchmarks.common import report
-from benchmarks.picking_sets import SETS, PickingSet
+from benchmarks.picking.sets import SETS, PickingSet
 
 
 def one_run(name, draw):

@@ -6,7 +6,7 @@ Every run uses the default settings and the set's diameter. About 10 minutes on 
 import pandas as pd
 
 from benchmarks.common import report
-from benchmarks.picking_sets import CRYO_SETS, PUBLISHED, SETS, PickingSet
+from benchmarks.picking.sets import CRYO_SETS, PUBLISHED, SETS, PickingSet
 
 DRAWS = [f"{count}{letter}" for letter in "abc" for count in (100, 20)]
 

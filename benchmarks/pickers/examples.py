@@ -7,9 +7,9 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import report
-from benchmarks.pickers import PICTURES
-from benchmarks.pickers_speed import timed_run
-from benchmarks.picking_sets import PickingSet
+from benchmarks.pickers.accuracy import PICTURES
+from benchmarks.pickers.speed import timed_run
+from benchmarks.picking.sets import PickingSet
 from picksort.reports.style import COLOURS, new_figure, save_figure, tidy
 
 NAMES = ("bgal", "trpv1")

@@ -1,6 +1,6 @@
 """The paper's comparison of pickers, on simulated specimens with junk.
 
-Run ``python -m benchmarks.volumes_compare [SPECIMEN ...]``. Each report is left in ``results/compare/``.
+Run ``python -m benchmarks.volumes.compare [SPECIMEN ...]``. Each report is left in ``results/compare/``.
 """
 
 import sys

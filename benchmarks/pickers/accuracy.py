@@ -11,7 +11,7 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import ROOT, peer, report
-from benchmarks.picking_sets import PUBLISHED, SETS, PickingSet
+from benchmarks.picking.sets import PUBLISHED, SETS, PickingSet
 from picksort.core.scoring import Curve
 from picksort.reports.curves import show_curves
 from picksort.reports.style import COLOURS, new_figure, save_figure, tidy

@@ -9,7 +9,7 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import PICKSORT, measure, peer, report
-from benchmarks.picking_sets import PickingSet
+from benchmarks.picking.sets import PickingSet
 from picksort.formats.images import write_mrc
 
 BGAL = PickingSet("bgal")

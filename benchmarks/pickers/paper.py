@@ -6,8 +6,8 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import report
-from benchmarks.pickers import DRAW, precision_gaps, with_mean
-from benchmarks.picking_sets import SETS, PickingSet
+from benchmarks.pickers.accuracy import DRAW, precision_gaps, with_mean
+from benchmarks.picking.sets import SETS, PickingSet
 from picksort.picking.correlation import Matching
 from picksort.picking.texton.samples import Weights
 from picksort.picking.texton.windows import Windows

@@ -1,6 +1,6 @@
 """How quickly the workbench answers, measured in Chromium.
 
-    python -m benchmarks.workbench_speed [start] [viewer] [training] [lasso] [map]
+    python -m benchmarks.workbench.speed [start] [viewer] [training] [lasso] [map]
 
 The simulated inputs are made once, in the temporary folder, and take about 1 GB. Each wait is timed inside the
 page, from the key or mouse event to the frame after the result is in place.
@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import tifffile
-from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.common import report
-from benchmarks.workbench_driver import LAPTOP, button, chromium, command, lasso, on_screen, stroke
+from benchmarks.sorting.cells import write_cells
+from benchmarks.workbench.driver import LAPTOP, button, chromium, command, lasso, on_screen, stroke
 
 DATA = Path(tempfile.gettempdir()) / "picksort-workbench-benchmark"
 """Outside the checkout, since a tool that follows its hard links would read 500 GB."""
@@ -86,13 +86,7 @@ def originals():
 
 
 def cells():
-    def make(folder):
-        from picksort.simulate.cells import simulate_cells
-
-        for index, pixels in enumerate(simulate_cells(10_000)[0]):
-            Image.fromarray(pixels.transpose(1, 2, 0)).save(folder / f"{index:06}.png", compress_level=1)
-
-    return made("cells", make)
+    return made("cells", lambda folder: write_cells(folder, 10_000))
 
 
 @contextmanager

@@ -13,8 +13,8 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import PICKSORT, measure, report
-from benchmarks.pickers import DRAW, RELION, run_relion
-from benchmarks.picking_sets import SETS, PickingSet
+from benchmarks.pickers.accuracy import DRAW, RELION, run_relion
+from benchmarks.picking.sets import SETS, PickingSet
 from picksort.workflows.images import open_images
 from picksort.workflows.picking.examples import read_examples
 from picksort.workflows.picking.learning import learn

@@ -1,6 +1,6 @@
 """The cost of a million picks beside starfile and pandas, and of refusing input past a limit.
 
-python -m benchmarks.formats [picks] [rivals] [limits]
+python -m benchmarks.formats.tables [picks] [rivals] [limits]
 """
 
 import resource

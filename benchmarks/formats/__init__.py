@@ -1,0 +1,1 @@
+"""Benchmarks of the readers and writers. docs/figures/formats.md has their results."""

@@ -1,0 +1,1 @@
+"""Benchmarks of TextonSVM and correlation. docs/figures/pickers.md has their results."""

@@ -1,0 +1,1 @@
+"""Benchmarks of the default picker. docs/figures/picking.md has their results."""

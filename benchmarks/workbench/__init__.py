@@ -1,0 +1,1 @@
+"""Benchmarks of the workbench. docs/figures/workbench.md has their results."""
