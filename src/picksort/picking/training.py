@@ -2,17 +2,28 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch.optim.adamw import adamw
 
 from picksort.core.progress import Progress
 from picksort.picking.atlas import Atlas
 from picksort.picking.network import Layers, Network
 from picksort.picking.picker import Lesson
 
-_RATE, _WARM_UP, _DECAY = 5e-3, 0.15, 0.5
+_RATE, _WARM_UP = 5e-3, 0.15
+_ADAMW: dict[str, Any] = {
+    "weight_decay": 0.5,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 _POSITIVES, _LIKELY = 24, 10
 _NEAR_MISSES, _UNMARKED, _UNLIKELY, _JUNK = 8, 32, 8, 8
 
@@ -74,14 +85,18 @@ def _rate(share: float) -> float:
 
 @torch.enable_grad()
 def train(network: Network, atlas: Atlas, sources: Sources, steps: int, progress: Progress) -> Layers:
-    """Train a network further, and give its frozen layers."""
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
+    """Train a network further, and give its frozen layers.
+
+    AdamW is used as a function: its class would load torch's compiler, which takes a fifth of the whole time.
+    """
+    weights: list[torch.Tensor] = list(network.parameters())
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [weight.new_zeros(()) for weight in weights]
     for step in range(steps):
-        optimiser.param_groups[0]["lr"] = _rate(step / steps)
         logits = network(atlas.patches(sources.batch(atlas)))
-        loss = F.binary_cross_entropy_with_logits(logits, (torch.arange(len(logits)) < _POSITIVES).to(logits))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+        wanted = torch.arange(len(logits), device=logits.device) < _POSITIVES
+        slopes = torch.autograd.grad(F.binary_cross_entropy_with_logits(logits, wanted.float()), weights)
+        with torch.no_grad():
+            adamw(weights, list(slopes), means, squares, [], counts, lr=_rate(step / steps), **_ADAMW)
         progress("Training", step + 1, steps)
     return network.frozen()
