@@ -2,7 +2,7 @@
 
     python -m benchmarks.interfaces [tiny] [large]
 
-The inputs are simulated, and no setting was tuned on them. The jobs form a chain, each using the last ones' outputs.
+The inputs are simulated, and no setting was tuned on them. Each job uses the outputs of those before it.
 A command's time includes its start. A call runs in this process, which has loaded its libraries, as in a notebook.
 An action is timed from the request to the end of its job, on a server that was started for this chain and loads its
 libraries when it first needs them. The floor is the time to read the job's input. About 8 minutes.

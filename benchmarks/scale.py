@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import picksort
 from benchmarks.common import PICKSORT, measure, report
 from benchmarks.picking.speed import linked
 from picksort.formats.images import write_mrc
+from picksort.workflows import tasks
 from picksort.workflows.runner import Runner
 
 SCENE = picksort.Scene(size=(1024, 1440), diameter=56, coverage=0.25)
@@ -54,7 +56,7 @@ def rate_on_workers(work, workers):
 def scheduler_cost():
     """The CPU seconds of this process, which holds the scheduler and the client, for each empty task."""
     runner = Runner(picksort.open_images([np.zeros((2, 2))] * 2000))
-    with picksort.cluster(workers=2):
+    with mock.patch.object(tasks, "MOST_IMAGES", 1), picksort.cluster(workers=2):
         began = time.process_time()
         for _ in runner.map(lambda *_: 0, "", bulk=True):
             pass

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 from picksort.cli.app import run
+from picksort.core.errors import PicksortError
+from picksort.formats.weights import read_weights
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -33,6 +35,14 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PICKSORT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module")
+def dinov2_weights():
+    try:
+        return read_weights(None)
+    except PicksortError as error:
+        pytest.skip(str(error))
 
 
 @dataclass

@@ -3,8 +3,6 @@ import pytest
 import safetensors.numpy
 import torch
 
-from picksort.core.errors import PicksortError
-from picksort.formats.weights import read_weights
 from picksort.simulate.cells import simulate_cells
 from picksort.sorting.features import SETS
 from picksort.sorting.features.vit import VisionTransformer
@@ -30,17 +28,9 @@ def test_the_network_agrees_with_transformers(capability, monkeypatch, tmp_path)
         torch.testing.assert_close(ours, model(images).last_hidden_state, atol=1e-3, rtol=1e-3)
 
 
-@pytest.fixture(scope="module")
-def weights():
-    try:
-        return read_weights(None)
-    except PicksortError as error:
-        pytest.skip(str(error))
-
-
 @pytest.mark.parametrize("channels", [1, 2, 3, 5])
-def test_any_channels_on_any_scale(weights, channels):
-    measure = SETS["dinov2"].load(weights, "cpu")
+def test_any_channels_on_any_scale(dinov2_weights, channels):
+    measure = SETS["dinov2"].load(dinov2_weights, "cpu")
     first, second = np.tile(simulate_cells(2)[0].astype(np.float32), (1, 2, 1, 1))[:, :channels, 5:]
     values = measure(first)
     assert values.size == len(SETS["dinov2"].columns(channels))
@@ -49,9 +39,9 @@ def test_any_channels_on_any_scale(weights, channels):
     )
 
 
-def test_reduced_precision_changes_little(weights, monkeypatch):
+def test_reduced_precision_changes_little(dinov2_weights, monkeypatch):
     first, second = simulate_cells(2)[0].astype(np.float32)
-    fastest = SETS["dinov2"].load(weights, "cpu")(first)
+    fastest = SETS["dinov2"].load(dinov2_weights, "cpu")(first)
     monkeypatch.setattr("picksort.sorting.features.dinov2.fastest_dtype", lambda _: torch.float32)
-    exact = SETS["dinov2"].load(weights, "cpu")
+    exact = SETS["dinov2"].load(dinov2_weights, "cpu")
     assert np.linalg.norm(fastest - exact(first)) < 0.05 * np.linalg.norm(exact(second) - exact(first))

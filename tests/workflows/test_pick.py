@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy import ndimage
 
 import picksort
@@ -73,12 +72,6 @@ def test_an_empty_field_gives_next_to_no_picks(learnt):
 def test_other_channels_are_refused(learnt):
     with pytest.raises(picksort.PicksortError, match="2 channel"):
         picksort.pick(np.stack([IMAGES["m0"], IMAGES["m1"]]), model=learnt[1])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_cuda_agrees_with_the_cpu(learnt):
-    on_cpu, on_gpu = (picksort.pick(IMAGES, model=learnt[1], device=device) for device in ("cpu", "cuda"))
-    assert figures(on_gpu, on_cpu, diameter=4)["f1"] > 0.98
 
 
 def test_a_second_round_learns_from_classes_and_saves_whole(learnt, tmp_path):

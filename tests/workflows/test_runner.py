@@ -1,8 +1,16 @@
+from itertools import chain, islice
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 
 from picksort.core.errors import BadImageError, CancelledError, PicksortError
+from picksort.formats.journal import Journal
+from picksort.workflows import tasks
 from picksort.workflows.images import open_images
 from picksort.workflows.runner import Runner
 
@@ -28,12 +36,20 @@ def test_results_keep_their_order_and_a_bad_image_is_named_once():
     assert torch.get_num_threads() == threads
 
 
+@pytest.fixture
+def _slow_images(monkeypatch):
+    """As if one image took longer than a task should."""
+    monkeypatch.setattr(tasks, "_SECONDS", 0)
+
+
+@pytest.mark.usefixtures("_slow_images")
 def test_only_a_few_images_are_read_ahead():
     seen = []
     for done, _ in enumerate(Runner(IMAGES).map(lambda ref, _: seen.append(ref), "")):
         assert len(seen) <= done + 7
 
 
+@pytest.mark.usefixtures("_slow_images")
 def test_progress_can_cancel():
     seen = []
 
@@ -44,6 +60,47 @@ def test_progress_can_cancel():
     with pytest.raises(CancelledError):
         list(Runner(IMAGES, stop).map(lambda ref, _: seen.append(ref), ""))
     assert len(seen) < 12
+
+
+@given(st.integers(1, 40), st.sampled_from([0, 1e9]), st.sets(st.integers(0, 39)))
+def test_any_grouping_and_any_journal_give_the_same_results(tmp_path_factory, count, seconds, kept):
+    folder = tmp_path_factory.mktemp("images")
+    for number in range(count):
+        Image.new("L", (5, 3), number).save(folder / f"{number}.png")
+    runner, journal, groups = Runner(open_images(folder)), Journal("job", parent=folder), []
+    kept = {number for number in kept if number < count and number != 7}
+    for number in kept:
+        journal.save(runner.images.identity(runner.images.refs[number]), -number)
+
+    def negated(numbers):
+        groups.append(numbers)
+        return [-number for number in numbers]
+
+    with mock.patch.object(tasks, "_SECONDS", seconds):
+        found = [n for _, n in runner.map(number_unless_seven, "", together=negated, journal=journal)]
+    assert found == [-number for number in range(count) if number != 7]
+    assert sorted(chain(*groups)) == sorted(set(range(count)) - kept - {7})
+    assert runner.resumed == len(kept)
+
+
+def test_quick_images_share_a_task_and_slow_ones_do_not():
+    def next_size(count, seconds, pixels=9):
+        return tasks.next_size(tasks.Done([None] * count, seconds, pixels))
+
+    assert [next_size(1, 1e-3), next_size(40, 1e-3), next_size(10, 0.5), next_size(3, 60)] == [4, 64, 5, 1]
+    assert next_size(8, 1e-3, pixels=0) == 1
+
+
+def test_an_error_comes_only_after_the_images_before_it(monkeypatch):
+    def refuse_six(ref, image):
+        if ref.image == "6":
+            raise PicksortError("six")
+
+    monkeypatch.setattr(tasks, "_SECONDS", 1e9)
+    results = Runner(IMAGES).map(refuse_six, "")
+    assert len(list(islice(results, 6))) == 6
+    with pytest.raises(PicksortError, match="six"):
+        next(results)
 
 
 def test_no_usable_image_is_an_error():

@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import psutil
@@ -159,8 +160,22 @@ def test_local_workers(folder, model, tmp_path):
     assert os.getpid() not in {pid for _, pid in done}
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_image_that_kills_every_worker_takes_no_others_with_it(monkeypatch):
+    def work(ref, image):
+        if ref.image == "20":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    monkeypatch.setattr("picksort.workflows.runner.next_size", lambda _: 8)
+    runner = Runner(picksort.open_images([np.zeros((2, 3))] * 60))
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), picksort.cluster(workers=1):
+        done = list(runner.map(work, "", bulk=True))
+    assert [item.ref.image for item in runner.skipped] == ["20"]
+    assert len(done) == 59
+
+
 def test_an_existing_cluster(cli, folder, model, tmp_path):
-    dask, card = Path(sys.executable).with_name("dask"), tmp_path / "scheduler.json"
+    program, card = Path(sys.executable).with_name("dask"), tmp_path / "scheduler.json"
     common = [
         "--host",
         "127.0.0.1",
@@ -170,7 +185,7 @@ def test_an_existing_cluster(cli, folder, model, tmp_path):
         "--scheduler-file",
         card,
     ]
-    commands = ([dask, "scheduler", "--port", "0", *common], [dask, "worker", "--no-nanny", *common])
+    commands = ([program, "scheduler", "--port", "0", *common], [program, "worker", "--no-nanny", *common])
     processes = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for command in commands]
     try:
         wait_for(lambda: card.exists() and card.read_text().endswith("}"))

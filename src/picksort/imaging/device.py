@@ -1,5 +1,7 @@
 """Where tensors live."""
 
+from functools import cache
+
 import torch
 
 from picksort.core.errors import PicksortError
@@ -17,13 +19,17 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(name)
 
 
+@cache
+def _share_bytes(device: torch.device) -> int:
+    """What one batch may take of a GPU's free memory. Eight threads may each have one under way."""
+    return torch.cuda.mem_get_info(device)[0] // 16
+
+
 def batch_size(device: torch.device, bytes_each: float, on_cpu: int) -> int:
-    """How many items to take at once: ``on_cpu``, or on a GPU as many as fill a quarter of its free memory.
+    """How many items to take at once: ``on_cpu``, or on a GPU as many as its free memory allows.
 
     The count is a power of two, so that a small change in free memory seldom changes a result.
     """
     if device.type != "cuda":
         return on_cpu
-    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
-    fitting = (free - torch.cuda.memory_allocated(device)) / 4 / bytes_each
-    return 1 << (max(int(fitting), 1).bit_length() - 1)
+    return 1 << (max(int(_share_bytes(device) / bytes_each), 1).bit_length() - 1)

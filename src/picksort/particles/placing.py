@@ -45,7 +45,8 @@ class Placer:
             if done + len(batch) <= len(known.score):
                 matches = known[done : done + len(batch)]
             else:
-                unsaved.append(matches := self._place(particles))
+                matches = self._place(particles)
+                unsaved.append(matches[max(0, len(known.score) - done) :])  # Batches vary with free memory.
             parts.append(model.matcher.polished(particles, matches, model.step_px / 2))
             expected.append(model.matcher.expected(particles, matches))
             averager.add(spectra, ctf_squares, parts[-1])

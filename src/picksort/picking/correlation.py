@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from picksort.imaging.device import batch_size
 from picksort.imaging.patches import cut_patches, offsets, rotations
 from picksort.imaging.products import dot_products
 from picksort.picking.picker import Lesson, Picker
@@ -123,7 +124,7 @@ class CorrelationPicker(Picker):
     def _agreement(self, places: torch.Tensor, templates: torch.Tensor) -> torch.Tensor:
         """For ``(m, rank)`` responses: the fourth-power mean of the templates' best correlations."""
         flat, scores = templates.flatten(0, 1), []
-        for part in places.split(512 if places.device.type == "cpu" else 32768):
+        for part in places.split(batch_size(places.device, 8 * len(flat), on_cpu=512)):
             best = dot_products(flat, part).unflatten(0, templates.shape[:2]).amax(dim=0).clamp_min_(0)
             scores.append(
                 best.amax(dim=0) if self.matching.best_only else best.square_().square_().mean(dim=0) ** 0.25

@@ -1,10 +1,12 @@
 """Sending the runner's bulk passes to Dask workers."""
 
 import logging
+import math
 import os
 import pickle
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -12,13 +14,14 @@ from typing import Any
 from picksort.core.cores import core_count
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
-from picksort.workflows.images import ImageSet
-from picksort.workflows.lanes import Outcome, Work, remote_lanes
+from picksort.workflows.lanes import remote_lanes
+from picksort.workflows.tasks import Done, Job
 
 MOST_WORKERS = 512
 _LOOPBACK = "127.0.0.1"
 _TASKS_PER_THREAD = 4
-_RECOUNT_EVERY = 64
+_RECOUNT_SECONDS = 2
+"""Workers come and go."""
 # By default a worker hands freed memory back to the system at once, and then faults it in again for every image.
 _LOCAL_SETTINGS = {
     "distributed.nanny.pre-spawn-environ": {
@@ -100,64 +103,63 @@ def _local_cluster(workers: int) -> Any:
     )
 
 
-class _Job:
-    """A pass's images and function, as bytes that each worker receives and unpacks once."""
+class _SentJob:
+    """A job as bytes, which each worker receives and unpacks once."""
 
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
-        self._unpacked: tuple[ImageSet, Work] | None = None
+        self._job: Job | None = None
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return _Job, (self._packed,)
+        return _SentJob, (self._packed,)
 
-    def run(self, ref: Ref) -> Any:
-        """On a worker: read one image and work on it. A refusal is a result, which the worker does not log."""
-        self._unpacked = self._unpacked or pickle.loads(self._packed)
-        images, work = self._unpacked
+    def run(self, packed_refs: bytes) -> Done:
+        """On a worker: do one task. The references come as bytes too, or Dask would search them for futures."""
+        self._job = self._job or pickle.loads(self._packed)
         if torch := sys.modules.get("torch"):
-            torch.get_num_threads()
+            torch.get_num_threads()  # A thread's first such call would undo the next line.
             torch.set_num_threads(1)  # A worker's threads each take an image.
-        try:
-            return work(ref, images.read(ref))
-        except PicksortError as error:
-            return error
+        return self._job(pickle.loads(packed_refs))
 
 
 class _DaskLanes:
-    def __init__(self, client: Any, images: ImageSet, work: Work) -> None:
+    def __init__(self, client: Any, job: Job) -> None:
         import cloudpickle
 
-        self._client, self._pending, self._asked, self._threads = client, set[Any](), 0, 0
+        self._client, self._pending, self._counted_at, self._threads = client, set[Any](), -math.inf, 0
         # A task, unlike scattered data, is kept by the scheduler, so it outlives any worker.
-        self._job = client.submit(_Job, cloudpickle.dumps((images, work)), pure=False)
+        self._job = client.submit(_SentJob, cloudpickle.dumps(job), pure=False)
 
     def room(self) -> int:
-        if self._asked % _RECOUNT_EVERY == 0 or not self._threads:  # Workers come and go.
-            self._threads = sum(self._client.nthreads().values())
-        self._asked += 1
+        if time.monotonic() > self._counted_at + _RECOUNT_SECONDS or not self._threads:
+            self._threads, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
         return _TASKS_PER_THREAD * max(self._threads, 1)
 
-    def submit(self, ref: Ref) -> Outcome:
-        future = self._client.submit(_Job.run, self._job, ref, pure=False, fifo_timeout="0 ms")
+    def submit(self, refs: Sequence[Ref], alone: bool = False) -> Callable[[], Done]:
+        future = self._client.submit(
+            _SentJob.run, self._job, pickle.dumps(refs), pure=False, fifo_timeout="0 ms"
+        )
         self._pending.add(future)
-        return partial(self._outcome, future)
+        return partial(self._wait, future, refs, alone)
 
-    def _outcome(self, future: Any) -> Any:
+    def _wait(self, future: Any, refs: Sequence[Ref], alone: bool) -> Done:
         from distributed import CancelledError, KilledWorker
 
         try:
-            result = future.result()
-        except KilledWorker as error:
-            raise BadImageError("every worker that tried it died, perhaps for lack of memory") from error
+            return future.result()
+        except KilledWorker:
+            if alone:
+                return Done([BadImageError("every worker that tried it died, perhaps for lack of memory")])
+            # Dask blames all that a dying worker held. So each image is tried again with nothing else under way.
+            for other in self._pending:
+                other.exception()
+            return Done([self.submit([ref], alone=True)().results[0] for ref in refs])
         except CancelledError as error:
             raise PicksortError(
                 "The Dask scheduler was lost. Run the same command again to go on."
             ) from error
         finally:
             self._pending.discard(future)
-        if isinstance(result, PicksortError):
-            raise result
-        return result
 
     def close(self) -> None:
         for future in (*self._pending, self._job):

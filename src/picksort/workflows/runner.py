@@ -3,17 +3,18 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from picksort.core.errors import BadImageError, NoUsableImageError
+from picksort.core.errors import BadImageError, NoUsableImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
 from picksort.formats.images import Image
 from picksort.formats.journal import Journal
 from picksort.workflows.images import ImageSet
-from picksort.workflows.lanes import Lanes, Outcome, ThreadLanes, remote_lanes
+from picksort.workflows.lanes import Lanes, ThreadLanes, remote_lanes
+from picksort.workflows.tasks import Done, Job, next_size
 
 Result = TypeVar("Result")
 
@@ -56,51 +57,75 @@ class Runner:
         stage: str,
         refs: Sequence[Ref] | None = None,
         *,
+        together: Callable[[list[Result]], list[Result]] = list,
         bulk: bool = False,
         journal: Journal | None = None,
     ) -> Iterator[tuple[Ref, Result]]:
         """Yield ``(ref, work(ref, image))`` in order, for ``refs`` or else for all the images.
 
-        ``work`` runs on other threads. A ``bulk`` pass runs on the cluster, if there is one, so its ``work``
-        and results must pickle. A ``journal``, whose settings must cover ``work``, keeps each result, and gives
-        back those of an earlier run whose files are unchanged. An image whose reading or work raises
-        ``BadImageError`` is skipped; if every image is, that is an error.
+        An image whose reading or work raises ``BadImageError`` is skipped; if every image is, that is an error.
+
+        Parameters
+        ----------
+        work
+            Runs on other threads.
+        together
+            Finishes several images' results at once, as a GPU prefers. How they are grouped must not matter.
+        bulk
+            Run on the cluster, if there is one. The functions and their results must then pickle.
+        journal
+            Keeps each result, and gives back those of an earlier run whose files are unchanged. Its settings
+            must cover the functions.
         """
-        refs = self.images.refs if refs is None else refs
+        refs, job = self.images.refs if refs is None else refs, Job(self.images, work, together)
         self.progress(stage, 0, len(refs))
         remote = remote_lanes.get() if bulk else None
-        running: deque[Outcome] = deque()
         failures: list[Skipped] = []
         known = set(self.skipped)
-        with closing(
-            remote(self.images, work) if remote else ThreadLanes(self.images, work, len(refs))
-        ) as lanes:
-            for done, ref in enumerate(refs):
-                ahead = refs[done + len(running) : done + lanes.room()]
-                running.extend(self._start(coming, lanes, journal) for coming in ahead)
-                try:
-                    result = running.popleft()()
-                except BadImageError as error:
-                    failures.append(Skipped(ref, str(error)))
+        with closing(remote(job) if remote else ThreadLanes(job, len(refs))) as lanes:
+            for done, (ref, result) in enumerate(zip(refs, self._results(refs, lanes, journal), strict=True)):
+                if isinstance(result, BadImageError):
+                    failures.append(Skipped(ref, str(result)))
                     if failures[-1] not in known:
                         self.skipped.append(failures[-1])
+                elif isinstance(result, PicksortError):
+                    raise result
                 else:
                     yield ref, result
                 self.progress(stage, done + 1, len(refs))
         if refs and len(failures) == len(refs):
             raise NoUsableImageError(f"No image could be used. {_by_reason(failures)}.")
 
-    def _start(self, ref: Ref, lanes: Lanes, journal: Journal | None) -> Outcome:
-        if journal is None or ref.image in self.images.arrays:
-            return lanes.submit(ref)
-        name = self.images.identity(ref)
-        if (earlier := journal.load(name)) is not None:
-            self.resumed += 1
-            return lambda: earlier
-        outcome = lanes.submit(ref)
+    def first_pixel_size(self, refs: Sequence[Ref] | None = None) -> float | None:
+        """The pixel size of the first image that can be read."""
+        return next(self.map(lambda _, image: image.pixel_size, "Reading", refs))[1]
 
-        def keep() -> Any:
-            journal.save(name, result := outcome())
-            return result
+    def _results(self, refs: Sequence[Ref], lanes: Lanes, journal: Journal | None) -> Iterator[Any]:
+        """Each image's result or error. Tasks shrink towards the end, so that all the lanes finish together."""
+        running: deque[Callable[[], Done]] = deque()
+        started, size = 0, 1
+        while running or started < len(refs):
+            while started < len(refs) and len(running) < (room := lanes.room()):
+                some = refs[started : started + min(size, 1 + (len(refs) - started) // room)]
+                running.append(lanes.submit(some) if journal is None else self._kept(some, lanes, journal))
+                started += len(some)
+            size = next_size(done := running.popleft()())
+            yield from done.results
 
-        return keep
+    def _kept(self, refs: Sequence[Ref], lanes: Lanes, journal: Journal) -> Callable[[], Done]:
+        """Start a task for those images that the journal lacks."""
+        names = {ref: self.images.identity(ref) for ref in refs if ref.image not in self.images.arrays}
+        results = {ref: own for ref, name in names.items() if (own := journal.load(name)) is not None}
+        self.resumed += len(results)
+        new = [ref for ref in refs if ref not in results]
+        task = lanes.submit(new) if new else lambda: Done([])
+
+        def wait() -> Done:
+            done = task()
+            for ref, result in zip(new, done.results, strict=True):
+                results[ref] = result
+                if ref in names and not isinstance(result, PicksortError):
+                    journal.save(names[ref], result)
+            return replace(done, results=[results[ref] for ref in refs])
+
+        return wait

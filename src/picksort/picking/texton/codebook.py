@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from scipy.ndimage import uniform_filter
 
+from picksort.imaging.device import batch_size
 from picksort.imaging.patches import cut_patches
 from picksort.imaging.products import dot_products
 from picksort.picking.picker import Lesson
@@ -42,7 +43,9 @@ def nearest(points: torch.Tensor, centres: torch.Tensor) -> torch.Tensor:
     # The nearest centre has the largest  centre . point - |centre|^2 / 2.
     centres = torch.cat([centres, -0.5 * centres.square().sum(dim=1, keepdim=True)], dim=1)
     indices = []
-    for part in F.pad(points, (0, 1), value=1.0).split(1024 if points.device.type == "cpu" else 65536):
+    for part in F.pad(points, (0, 1), value=1.0).split(
+        batch_size(points.device, 8 * len(centres), on_cpu=1024)
+    ):
         # Pooling with the points as channels is vectorised on a CPU, where argmax is not.
         closeness = dot_products(centres, part)[None, :, None].permute(0, 3, 1, 2)
         indices.append(F.max_pool2d(closeness, (len(centres), 1), return_indices=True)[1].flatten())

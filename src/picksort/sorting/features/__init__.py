@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from itertools import pairwise
 
@@ -11,7 +11,16 @@ import numpy as np
 
 from picksort.sorting.features import names
 
-Measure = Callable[[np.ndarray], np.ndarray]
+
+@dataclass(frozen=True)
+class Measure:
+    """A set's function, in two steps: one for each image, and one for several images' results at once."""
+
+    each: Callable[[np.ndarray], np.ndarray]
+    together: Callable[[list[np.ndarray]], list[np.ndarray]] = list
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        return self.together([self.each(image)])[0]
 
 
 @dataclass(frozen=True)
@@ -36,12 +45,12 @@ class FeatureSet:
         """The set's function. ``weights`` and ``device`` are for ``dinov2``."""
         module = import_module(f"{__name__}.{self.name}")
         if self.name == "dinov2":
-            return module.Dinov2(weights, device)
+            return Measure(module.views, module.Dinov2(weights, device))
         measure = getattr(module, self.name)
-        return measure if self.channels_at_once is None else lambda image: _each_channel(measure, image)
+        return Measure(measure if self.channels_at_once is None else partial(_each_channel, measure))
 
 
-def _each_channel(measure: Measure, image: np.ndarray) -> np.ndarray:
+def _each_channel(measure: Callable[[np.ndarray], np.ndarray], image: np.ndarray) -> np.ndarray:
     rows = [measure(image[0])]
     for previous, plane in pairwise(image):
         rows.append(rows[-1] if np.array_equal(plane, previous) else measure(plane))

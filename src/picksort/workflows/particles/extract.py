@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
@@ -112,8 +111,7 @@ def extract(
         writer = StackWriter(
             runner, stacks, outputs, journal, None if contrast == "auto" else contrast == "dark"
         )
-        with threadpool_limits(1, "blas"):  # Each core has an image of its own.
-            cuts = writer.write(Cutter(by_image, box, rescale, ctfs, phase_flip))
+        cuts = writer.write(Cutter(by_image, box, rescale, ctfs, phase_flip))
         rows = pd.concat([_rows(ref, cut, stacks[ref.image]) for ref, cut in cuts.items()], ignore_index=True)
         first = next(iter(cuts.values()))
         _write(rows, first.size, phase_flip, microscope or Microscope(), outputs.stage(target))

@@ -94,7 +94,7 @@ def plan_course(runner: Runner, examples: pd.DataFrame | None, options: PickOpti
     if options.diameter is None and not marks:
         raise PicksortError("Give --examples or --model, or a --diameter to pick without examples.")
     size = options.diameter or _estimate_diameter(runner, marks)
-    pixel_size = first_pixel_size(runner, list(marks) or None)
+    pixel_size = runner.first_pixel_size(list(marks) or None)
     diameter, kind = diameter_in_pixels(size, pixel_size), picker_class(method)
     picker = kind(float(np.clip(diameter, kind.smallest_diameter, kind.working_diameter)), device)
 
@@ -114,11 +114,6 @@ def plan_course(runner: Runner, examples: pd.DataFrame | None, options: PickOpti
         rings.check_row_order()
         lesson = replace(lesson, contrast=options.contrast or rings.contrast())
     return Course(method, picker, lesson, size, diameter, pixel_size, margin)
-
-
-def first_pixel_size(runner: Runner, refs: list[Ref] | None = None) -> float | None:
-    """The pixel size of the first image that can be read."""
-    return next(runner.map(lambda _, image: image.pixel_size, "Reading", refs))[1]
 
 
 def _estimate_diameter(runner: Runner, marks: dict[Ref, Marks]) -> float:

@@ -14,7 +14,6 @@ from picksort.workflows.picking.learning import (
     UNMARKED_IMAGES,
     complete_course,
     diameter_in_pixels,
-    first_pixel_size,
     plan_course,
 )
 from picksort.workflows.picking.models import load_picker
@@ -92,7 +91,7 @@ def carried_over(source: PathLike | PickingModel, runner: Runner, options: PickO
     if model.phase_flipped != (options.ctf is not None):
         how = "with --ctf, so it needs that" if model.phase_flipped else "without --ctf, so leave that out"
         raise PicksortError(f"The model was trained {how}.")
-    pixel_size = first_pixel_size(runner)
+    pixel_size = runner.first_pixel_size()
     if options.diameter is not None:
         return replace(
             model, diameter=diameter_in_pixels(options.diameter, pixel_size), pixel_size=pixel_size

@@ -67,7 +67,12 @@ class BuiltIn:
             return _load(self.name, *self.source)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(self.load()(pixels).ravel().clip(-LARGEST, LARGEST).astype(np.float32))
+        return self.load().each(pixels)
+
+    def together(self, started: list[np.ndarray]) -> list[np.ndarray]:
+        """Several objects' vectors, from what calling gave for each."""
+        values = np.stack(self.load().together(started)).reshape(len(started), -1)
+        return list(np.nan_to_num(values.clip(-LARGEST, LARGEST).astype(np.float32)))
 
 
 @lru_cache(maxsize=len(SETS) + 1)
@@ -82,6 +87,7 @@ class OwnFunction:
     function: FeatureFunction
     columns: list[str]
     tag = None
+    together = list
 
     @classmethod
     def of(cls, function: FeatureFunction, number: int, pixels: np.ndarray) -> "OwnFunction":
@@ -117,6 +123,14 @@ def with_channels(image: Image, channels: int) -> np.ndarray:
 def describe(
     parts: Sequence[BuiltIn | OwnFunction], channels: int, ref: Ref, image: Image
 ) -> list[np.ndarray]:
-    """An object's features: a vector for each part."""
+    """What each part makes of one object alone."""
     pixels = with_channels(image, channels)
     return [part(pixels) for part in parts]
+
+
+def finish(
+    parts: Sequence[BuiltIn | OwnFunction], described: list[list[np.ndarray]]
+) -> list[list[np.ndarray]]:
+    """Several objects' features: for each, a vector for each part."""
+    by_part = [part.together([own[index] for own in described]) for index, part in enumerate(parts)]
+    return [list(vectors) for vectors in zip(*by_part, strict=True)]

@@ -12,7 +12,6 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
@@ -35,6 +34,7 @@ from picksort.workflows.sorting.describing import (
     OwnFunction,
     Seen,
     describe,
+    finish,
     with_channels,
 )
 from picksort.workflows.sorting.matching import match_rows
@@ -242,15 +242,13 @@ class _Filler:
                 self.runner.progress(f"Loading {part.name}", 0, 1)
                 part.load()
         row_of, bad_before = {self.refs[row]: row for row in rows}, len(self.runner.skipped)
-        results = self.runner.map(
-            partial(describe, parts, channels), "Measuring features", list(row_of), bulk=True
-        )
-        with threadpool_limits(1, "blas"):
-            while batch := list(islice(results, _BATCH // 4)):
-                found = [(ref, *pair) for ref, vectors in batch for pair in zip(parts, vectors, strict=True)]
-                self.cache.put((self._key(ref, part), values) for ref, part, values in found if part.tag)
-                for ref, part, values in found:
-                    self.store.write(row_of[ref], part.columns[0], values)
+        work, together = partial(describe, parts, channels), partial(finish, parts)
+        results = self.runner.map(work, "Measuring features", list(row_of), together=together, bulk=True)
+        while batch := list(islice(results, _BATCH // 4)):
+            found = [(ref, *pair) for ref, vectors in batch for pair in zip(parts, vectors, strict=True)]
+            self.cache.put((self._key(ref, part), values) for ref, part, values in found if part.tag)
+            for ref, part, values in found:
+                self.store.write(row_of[ref], part.columns[0], values)
         if changed := self.runner.skipped[bad_before:]:
             raise PicksortError(f"Images changed while they were being read. {some_of(changed)}.")
 

@@ -108,9 +108,7 @@ def open_objects(images: Images, cutting: Cutting, usual_box: float | None = Non
 
 
 def _pixels(size: Size, images: ImageSet, name: str) -> float:
-    pixel_size = None
-    if in_angstroms(size):
-        pixel_size = next(Runner(images).map(lambda _, image: image.pixel_size, "Reading images"))[1]
+    pixel_size = Runner(images).first_pixel_size() if in_angstroms(size) else None
     return max(1, round(to_pixels(size, pixel_size, name)))
 
 

@@ -37,7 +37,7 @@ def survey(runner: Runner, cache: FeatureCache) -> dict[Ref, Seen]:
         seen |= {ref: _unpack(held[key]) for ref, key in keys.items() if key in held}
         unseen |= {ref: key for ref, key in keys.items() if key not in held}
     with suppress(NoUsableImageError):  # The remembered ones may be usable still.
-        seen |= runner.map(look, "Reading images", list(unseen))
+        seen |= runner.map(look, "Reading images", list(unseen), bulk=True)
     cache.put((key, _pack(seen[ref])) for ref, key in unseen.items() if key and ref in seen)
     return {ref: seen[ref] for ref in images.refs if ref in seen}
 
