@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from picksort.imaging import normalise
 from picksort.imaging.normalise import flatten, noise_level
 from picksort.imaging.resample import blur, from_shrunk, shrink, to_shrunk
 
@@ -43,3 +44,9 @@ def test_flattening_forgets_gain_and_offset():
     image = torch.randn(1, 120, 151, generator=torch.Generator().manual_seed(0))
     assert float(noise_level(image)) == pytest.approx(1, abs=0.05)
     assert torch.allclose(flatten(image * 400 + 9000, 20), flatten(image.clone(), 20), atol=1e-3)
+
+
+@given(st.integers(1, 5000))
+def test_the_high_quantile_is_torchs(count):
+    rows = torch.rand(3, count, generator=torch.Generator().manual_seed(count))
+    assert torch.equal(normalise._high_quantile(rows, 0.99), rows.quantile(0.99, dim=1, keepdim=True))

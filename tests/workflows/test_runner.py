@@ -12,6 +12,7 @@ from picksort.core.errors import BadImageError, CancelledError, PicksortError
 from picksort.formats.journal import Journal
 from picksort.workflows import tasks
 from picksort.workflows.images import open_images
+from picksort.workflows.lanes import ThreadLanes
 from picksort.workflows.runner import Runner
 
 IMAGES = open_images([np.full((3, 5), number) for number in range(40)])
@@ -39,7 +40,7 @@ def test_results_keep_their_order_and_a_bad_image_is_named_once():
 @pytest.fixture
 def _slow_images(monkeypatch):
     """As if one image took longer than a task should."""
-    monkeypatch.setattr(tasks, "_SECONDS", 0)
+    monkeypatch.setattr(ThreadLanes, "task_seconds", 0)
 
 
 @pytest.mark.usefixtures("_slow_images")
@@ -76,7 +77,7 @@ def test_any_grouping_and_any_journal_give_the_same_results(tmp_path_factory, co
         groups.append(numbers)
         return [-number for number in numbers]
 
-    with mock.patch.object(tasks, "_SECONDS", seconds):
+    with mock.patch.object(ThreadLanes, "task_seconds", seconds):
         found = [n for _, n in runner.map(number_unless_seven, "", together=negated, journal=journal)]
     assert found == [-number for number in range(count) if number != 7]
     assert sorted(chain(*groups)) == sorted(set(range(count)) - kept - {7})
@@ -85,7 +86,7 @@ def test_any_grouping_and_any_journal_give_the_same_results(tmp_path_factory, co
 
 def test_quick_images_share_a_task_and_slow_ones_do_not():
     def next_size(count, seconds, pixels=9):
-        return tasks.next_size(tasks.Done([None] * count, seconds, pixels))
+        return tasks.next_size(tasks.Done([None] * count, seconds, pixels), 0.25)
 
     assert [next_size(1, 1e-3), next_size(40, 1e-3), next_size(10, 0.5), next_size(3, 60)] == [4, 64, 5, 1]
     assert next_size(8, 1e-3, pixels=0) == 1
@@ -96,7 +97,7 @@ def test_an_error_comes_only_after_the_images_before_it(monkeypatch):
         if ref.image == "6":
             raise PicksortError("six")
 
-    monkeypatch.setattr(tasks, "_SECONDS", 1e9)
+    monkeypatch.setattr(ThreadLanes, "task_seconds", 1e9)
     results = Runner(IMAGES).map(refuse_six, "")
     assert len(list(islice(results, 6))) == 6
     with pytest.raises(PicksortError, match="six"):

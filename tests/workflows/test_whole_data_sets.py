@@ -166,7 +166,7 @@ def test_an_image_that_kills_every_worker_takes_no_others_with_it(monkeypatch):
         if ref.image == "20":
             os.kill(os.getpid(), signal.SIGKILL)
 
-    monkeypatch.setattr("picksort.workflows.runner.next_size", lambda _: 8)
+    monkeypatch.setattr("picksort.workflows.runner.next_size", lambda *_: 8)
     runner = Runner(picksort.open_images([np.zeros((2, 3))] * 60))
     with dask.config.set({"distributed.scheduler.allowed-failures": 0}), picksort.cluster(workers=1):
         done = list(runner.map(work, "", bulk=True))

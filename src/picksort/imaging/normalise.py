@@ -21,6 +21,13 @@ def noise_level(images: torch.Tensor) -> torch.Tensor:
     return mixed.abs().flatten(1).median(dim=1).values * _MAD_TO_SD / 2
 
 
+def _high_quantile(rows: torch.Tensor, share: float) -> torch.Tensor:
+    """``(n, 1)``: what ``torch.quantile`` gives, without sorting the rest of each row."""
+    rank = torch.tensor(share) * (rows.shape[1] - 1)
+    top = rows.topk(rows.shape[1] - int(rank)).values
+    return top[:, -1:].lerp(top[:, -2:][:, :1], rank.frac())
+
+
 def flatten(images: torch.Tensor, sigma: float) -> torch.Tensor:
     """Remove shading wider than ``sigma`` from ``(c, h, w)`` and scale each channel, in place.
 
@@ -32,7 +39,7 @@ def flatten(images: torch.Tensor, sigma: float) -> torch.Tensor:
     images -= images[:, ::step, ::step].flatten(1).median(dim=1).values[:, None, None]
     images -= blur(images, sigma)
     sample = images[:, ::step, ::step].flatten(1).abs()
-    sample = sample.minimum(sample.quantile(0.99, dim=1, keepdim=True))
+    sample = sample.minimum(_high_quantile(sample, 0.99))
     unit = (sample.double().square().mean(dim=1).float() + (3 * noise_level(images)).square()).sqrt()
     # A drawing with no noise and few objects has no robust contrast at all.
     floor = 0.01 * torch.maximum(images.amax(dim=(1, 2)), -images.amin(dim=(1, 2)))

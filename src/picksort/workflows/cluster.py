@@ -19,7 +19,7 @@ from picksort.workflows.tasks import Done, Job
 
 MOST_WORKERS = 512
 _LOOPBACK = "127.0.0.1"
-_TASKS_PER_THREAD = 4
+_TASKS_PER_THREAD = 3
 _RECOUNT_SECONDS = 2
 """Workers come and go."""
 # By default a worker hands freed memory back to the system at once, and then faults it in again for every image.
@@ -30,7 +30,12 @@ _LOCAL_SETTINGS = {
         "OPENBLAS_NUM_THREADS": 1,
     },
     "distributed.worker.profile.enabled": False,
+    # Dask's watch on itself would take 3% of a core from the workers.
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.scheduler.active-memory-manager.start": False,
 }
 
 
@@ -123,6 +128,8 @@ class _SentJob:
 
 
 class _DaskLanes:
+    task_seconds = 0.6
+
     def __init__(self, client: Any, job: Job) -> None:
         import cloudpickle
 

@@ -19,6 +19,9 @@ _PIXELS_IN_FLIGHT = 128_000_000
 class Lanes(Protocol):
     """Carries out the tasks of one job."""
 
+    task_seconds: float
+    """How long a task should take: far longer than handing it over, but short enough to stop at once."""
+
     def room(self) -> int:
         """How many tasks should be under way."""
 
@@ -38,6 +41,8 @@ class ThreadLanes:
 
     Fewer are under way when they are large, and then each gets more of torch's threads.
     """
+
+    task_seconds = 0.25
 
     def __init__(self, job: Job, count: int) -> None:
         self._job, self._largest = job, 0

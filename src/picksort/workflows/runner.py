@@ -109,7 +109,8 @@ class Runner:
                 some = refs[started : started + min(size, 1 + (len(refs) - started) // room)]
                 running.append(lanes.submit(some) if journal is None else self._kept(some, lanes, journal))
                 started += len(some)
-            size = next_size(done := running.popleft()())
+            done = running.popleft()()
+            size = next_size(done, lanes.task_seconds)
             yield from done.results
 
     def _kept(self, refs: Sequence[Ref], lanes: Lanes, journal: Journal) -> Callable[[], Done]:

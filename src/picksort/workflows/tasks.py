@@ -11,8 +11,6 @@ from picksort.formats.images import Image
 from picksort.workflows.images import ImageSet
 
 MOST_IMAGES = 64
-_SECONDS = 0.25
-"""How long a task should take: far longer than handing it over, but short enough to stop at once."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Job:
             return error.with_traceback(None), 0  # The traceback would keep the pixels alive.
 
 
-def next_size(last: Done) -> int:
-    """How many images to put in a task, going by the last one. A quick refusal says nothing of the others."""
+def next_size(last: Done, seconds: float) -> int:
+    """How many images make a task of so many seconds, going by the last one. Refusals tell nothing."""
     count = len(last.results)
-    return max(1, min(MOST_IMAGES, 4 * count, int(count * _SECONDS / last.seconds))) if last.pixels else 1
+    return max(1, min(MOST_IMAGES, 4 * count, int(count * seconds / last.seconds))) if last.pixels else 1
