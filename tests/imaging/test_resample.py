@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from picksort.imaging import normalise
+from picksort.imaging import normalise, resample
 from picksort.imaging.normalise import flatten, noise_level
 from picksort.imaging.resample import blur, from_shrunk, shrink, to_shrunk
 
@@ -50,3 +51,11 @@ def test_flattening_forgets_gain_and_offset():
 def test_the_high_quantile_is_torchs(count):
     rows = torch.rand(3, count, generator=torch.Generator().manual_seed(count))
     assert torch.equal(normalise._high_quantile(rows, 0.99), rows.quantile(0.99, dim=1, keepdim=True))
+
+
+@given(st.floats(0.4, 12), st.integers(1, 60), st.integers(1, 60), st.sampled_from([1, 70, 500]))
+def test_shrinking_in_strips_changes_nothing(factor, height, width, strip):
+    pixels = np.random.default_rng(0).random((2, height, width))
+    with mock.patch.object(resample, "_STRIP_PIXELS", strip):
+        in_strips = shrink(pixels, factor)
+    torch.testing.assert_close(in_strips, shrink(pixels, factor))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-_STRIP_PIXELS = 1 << 22
+_STRIP_PIXELS = 1 << 21
 
 
 def to_shrunk(positions: np.ndarray, factor: float) -> np.ndarray:
@@ -27,34 +27,42 @@ def shrink(pixels: np.ndarray, factor: float) -> torch.Tensor:
     """Resample ``(c, h, w)`` pixels of any type to float32 pixels ``factor`` times as wide, without aliasing.
 
     The result has ``ceil(h / factor)`` rows and ``ceil(w / factor)`` columns, and shares no memory with
-    the input. A factor below 1 enlarges. No full-size float copy is made of an image that is shrunk much.
+    the input. A factor below 1 enlarges. It works in strips, so no full-size float copy is made.
     """
-    bin_size = max(1, int(factor / 1.3))
-    binned = _bin(pixels, bin_size)
     if factor == 1:
-        return binned
-    height, width = (math.ceil(side / factor) for side in pixels.shape[-2:])
-    spare = math.ceil(factor / bin_size) + 1
-    padded = F.pad(binned[None], (0, spare, 0, spare), mode="replicate")
-    scaled = F.interpolate(padded, scale_factor=bin_size / factor, mode="bicubic", antialias=True)
-    return scaled[0, :, :height, :width].contiguous()
+        return _bin(pixels, 1)
+    bin_size, (height, width) = max(1, int(factor / 1.3)), pixels.shape[-2:]
+    rows = bin_size * max(1, _STRIP_PIXELS // (bin_size * width))
+    narrowed = torch.empty(len(pixels), math.ceil(height / bin_size), math.ceil(width / factor))
+    for top, out in zip(range(0, height, rows), narrowed.split(rows // bin_size, 1), strict=True):
+        _resample(_bin(pixels[:, top : top + rows], bin_size), bin_size / factor, 2, out)
+    shrunk = torch.empty(len(pixels), math.ceil(height / factor), narrowed.shape[2])
+    columns = max(1, _STRIP_PIXELS // narrowed.shape[1])
+    for strip, out in zip(narrowed.split(columns, 2), shrunk.split(columns, 2), strict=True):
+        _resample(strip, bin_size / factor, 1, out)
+    return shrunk
+
+
+def _resample(image: torch.Tensor, scale: float, axis: int, out: torch.Tensor) -> None:
+    """Fill ``out`` with a ``(c, h, w)`` image that is scaled along one axis."""
+    spare = math.ceil(1 / scale) + 1
+    # The further column is for torch, which scales the rows of a single column wrongly.
+    padding, scales = ((0, spare, 0, 0), (1.0, scale)) if axis == 2 else ((0, 1, 0, spare), (scale, 1.0))
+    padded = F.pad(image[None], padding, mode="replicate")
+    scaled = F.interpolate(padded, scale_factor=scales, mode="bicubic", antialias=True)
+    out.copy_(scaled[0, :, : out.shape[1], : out.shape[2]])
 
 
 def _bin(pixels: np.ndarray, size: int) -> torch.Tensor:
-    """Average square blocks, a strip at a time. Blocks cut by the far edges average what they hold."""
+    """Average square blocks. Blocks cut by the far edges average what they hold."""
     if size == 1:
         return torch.from_numpy(np.array(pixels, dtype=np.float32, order="C"))
-    rows = size * max(1, _STRIP_PIXELS // (size * pixels.shape[-1]))
-    strips = []
-    for top in range(0, pixels.shape[-2], rows):
-        strip = pixels[:, top : top + rows]
-        whole = strip.shape[1] // size * size
-        blocks = strip[:, :whole].reshape(len(strip), whole // size, size, strip.shape[2])
-        means = blocks.sum(axis=2, dtype=np.float32) / size
-        if whole < strip.shape[1]:
-            means = np.concatenate([means, strip[:, whole:].mean(1, np.float32, keepdims=True)], axis=1)
-        strips.append(F.avg_pool1d(torch.from_numpy(np.ascontiguousarray(means)), size, ceil_mode=True))
-    return torch.cat(strips, dim=1)
+    whole = pixels.shape[1] // size * size
+    blocks = pixels[:, :whole].reshape(len(pixels), whole // size, size, pixels.shape[2])
+    means = blocks.sum(axis=2, dtype=np.float32) / size
+    if whole < pixels.shape[1]:
+        means = np.concatenate([means, pixels[:, whole:].mean(1, np.float32, keepdims=True)], axis=1)
+    return F.avg_pool1d(torch.from_numpy(np.ascontiguousarray(means)), size, ceil_mode=True)
 
 
 def blur(images: torch.Tensor, sigma: float) -> torch.Tensor:
