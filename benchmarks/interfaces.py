@@ -76,7 +76,7 @@ def particles_in(file):
 
 def jobs(d):
     """Each job, by name. ``d`` is the diameter."""
-    p, box, fields, cells = picksort, round(1.6 * d), images_in("in"), images_in("cells")
+    p, box, fields, cells = picksort, round(1.5 * d), images_in("in"), images_in("cells")
     halves, labels = ("map/half1.mrc", "map/half2.mrc"), "cells --labels labels.csv"
     return {
         "info": Job("info in", lambda: p.describe_images("in"), lambda: p.open_images("in")),
@@ -106,8 +106,8 @@ def jobs(d):
             "ctf in --voltage 300 --cs 2.7 --out ctf.csv", lambda: p.ctf("in", "ctf.csv", **OPTICS), fields
         ),
         "extract": Job(
-            f"extract p.csv --box {box} --rescale 40 --out cut",
-            lambda: p.extract("p.csv", box, "cut", rescale=40),
+            f"extract p.csv --box {box} --ctf ctf.csv --rescale 40 --out cut",
+            lambda: p.extract("p.csv", box, "cut", ctf="ctf.csv", rescale=40),
             fields,
         ),
         "classes": Job(

@@ -45,6 +45,12 @@ def dinov2_weights():
         pytest.skip(str(error))
 
 
+@pytest.fixture
+def slow_images(monkeypatch):
+    """As if each image took so long that it is a task of its own. Exact counts of finished work need that."""
+    monkeypatch.setattr("picksort.workflows.lanes.ThreadLanes.task_seconds", 0)
+
+
 @dataclass
 class Finished:
     status: int

@@ -104,4 +104,5 @@ def stand_in_gpu():
         patch.setattr(torch.cuda, "device_count", lambda: 1)
         patch.setattr(torch.cuda, "is_bf16_supported", lambda **_: torch.cpu._is_avx512_bf16_supported())
         patch.setattr(torch.cuda, "mem_get_info", lambda *_: (_FREE_BYTES, _FREE_BYTES))
+        patch.setattr(torch.cuda, "memory_reserved", lambda *_: 0)
         yield

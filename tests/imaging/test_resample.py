@@ -4,7 +4,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -14,6 +14,7 @@ from picksort.imaging.resample import blur, from_shrunk, shrink, to_shrunk
 
 
 @given(st.floats(0.5, 9), st.integers(150, 181), st.integers(200, 231))
+@example(0.996, 150, 200)
 def test_shrinking_keeps_a_blob_where_it_is(factor, height, width):
     centre = np.array([71.3, 118.8])
     y, x = np.indices((height, width))

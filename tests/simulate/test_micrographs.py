@@ -35,3 +35,9 @@ def test_particles_are_dark_in_ice_and_bright_in_stain(stain, sign):
 def test_the_noise_has_the_stated_level():
     micrograph = simulate_micrograph(replace(SCENE, snr=0.04, gradient=0))
     assert (micrograph.pixels - micrograph.clean).std() == pytest.approx(5, rel=0.03)
+
+
+def test_lumps_are_dark_where_they_are_said_to_be():
+    micrograph = simulate_micrograph(Scene(size=(301, 410), diameter=24, contaminants=0.2, defocus=None))
+    x, y = micrograph.contaminants_xy.round().astype(int).T
+    assert len(x) > 3 and (micrograph.clean[y, x] < -1).all()

@@ -42,6 +42,6 @@ def test_any_channels_on_any_scale(dinov2_weights, channels):
 def test_reduced_precision_changes_little(dinov2_weights, monkeypatch):
     first, second = simulate_cells(2)[0].astype(np.float32)
     fastest = SETS["dinov2"].load(dinov2_weights, "cpu")(first)
-    monkeypatch.setattr("picksort.sorting.features.dinov2.fastest_dtype", lambda _: torch.float32)
+    monkeypatch.setattr("picksort.sorting.features.dinov2.fast_type", lambda _: torch.float32)
     exact = SETS["dinov2"].load(dinov2_weights, "cpu")
     assert np.linalg.norm(fastest - exact(first)) < 0.05 * np.linalg.norm(exact(second) - exact(first))

@@ -37,20 +37,14 @@ def test_results_keep_their_order_and_a_bad_image_is_named_once():
     assert torch.get_num_threads() == threads
 
 
-@pytest.fixture
-def _slow_images(monkeypatch):
-    """As if one image took longer than a task should."""
-    monkeypatch.setattr(ThreadLanes, "task_seconds", 0)
-
-
-@pytest.mark.usefixtures("_slow_images")
+@pytest.mark.usefixtures("slow_images")
 def test_only_a_few_images_are_read_ahead():
     seen = []
     for done, _ in enumerate(Runner(IMAGES).map(lambda ref, _: seen.append(ref), "")):
         assert len(seen) <= done + 7
 
 
-@pytest.mark.usefixtures("_slow_images")
+@pytest.mark.usefixtures("slow_images")
 def test_progress_can_cancel():
     seen = []
 

@@ -54,6 +54,7 @@ def interrupt(images, after=5, **options):
         picksort.pick(images, progress=stop, **options)
 
 
+@pytest.mark.usefixtures("slow_images")
 def test_an_interrupted_run_goes_on_where_it_stopped(folder, tmp_path):
     interrupt(folder, out=tmp_path / "p.csv", **BLOB)
     assert not (tmp_path / "p.csv").exists()
@@ -64,6 +65,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(folder, tmp_path):
     pd.testing.assert_frame_equal(resumed, fresh)
 
 
+@pytest.mark.usefixtures("slow_images")
 def test_resuming_notices_a_changed_image_or_setting(folder, model):
     interrupt(folder, model=model)
     assert picksort.pick(folder, model=model, margin=0).attrs["resumed"] == 0
@@ -113,6 +115,10 @@ def test_watching_waits_for_whole_files_and_keeps_its_output_valid(folder, model
         whole = (folder / "m1.mrc").read_bytes()
         (live / "m1.mrc").write_bytes(whole[:50_000])
         (live / "m0.mrc").write_bytes((folder / "m0.mrc").read_bytes())
+        wait_for(lambda: picked() == 1)
+        (live / "m1.mrc").write_bytes(whole)
+        wait_for(lambda: picked() == 2)
+        (live / "m1.mrc").write_bytes(whole[:50_000])
         wait_for(lambda: picked() == 1)
         (live / "m1.mrc").write_bytes(whole)
         wait_for(lambda: picked() == 2)

@@ -32,6 +32,15 @@ OverwriteOption = Annotated[
 PixelSizeOption = Annotated[
     float | None, typer.Option(metavar="A", help="Pixel size in Å, in place of the files' own.")
 ]
+FormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help="The format of picks to write, where the extension does not settle it: csv, star, particles, topaz, "
+        "box, cbox, spider, roi, roiset, cellcounter, napari, geojson or yolo.",
+    ),
+]
 
 _LOG_SECONDS = 10
 

@@ -6,20 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from picksort.cli.common import ImagesArgument, JsonOption, OverwriteOption, PixelSizeOption, finish
+from picksort.cli.common import (
+    FormatOption,
+    ImagesArgument,
+    JsonOption,
+    OverwriteOption,
+    PixelSizeOption,
+    finish,
+)
 from picksort.cli.reading import with_reading_flags
 
 commands = typer.Typer()
-
-FormatOption = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        metavar="NAME",
-        help="The format of picks to write, where the extension does not settle it: csv, star, particles, topaz, "
-        "box, cbox, spider, roi, roiset, cellcounter, napari, geojson or yolo.",
-    ),
-]
 
 
 @commands.command()

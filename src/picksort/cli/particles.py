@@ -8,6 +8,7 @@ import typer
 from picksort.cli.common import (
     SKIPPED_STATUS,
     DeviceOption,
+    FormatOption,
     ImagesArgument,
     JsonOption,
     OverwriteOption,
@@ -16,7 +17,6 @@ from picksort.cli.common import (
     finish,
     progress_bar,
 )
-from picksort.cli.convert import FormatOption
 from picksort.cli.particle_options import AmplitudeOption, CsOption, NoCtfOption, VoltageOption, class_numbers
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of

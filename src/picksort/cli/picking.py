@@ -8,6 +8,7 @@ import typer
 from picksort.cli.common import (
     SIZE_HELP,
     DeviceOption,
+    FormatOption,
     ImagesArgument,
     JsonOption,
     OverwriteOption,
@@ -16,7 +17,6 @@ from picksort.cli.common import (
     finish,
     progress_bar,
 )
-from picksort.cli.convert import FormatOption
 
 if TYPE_CHECKING:
     from picksort.workflows.picking.options import PickOptions

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from picksort.core.errors import PicksortError
 
+PROJECT_FOLDER = "picksort-project"
+"""The workbench's usual folder. It lies among the user's images, and is never searched for more."""
 MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".st", ".ali", ".rec")
 PACKED_MRC_SUFFIXES = tuple(
     f"{suffix}{packing}" for suffix in MRC_SUFFIXES[:3] for packing in (".gz", ".bz2")

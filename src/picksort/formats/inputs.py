@@ -12,13 +12,11 @@ from pathlib import Path
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import IMAGE_SUFFIXES, NameIndex, strip_suffix
+from picksort.core.names import IMAGE_SUFFIXES, PROJECT_FOLDER, NameIndex, strip_suffix
 from picksort.formats.star import read_star, star_numbers
 
 PathLike = str | os.PathLike[str]
 
-PROJECT_FOLDER = "picksort-project"
-"""The workbench's folder. It lies among the user's images, and is never searched for more."""
 MASK_ENDINGS = ("_cp_masks", "_masks", "_mask", "_labels", "_seg")
 
 _THUMBNAIL = re.compile(r"_thumb[\dA-F-]{36}\.", re.IGNORECASE)

@@ -14,6 +14,7 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.formats.images import open_mrc, write_mrc
 from picksort.formats.inputs import PathLike, absolute
+from picksort.formats.journal import stamp
 from picksort.formats.optics import CTF_LABELS, OpticsTable, read_optics_table
 from picksort.formats.picks import between_row_orders
 from picksort.formats.star import write_star
@@ -170,6 +171,8 @@ class Stacks:
                 "Run the command in the folder where those names start."
             )
         self.files = [Path(str(file)) for file in found.values()]
+        self.stamps = [(str(file), stamp(file)) for file in (particles.path.resolve(), *self.files)]
+        """What changes when the table or any stack does."""
         headers = [(images.shape, size) for images, size in map(self._map, range(len(self.files)))]
         self.box = self._one_box([shape for shape, _ in headers])
         held = np.array([shape[0] for shape, _ in headers])[self._which]

@@ -1,4 +1,4 @@
-"""Where tensors live."""
+"""Where tensors live, and the precision and the batches that suit it."""
 
 from functools import cache
 
@@ -17,6 +17,13 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if name not in known:
         raise PicksortError(f"There is no device '{name}' here. Choose from: auto, {', '.join(known)}.")
     return torch.device(name)
+
+
+def fast_type(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware computes in it, which is two or three times as fast; else float32."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 @cache

@@ -45,7 +45,9 @@ def shrink(pixels: np.ndarray, factor: float) -> torch.Tensor:
 
 def _resample(image: torch.Tensor, scale: float, axis: int, out: torch.Tensor) -> None:
     """Fill ``out`` with a ``(c, h, w)`` image that is scaled along one axis."""
-    spare = math.ceil(1 / scale) + 1
+    spare, length = math.ceil(1 / scale) + 1, image.shape[axis]
+    if scale > 1:  # torch leaves an axis as it is unless it gains a whole pixel. A twentieth does not matter.
+        spare = max(spare, min(math.ceil(1 / (scale - 1)) + 1 - length, 20 * length))
     # The further column is for torch, which scales the rows of a single column wrongly.
     padding, scales = ((0, spare, 0, 0), (1.0, scale)) if axis == 2 else ((0, 1, 0, spare), (scale, 1.0))
     padded = F.pad(image[None], padding, mode="replicate")

@@ -12,6 +12,8 @@ from numpy import fft
 if TYPE_CHECKING:
     from picksort.particles.ctf import Ctf
 
+BOX, MASK = 1.5, 1.15
+"""The usual side of a box, and the usual width of the mask in it, in particle diameters."""
 BACKGROUND = 0.75
 """The diameter of the circle outside which a box is background, as a share of the box."""
 

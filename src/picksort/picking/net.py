@@ -78,7 +78,7 @@ class NetPicker(Picker):
         other.layers = train(network, self._atlas, sources, _REHEARSAL_STEPS, lesson.progress)
         return other
 
-    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:
+    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> bool:
         sources = Sources.of(self._atlas, lesson, likely, unlikely)
         # Few examples are soon learnt by heart; more of them repay longer training.
         steps = round(np.clip(_STEPS_PER_ROOT * math.sqrt(lesson.count), 300, _MOST_STEPS))
@@ -86,6 +86,7 @@ class NetPicker(Picker):
         del self._atlas, self._network
         if self._earlier and len(self._earlier.detail_gain) == len(self.detail_gain):
             self.partner = self._earlier
+        return True
 
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:
         inner = slice(_DETAIL_REACH, -_DETAIL_REACH)

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from picksort.imaging.device import fast_type
+
 FIELD = 33
 """The side of the square that one score depends on."""
 STRIDE = 2
@@ -17,13 +19,6 @@ FILTERS = (8, 8, 12, 12, 12)
 
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 """The weight and bias of each convolution, and last those of the output."""
-
-
-def fast_type(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware computes in it, which about triples the speed; else float32."""
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 class _TurnedConvolution(nn.Module):
@@ -60,9 +55,8 @@ class _TurnedConvolution(nn.Module):
     def folded(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The weight and bias of the plain convolution that does the same once trained."""
         scale = self.gain / (self.variance + 1e-5).sqrt()
-        return self._filters() * scale.repeat(4)[:, None, None, None], (self.bias - self.mean * scale).repeat(
-            4
-        )
+        bias = self.bias - self.mean * scale
+        return self._filters() * scale.repeat(4)[:, None, None, None], bias.repeat(4)
 
 
 class Network(nn.Module):
@@ -71,8 +65,7 @@ class Network(nn.Module):
     def __init__(self, channels: int, generator: torch.Generator) -> None:
         super().__init__()
         shapes = [(FILTERS[0], channels, 5, 5), *((out, 4, into, 3, 3) for into, out in pairwise(FILTERS))]
-        self.layers = [_TurnedConvolution(shape, generator) for shape in shapes]
-        self.registered = nn.ModuleList(self.layers)
+        self.layers = nn.ModuleList(_TurnedConvolution(shape, generator) for shape in shapes)
         self.weight = nn.Parameter(torch.randn(FILTERS[-1], generator=generator) / (12 * FILTERS[-1]) ** 0.5)
         self.bias = nn.Parameter(torch.zeros(1))
 
@@ -85,7 +78,8 @@ class Network(nn.Module):
     @torch.no_grad()
     def frozen(self) -> Layers:
         """The trained network as plain arrays, for ``dense_logits``."""
-        return [*(layer.folded() for layer in self.layers), (self.weight.repeat(4) / 2, self.bias.clone())]
+        folded = [layer.folded() for layer in self.layers if isinstance(layer, _TurnedConvolution)]
+        return [*folded, (self.weight.repeat(4) / 2, self.bias.clone())]
 
 
 def dense_logits(layers: Layers, image: torch.Tensor) -> torch.Tensor:

@@ -103,11 +103,12 @@ class Picker(ABC):
         other.fit(lesson)
         return other
 
-    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:  # noqa: B027
+    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> bool:
         """Learn on, if the method can, from each image's own peaks that are likely and unlikely to be particles.
 
-        Called once, last.
+        Called once, last. Says whether anything was learnt.
         """
+        return False
 
     @abstractmethod
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:

@@ -38,12 +38,10 @@ def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Pea
     Those near the cut could be either, and are left out.
     """
     peaks = Peaks.of(picker, lesson, margin)
-    if type(picker).refine is Picker.refine:
-        return peaks
     likely = peaks.by_image(slice(round(_LIKELY * count)), len(lesson.images))
     unlikely = peaks.by_image(slice(*(round(share * count) for share in _UNLIKELY)), len(lesson.images))
-    picker.refine(replace(lesson, progress=_staged(lesson.progress, "Refining")), likely, unlikely)
-    return Peaks.of(picker, lesson, margin)
+    learnt = picker.refine(replace(lesson, progress=_staged(lesson.progress, "Refining")), likely, unlikely)
+    return Peaks.of(picker, lesson, margin) if learnt else peaks
 
 
 def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, Contrast]:

@@ -8,12 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from picksort.core.errors import PicksortError
+from picksort.core.names import PROJECT_FOLDER
 from picksort.project.database import Database
 from picksort.project.facts import Facts
 from picksort.project.results import Results
-
-FOLDER = "picksort-project"
-"""The usual place of a project, inside the folder of images. ``find_images`` never looks into it."""
 
 
 def new_run() -> str:
@@ -53,4 +51,4 @@ def open_store(images: Path, project: Path | None = None) -> Store:
     """The project of a folder of images: in ``project`` if given, or else inside that folder."""
     if not images.is_dir():
         raise PicksortError(f"There is no folder {images}. Give the folder that holds your images.")
-    return Store(project or images / FOLDER)
+    return Store(project or images / PROJECT_FOLDER)

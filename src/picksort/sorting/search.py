@@ -3,18 +3,21 @@
 The paper declares a patent application on the method: see docs/sorting-methods.md.
 """
 
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.sorting.sampling import UNLABELLED, evenly, some
+from picksort.core.threads import Threads
+from picksort.sorting.sampling import UNLABELLED, batches, evenly, some
 from picksort.sorting.som import Grid, grid_distances, nearest_nodes, train_som
 
 SEARCH_SAMPLE = 256
 """The most objects that the maps of a search are trained on."""
+_POINTS_AT_ONCE = 4096
+"""Of the maps that train together, so that the work stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,9 @@ class FeatureSearch:
         stale = len(self.history) - 1 - int(np.argmax(self.history)) if self.history else 0
         return stale >= self.settings.patience or len(self.history) >= self.settings.most_generations
 
-    def step(self) -> bool:
+    def step(self, threads: Threads | None = None) -> bool:
         """Run one generation, and say whether it improved on ``best``."""
-        fitness = self._fitness()
+        fitness = self._fitness(threads)
         improved = not self.history or fitness.max() > self.history[-1]
         if improved:
             self.best = np.flatnonzero(self._population[fitness.argmax()])
@@ -94,21 +97,22 @@ class FeatureSearch:
 
     def run(self, progress: Progress = silent) -> "FeatureSearch":
         """Step until ``finished``. If ``progress`` cancels, ``best`` stands and ``run`` can be called again."""
-        with threadpool_limits(1, "blas"):  # The products are too small to share between threads.
+        with closing(Threads()) as threads:
             while not self.finished:
-                self.step()
+                self.step(threads)
                 progress("Searching features", len(self.history), self.settings.most_generations)
         return self
 
-    def _fitness(self) -> np.ndarray:
+    def _fitness(self, threads: Threads | None) -> np.ndarray:
         genes = np.argsort(~self._population, axis=1, kind="stable")[:, : self._limit]
         used = np.take_along_axis(self._population, genes, axis=1)
-        nodes = np.empty((len(genes), len(self._classes)), int)
-        at_once = max(1, 2048 // len(self._classes))  # So that the work stays in the processor's cache.
-        for first in range(0, len(genes), at_once):
-            rows = slice(first, first + at_once)
+
+        def place(rows: slice) -> np.ndarray:
             points = (self._columns[genes[rows]] * used[rows, :, None]).swapaxes(1, 2)
-            nodes[rows] = nearest_nodes(points, train_som(points, self.settings.grid, 4, 0.7))
+            return nearest_nodes(points, train_som(points, self.settings.grid, 4, 0.7))
+
+        pieces = batches(len(genes), max(1, _POINTS_AT_ONCE // len(self._classes)))
+        nodes = np.concatenate([*(threads.map if threads else map)(place, pieces)])
         return map_fitness(nodes, self._classes, self.settings.grid, self.settings.separation)
 
     def _offspring(self, fitness: np.ndarray) -> np.ndarray:

@@ -19,9 +19,8 @@ PAGE = Path(__file__).with_name("page")
 
 def create_app(desk: Desk, token: str) -> FastAPI:
     """The workbench of a desk, at ``/TOKEN/``."""
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # The Windows registry may say otherwise, which breaks modules.
+    # The Windows registry may say otherwise, which breaks modules.
+    mimetypes.add_type("text/javascript", ".js")
     app = FastAPI(openapi_url=None)
     app.state.desk = desk
     for area in (project, images, pick, sort, clean, refine, exchange):

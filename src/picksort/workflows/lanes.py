@@ -1,18 +1,14 @@
 """Where the runner's tasks are carried out. This file has the default: threads of this process."""
 
-import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from functools import partial
 from typing import Protocol
 
-from threadpoolctl import threadpool_limits
-
-from picksort.core.cores import core_count
 from picksort.core.reference import Ref
+from picksort.core.threads import Threads
 from picksort.workflows.tasks import Done, Job
 
-_MOST_THREADS = 8
 _PIXELS_IN_FLIGHT = 128_000_000
 
 
@@ -37,37 +33,24 @@ remote_lanes: ContextVar[Callable[[Job], Lanes] | None] = ContextVar("remote_lan
 
 
 class ThreadLanes:
-    """Whole images side by side, which uses the cores better than one image split between them.
-
-    Fewer are under way when they are large, and then each gets more of torch's threads.
-    """
+    """Fewer images are under way when they are large, and then each gets more of torch's threads."""
 
     task_seconds = 0.25
 
     def __init__(self, job: Job, count: int) -> None:
-        self._job, self._largest = job, 0
-        self._threads = max(1, min(core_count(), _MOST_THREADS, count))
-        self._torch = sys.modules.get("torch")
-        self._torch_threads = self._torch.get_num_threads() if self._torch else 1
-        self._blas = threadpool_limits(1, "blas")
-        self._pool = ThreadPoolExecutor(self._threads, "picksort")
+        self._job, self._threads, self._largest = job, Threads(count), 0
 
     def room(self) -> int:
-        return max(1, min(2 * self._threads, _PIXELS_IN_FLIGHT // self._largest)) if self._largest else 1
+        fitting = _PIXELS_IN_FLIGHT // self._largest if self._largest else 1
+        return max(1, min(2 * self._threads.count, fitting))
 
     def submit(self, refs: Sequence[Ref]) -> Callable[[], Done]:
-        return self._pool.submit(self._task, refs, min(self._threads, self.room())).result
+        return self._threads.submit(partial(self._task, refs), self.room()).result
 
-    def _task(self, refs: Sequence[Ref], side_by_side: int) -> Done:
-        share = max(1, self._torch_threads // side_by_side)
-        if self._torch and self._torch.get_num_threads() != share:
-            self._torch.set_num_threads(share)
+    def _task(self, refs: Sequence[Ref]) -> Done:
         done = self._job(refs)
         self._largest = max(self._largest, done.pixels)
         return done
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        self._blas.restore_original_limits()
-        if self._torch:
-            self._torch.set_num_threads(self._torch_threads)
+        self._threads.close()

@@ -36,7 +36,7 @@ def test_the_curve_is_that_of_the_definition_on_any_scale(box, seed, scale):
 def test_phase_randomisation_removes_what_a_mask_invents():
     signal, mask = 30 * low_pass(noise(0), 6), (radii(40, CPU) < 9).float()
     first, second = signal + 0.1 * noise(1), signal + 0.1 * noise(2)
-    found = masked_correlation(first, second, mask)
+    found = masked_correlation(first.numpy(), second.numpy(), mask.numpy())
     assert last_shell(shell_correlation(first, second)) <= 7
     assert found.masked[9:].mean() > 0.5
     assert np.abs(found.corrected[10:]).mean() < 0.2

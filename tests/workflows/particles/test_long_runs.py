@@ -26,6 +26,7 @@ def interrupted(job, at_stage, after):
         job(stop)
 
 
+@pytest.mark.usefixtures("slow_images")
 def test_ctf(project):
     interrupted(lambda stop: ctf(project.folder / "mics", **OPTICS, progress=stop), "Fitting CTFs", 2)
     resumed, fresh = (ctf(project.folder / "mics", **OPTICS) for _ in range(2))

@@ -11,7 +11,7 @@ from picksort.formats.images import write_mrc
 from picksort.formats.particles import read_particles, write_particles
 from picksort.formats.volumes import read_angles
 from picksort.particles.volumes.poses import from_euler
-from picksort.workflows.volumes.checks import halves_of
+from picksort.workflows.volumes.halves import halves_of
 from picksort.workflows.volumes.reconstruct import reconstruct
 from picksort.workflows.volumes.refine import NO_HAND, refine
 
@@ -107,7 +107,7 @@ def test_an_unusable_reference_is_refused(barrel, tmp_path, voxels, pixel_size, 
 
 @pytest.mark.parametrize("job", [refine, reconstruct])
 def test_a_box_too_large_for_memory_is_refused_with_one_that_fits(barrel, job, monkeypatch):
-    monkeypatch.setattr("picksort.workflows.volumes.checks.free_memory", lambda device: 5_000_000)
+    monkeypatch.setattr("picksort.workflows.volumes.memory.free_memory", lambda device: 5_000_000)
     with pytest.raises(PicksortError, match=r"box of 32 px needs .* --rescale 2\d or less"):
         job(barrel.folder / "posed.star", progress=no_work)
 

@@ -1,16 +1,17 @@
 """Fourier shell correlation, by RELION's rules.
 
-The mask correction is that of Chen et al., Ultramicroscopy 135:24 (2013).
+The mask correction is that of Chen et al., Ultramicroscopy 135:24 (2013). It loads no torch, which would
+take most of the time of the command ``fsc``.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
+from scipy import fft
 
-from picksort.particles.fourier import power
-from picksort.particles.volumes.filters import frequency_radii
+from picksort.core.cores import core_count
 
 HALVES, REFERENCE = 0.143, 0.5
 """The customary thresholds: between independent half maps, and against a far better map."""
@@ -18,15 +19,25 @@ _RANDOM_FROM = 0.8
 _TOO_TIGHT = 0.1
 
 
-def shell_correlation(first: torch.Tensor, second: torch.Tensor) -> np.ndarray:
+def _radii(box: int) -> np.ndarray:
+    """The radius of each value of a map's ``rfftn``, in cycles a box."""
+    squares = np.square(fft.fftfreq(box, 1 / box), dtype=np.float32)
+    return np.sqrt(squares[:, None, None] + squares[:, None] + squares[: box // 2 + 1])
+
+
+def _transform(volume: np.ndarray) -> np.ndarray:
+    """On a scale at which no square overflows."""
+    return fft.rfftn(volume / max(volume.max(), -volume.min(), np.float32(1e-30)), workers=core_count())
+
+
+def shell_correlation(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """``(box // 2 + 1,)``: the correlation of two maps in each shell. Shell 0 has 1, and an empty shell 0."""
-    box = len(first)
-    shells = frequency_radii(box, first.device).round().long().ravel()
-    a, b = (torch.fft.rfftn(volume / volume.abs().max().clamp_min(1e-30)) for volume in (first, second))
-    sums = []
-    for values in (a.real * b.real + a.imag * b.imag, power(a), power(b)):
+    a, b = (_transform(np.asarray(volume)) for volume in (first, second))
+    shells, sums = _radii(len(a)).round().astype(np.intp).ravel(), []
+    for one, other in ((a, b), (a, a), (b, b)):
+        values = one.real * other.real + one.imag * other.imag
         values[..., 0] /= 2  # This plane holds both of each Friedel pair.
-        sums.append(torch.bincount(shells, values.ravel().double())[: box // 2 + 1].cpu().numpy())
+        sums.append(np.bincount(shells, values.ravel())[: len(a) // 2 + 1])
     curve = sums[0] / np.sqrt(sums[1] * sums[2]).clip(1e-30)
     curve[0] = 1
     return curve
@@ -61,7 +72,7 @@ class MaskedCurves:
 
 
 def masked_correlation(
-    first: torch.Tensor, second: torch.Tensor, mask: torch.Tensor, seed: int = 0
+    first: np.ndarray, second: np.ndarray, mask: np.ndarray, seed: int = 0
 ) -> MaskedCurves:
     """Correlate two maps within a mask, and correct that by phase randomisation."""
     rng, start = np.random.default_rng(seed), last_shell(shell_correlation(first, second), _RANDOM_FROM) + 1
@@ -73,12 +84,10 @@ def masked_correlation(
     )
 
 
-def _randomised(volume: torch.Tensor, start: int, rng: np.random.Generator) -> torch.Tensor:
-    noise = torch.fft.rfftn(
-        torch.as_tensor(rng.standard_normal(volume.shape, np.float32), device=volume.device)
-    )
-    phases = torch.where(frequency_radii(len(volume), volume.device) > start, noise.sgn(), 1)
-    return torch.fft.irfftn(torch.fft.rfftn(volume) * phases, s=volume.shape)
+def _randomised(volume: np.ndarray, start: int, rng: np.random.Generator) -> np.ndarray:
+    phases = np.sign(_transform(rng.standard_normal(volume.shape, np.float32)))
+    phases[_radii(len(volume)) <= start] = 1
+    return fft.irfftn(_transform(volume) * phases, volume.shape, workers=core_count())
 
 
 def whole_map_gains(curve: np.ndarray) -> np.ndarray:

@@ -38,6 +38,8 @@ _GAIN = 0.01
 """The least rise in the area under the FSC that counts as progress."""
 _PATIENCE = 3
 """How many iterations without progress end a global search whose map is still coarse."""
+_STILL_DEG = 0.5
+"""With a smaller median change of pose, further such iterations would find the same."""
 _MOST_ITERATIONS = 40
 _LEAKAGE, _LEAKY_SLICES = 0.22, 4000
 """The FSC that aligned noise leaks into the shells past a filter, and from how many slices it does."""
@@ -157,7 +159,7 @@ class Refinement:
     def _agreement(self, sums: Backprojector) -> tuple[np.ndarray, bool]:
         """The halves' FSC. If they have grown into opposite hands, the second is mirrored, and that is reported."""
         size = working_box(sums.radius, self.viewer.stack.box)
-        first, second = (sums.volume(size, half) for half in (0, 1))
+        first, second = (sums.volume(size, half).cpu() for half in (0, 1))
         same, other = (
             shell_correlation(first, each)[: int(sums.radius) + 1] for each in (second, mirrored(second))
         )
@@ -170,7 +172,7 @@ class Refinement:
         mask = soft_sphere(size, self.viewer.share, self.viewer.device)
         volumes = masked(torch.stack([sums.volume(size, half) for half in (0, 1)]), mask)
         masks = mask * torch.stack([envelope(volume, self.viewer.share) for volume in volumes])
-        curve = shell_correlation(*masked(volumes, masks))
+        curve = shell_correlation(*masked(volumes, masks).cpu())
         ridge = 1 / torch.as_tensor(curve).to(mask).clamp(0.01, 1) - 1
         volumes = torch.stack([sums.volume(size, half, ridge) for half in (0, 1)])
         # The coarsest detail is shared, so that the halves cannot drift apart.
@@ -202,7 +204,8 @@ def _scheduled(state: State, line: Iteration, sharp: bool) -> State:
         return replace(state, search=DONE) if stalls >= 1 or count >= _MOST_ITERATIONS else state
     if sharp and line.particles > _SAMPLE:  # A second such pass would cost much and change little.
         return replace(state, search=LOCAL, stalls=0)
-    if stalls >= (1 if sharp else _PATIENCE) or count >= _MOST_ITERATIONS // 2:
+    settled = sharp or line.moved_deg < _STILL_DEG
+    if stalls >= (1 if settled else _PATIENCE) or count >= _MOST_ITERATIONS // 2:
         return replace(state, search=LOCAL if state.whole else GLOBAL, whole=True, stalls=0)
     return state
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from picksort.imaging.device import batch_size, choose_device
+from picksort.imaging.device import batch_size, choose_device, fast_type
 from picksort.sorting.features.planes import robust_range, square
-from picksort.sorting.features.vit import PATCH_PX, VisionTransformer, fastest_dtype
+from picksort.sorting.features.vit import PATCH_PX, VisionTransformer
 
 SIDE = 112
 ZOOM = 0.55
@@ -25,7 +25,7 @@ class Dinov2:
 
     def __init__(self, weights: Mapping[str, np.ndarray], device: str = "auto") -> None:
         where = choose_device(device)
-        self._network = VisionTransformer(weights, SIDE, where, fastest_dtype(where), max(LAYERS))
+        self._network = VisionTransformer(weights, SIDE, where, fast_type(where), max(LAYERS))
         steps = torch.linspace(-0.5, 0.5, SIDE // PATCH_PX, device=where) * (1 - PATCH_PX / SIDE)
         centre = torch.exp(-0.5 * (steps[:, None] ** 2 + steps**2) / 0.15**2).flatten()
         self._pools = torch.stack([torch.full_like(centre, 1 / len(centre)), centre / centre.sum()])

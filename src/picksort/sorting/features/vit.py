@@ -14,12 +14,6 @@ PATCH_PX = 14
 HEAD_WIDTH = 64
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 on processors that multiply it natively, where it is 1.6 times as fast; else float32."""
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
-
-
 class VisionTransformer:
     """DINOv2 for square inputs of one size.
 

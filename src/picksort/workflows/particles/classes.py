@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.core.sizes import Size, check_pixel_size, to_pixels
+from picksort.core.sizes import Size
 from picksort.formats.images import write_mrc
 from picksort.formats.inputs import PathLike
-from picksort.formats.journal import Journal, stamp
+from picksort.formats.journal import Journal
 from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.particles import (
     CLASS,
@@ -30,12 +29,11 @@ from picksort.particles.quality import GOOD
 from picksort.particles.stack import Stack
 from picksort.reports.class_averages import class_pictures, save_contact_sheet
 from picksort.reports.notebook import Drawn
+from picksort.workflows.particles.stacks import mask_px, open_stack
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MASK = 0.85
-"""The default diameter, as a share of the box."""
 _FILES = ("particles.star", "classes.mrcs", "classes.csv", "classes.png")
 _STALE = ["rlnAngleRot", "rlnAngleTilt", "rlnMaxValueProbDistribution", "rlnLogLikeliContribution"]
 """What an earlier alignment left, which the new angles would contradict."""
@@ -59,24 +57,6 @@ class ClassesResult(Drawn):
 
         pictures = class_pictures(self.classes.averages)
         return [averages_figure(pictures, self.classes.sizes, self.table["auto"].to_numpy()), self.table]
-
-
-def open_stack(
-    particles: ParticleTable,
-    use_ctf: bool = True,
-    pixel_size: float | None = None,
-    stacks: Stacks | None = None,
-) -> Stack:
-    """A table's particles as the methods take them, starting from the shifts that it has."""
-    ctfs, stacks = particles.ctfs() if use_ctf else None, stacks or Stacks(particles)
-    check_pixel_size(pixel_size)
-    if not (pixel_size := pixel_size or stacks.pixel_size):
-        raise PicksortError(
-            f"Neither {particles.path} nor its stacks record a pixel size. Give --pixel-size."
-        )
-    offsets, flipped = -particles.origins_yx() / pixel_size, particles.flipped()
-    known = [values if values.any() else None for values in (flipped, offsets)]
-    return Stack(stacks.read, len(particles.rows), stacks.box, pixel_size, ctfs, *known)
 
 
 def classes(
@@ -115,11 +95,10 @@ def classes(
         check_not_inputs(targets, source.path)
     stacks = Stacks(source)
     stack = open_stack(source, use_ctf, pixel_size, stacks)
-    diameter_px = _MASK * stack.box if diameter is None else to_pixels(diameter, stack.pixel_size)
+    diameter_px = mask_px(stack, diameter)
     settings = ClassSettings(count, diameter_px, method.lower(), seed)
     chosen = choose_device(device)
-    inputs = [(str(file), stamp(file)) for file in (source.path.resolve(), *stacks.files)]
-    journal = Journal(("classes", inputs, vars(settings), use_ctf, stack.pixel_size, str(chosen)))
+    journal = Journal(("classes", stacks.stamps, vars(settings), use_ctf, stack.pixel_size, str(chosen)))
     with journal, Outputs(overwrite) as outputs:
         outputs.check(*targets)
         found = classify(stack, settings, chosen, progress, journal)

@@ -101,10 +101,11 @@ class Harvest:
         if own.thumbnail is not None:
             self.panels[ref] = Panel(str(ref), *own.thumbnail, own.above(self.threshold).xy, own.diameter)
 
-    def drop(self, ref: Ref) -> None:
-        """Forget an image."""
-        for kept in (self.found, self.histograms, self.panels):
-            kept.pop(ref, None)
+    def drop(self, ref: Ref) -> bool:
+        """Forget an image, and say whether it was known."""
+        self.histograms.pop(ref, None)
+        self.panels.pop(ref, None)
+        return self.found.pop(ref, None) is not None
 
     @property
     def count(self) -> int:

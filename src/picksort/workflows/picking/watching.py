@@ -97,6 +97,8 @@ class _Follower:
             if self.result is None and table is not None:
                 raise
         if self.result is not None:
+            for item in runner.skipped:  # Any picks are those of the file that it has replaced.
+                self.unwritten |= self.result.harvest.drop(item.ref)
             tried = set(refs)
             skipped = [item for item in self.result.skipped if item.ref not in tried] + runner.skipped
             self.result = replace(self.result, skipped=skipped, resumed=self.result.resumed + runner.resumed)

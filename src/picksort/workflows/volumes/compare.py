@@ -19,9 +19,9 @@ from picksort.formats.picks import Picks
 from picksort.formats.tables import write_table
 from picksort.formats.volumes import open_map
 from picksort.imaging.device import choose_device
-from picksort.workflows.volumes.checks import check_memory
 from picksort.workflows.volumes.comparison import Comparison
 from picksort.workflows.volumes.judging import CompareOptions, Judging
+from picksort.workflows.volumes.memory import check_memory
 from picksort.workflows.volumes.refine import LEAST_IN_HALF
 from picksort.workflows.volumes.results import map_files, write_map
 from picksort.workflows.volumes.study import STAGES

@@ -16,8 +16,8 @@ from picksort.reports.notebook import Drawn
 from picksort.reports.style import new_figure
 from picksort.reports.volumes import fsc_figure, surfaces_figure
 from picksort.workflows.runner import Skipped
+from picksort.workflows.volumes.curves import fsc_table, resolution_at
 from picksort.workflows.volumes.refine import RefineResult
-from picksort.workflows.volumes.results import fsc_table, resolution_at
 from picksort.workflows.volumes.study import STAGES
 
 _OBLIQUE = from_euler(np.array([[25.0, 60.0, 90.0]]))

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from picksort.core.errors import PicksortError
 from picksort.core.sizes import check_pixel_size
@@ -15,12 +14,13 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.tables import write_table
 from picksort.formats.volumes import MapFile, open_map
-from picksort.particles.volumes.filters import rescaled
 from picksort.particles.volumes.fsc import REFERENCE, masked_correlation, shell_correlation
-from picksort.particles.volumes.superposition import Placement, superpose
 from picksort.reports.notebook import Drawn
-from picksort.workflows.volumes.checks import check_memory
-from picksort.workflows.volumes.results import fsc_table, resolution_at
+from picksort.workflows.volumes.curves import fsc_table, resolution_at
+from picksort.workflows.volumes.memory import check_memory
+
+if TYPE_CHECKING:
+    from picksort.particles.volumes.superposition import Placement
 
 _BYTES_A_VOXEL = {False: 70, True: 130}
 """By whether the maps are aligned."""
@@ -43,7 +43,7 @@ class FscResult(Drawn):
     """Of the box."""
     unit: str
     """Of every length here: Å, or px for maps with no pixel size."""
-    placement: Placement | None = None
+    placement: "Placement | None" = None
     """How the second map was laid on the first."""
     notes: list[str] = field(default_factory=list)
 
@@ -125,13 +125,13 @@ def fsc(
     )
     check_not_inputs([Path(path) for path in (out, plot, aligned) if path is not None], first, second, mask)
     box, step = max(files[0].voxels.shape), pixel_size or files[0].pixel_size or files[1].pixel_size
-    check_memory(box, torch.device("cpu"), _BYTES_A_VOXEL[align], "Shrink the maps to a box of")
+    check_memory(box, None, _BYTES_A_VOXEL[align], "Shrink the maps to a box of")
     with Outputs(overwrite) as outputs:
         outputs.check(out, plot, aligned)
         notes: list[str] = []
         fixed, moving, *masks = (_on_grid(file, box, step, pixel_size, notes) for file in files)
-        if placement := superpose(moving, fixed) if align else None:
-            moving = placement.apply(moving)
+        moving, placement = _laid_on(moving, fixed) if align else (moving, None)
+        if placement:
             notes.append(
                 f"The second map was {'mirrored, ' if placement.mirrored else ''}turned by "
                 f"{placement.angle_deg:.1f}° and moved by {np.linalg.norm(placement.shift_xyz):.1f} px."
@@ -150,7 +150,7 @@ def fsc(
         curves = {name: curve[: last + 1] for name, curve in curves.items()}
         result = FscResult(curves, box * (step or 1), "Å" if step else "px", placement, notes)
         if aligned is not None:
-            write_mrc(moving.numpy(), outputs.stage(aligned), step)
+            write_mrc(moving, outputs.stage(aligned), step)
         _write(result, out, plot, outputs)
     return result
 
@@ -162,8 +162,8 @@ def _zoom(file: MapFile, step: float | None, given: float | None) -> float:
 
 def _on_grid(
     file: MapFile, box: int, step: float | None, given: float | None, notes: list[str]
-) -> torch.Tensor:
-    volume, zoom = torch.from_numpy(file.read()), _zoom(file, step, given)
+) -> np.ndarray:
+    volume, zoom = file.read(), _zoom(file, step, given)
     if volume.shape == (box,) * 3 and zoom == 1:
         return volume
     if max(volume.shape) != box and not (given or (step and file.pixel_size)):
@@ -175,14 +175,27 @@ def _on_grid(
     notes.append(
         f"{file.path.name} was rescaled from {sides} at {old:.4g} Å to a box of {box} at {old * zoom:.4g} Å."
     )
-    return rescaled(volume, box, zoom)
+    import torch  # It is slow to load, and two half maps have no need of it.
+
+    from picksort.particles.volumes.filters import rescaled
+
+    return rescaled(torch.from_numpy(volume), box, zoom).numpy()
 
 
-def _checked_mask(mask: torch.Tensor, file: MapFile) -> torch.Tensor:
+def _laid_on(moving: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, "Placement"]:
+    import torch
+
+    from picksort.particles.volumes.superposition import superpose
+
+    placement = superpose(volume := torch.from_numpy(moving), torch.from_numpy(fixed))
+    return placement.apply(volume).numpy(), placement
+
+
+def _checked_mask(mask: np.ndarray, file: MapFile) -> np.ndarray:
     low, high = float(file.voxels.min()), float(file.voxels.max())
     if low < -0.01 or high > 1.01:
         raise PicksortError(f"A mask runs from 0 to 1, but {file.path} runs from {low:.3g} to {high:.3g}.")
-    return mask.clamp(0, 1)
+    return mask.clip(0, 1)
 
 
 def _write(result: FscResult, out: PathLike | None, plot: PathLike | None, outputs: Outputs) -> None:

@@ -20,22 +20,21 @@ from picksort.formats.inputs import PathLike
 from picksort.formats.particles import read_particles, recentred_picks, write_particles
 from picksort.formats.picks import Picks, read_picks, without_junk
 from picksort.imaging.device import choose_device
+from picksort.particles.extraction import BOX, MASK
 from picksort.particles.volumes.search import Viewer
 from picksort.particles.volumes.starting import starting_model
 from picksort.particles.volumes.symmetry import Symmetry
 from picksort.workflows.images import Images, ImageSet, open_images
-from picksort.workflows.particles.classes import classes, open_stack
+from picksort.workflows.particles.classes import classes
 from picksort.workflows.particles.ctf_lookup import CtfLookup, Microscope
 from picksort.workflows.particles.extract import extract
 from picksort.workflows.particles.keep import keep as keep_classes
-from picksort.workflows.volumes.checks import random_halves
+from picksort.workflows.particles.stacks import open_stack
 from picksort.workflows.volumes.comparison import Comparison
+from picksort.workflows.volumes.halves import random_halves
 from picksort.workflows.volumes.refine import LEAST_IN_HALF, NO_HAND, RefineSettings, read_reference
 from picksort.workflows.volumes.study import STAGES, Candidates, between, refine_sets
 from picksort.workflows.volumes.union import Union, same_places
-
-_BOX, _MASK = 1.5, 1.15
-"""In diameters."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,7 @@ class Judging:
     def extract(self, scratch: Path) -> None:
         """Cut out the objects, and each set's picks where that set put them, in one pass over the images."""
         options, tables = self.options, [self.union.table, *self.strong.values()]
-        box = 2 * math.ceil(_BOX * self.diameter_px / 2)
+        box = 2 * math.ceil(BOX * self.diameter_px / 2)
         cut = extract(
             pd.concat([table[["image", "x", "y"]] for table in tables]).drop_duplicates(),
             box,
@@ -151,7 +150,7 @@ class Judging:
         places = recentred_picks(self.particles, np.zeros(cut.particles))
         self.union_rows, *rows = (same_places(table, places) for table in tables)
         self.rows, self.stack = dict(zip(self.sets, rows, strict=True)), open_stack(self.particles)
-        mask_px = _MASK * self.diameter_px * cut.size / cut.box
+        mask_px = MASK * self.diameter_px * cut.size / cut.box
         device = choose_device(options.device)
         self.settings = RefineSettings.of(self.stack, self.symmetry, mask_px, None, options.seed, device)
         self.model = (

@@ -11,8 +11,9 @@ from picksort.imaging.device import choose_device
 from picksort.particles.volumes.poses import Poses, from_euler
 from picksort.particles.volumes.reconstruction import reconstruct_halves
 from picksort.particles.volumes.symmetry import Symmetry
-from picksort.workflows.particles.classes import open_stack
-from picksort.workflows.volumes.checks import check_memory, halves_of
+from picksort.workflows.particles.stacks import open_stack
+from picksort.workflows.volumes.halves import halves_of
+from picksort.workflows.volumes.memory import check_memory
 from picksort.workflows.volumes.results import MapResult, map_files, write_map
 
 

@@ -8,9 +8,9 @@ import torch
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.core.sizes import Size, to_pixels
+from picksort.core.sizes import Size
 from picksort.formats.inputs import PathLike
-from picksort.formats.journal import Journal, stamp
+from picksort.formats.journal import Journal
 from picksort.formats.outputs import Outputs, check_not_inputs
 from picksort.formats.particles import Stacks, read_particles, write_particles
 from picksort.formats.volumes import open_map, with_poses
@@ -24,14 +24,13 @@ from picksort.particles.volumes.refinement import DONE, Iteration, Refinement, S
 from picksort.particles.volumes.search import Viewer
 from picksort.particles.volumes.starting import starting_model
 from picksort.particles.volumes.symmetry import Symmetry
-from picksort.workflows.particles.classes import open_stack
-from picksort.workflows.volumes.checks import check_memory, halves_of
+from picksort.workflows.particles.stacks import mask_px, open_stack
+from picksort.workflows.volumes.halves import halves_of
+from picksort.workflows.volumes.memory import check_memory
 from picksort.workflows.volumes.results import MapResult, map_files, write_map
 
 LEAST_IN_HALF = 10
 NO_HAND = "The hand is undetermined: with no reference, the map is as likely to be the mirror image."
-_MASK = 0.85
-"""The default diameter, as a share of the box."""
 _START_CYCLES = 5
 """The default starting filter passes this many cycles across the diameter."""
 _LEAST_DIAMETER_PX = 12
@@ -141,22 +140,19 @@ def refine(
     start_resolution
         The filter on the reference, in Å. By default a fifth of the diameter.
     """
-    group, source, files = (
-        Symmetry.named(symmetry),
-        read_particles(particles),
-        map_files(out, more=("particles.star",)),
-    )
+    group, source = Symmetry.named(symmetry), read_particles(particles)
+    files = map_files(out, more=("particles.star",))
     if not overwrite:
         check_not_inputs(list(files.values()), source.path, reference)
     halves, stacks = halves_of(source, seed, LEAST_IN_HALF)[0], Stacks(source)
     stack = open_stack(source, use_ctf, pixel_size, stacks)
-    diameter_px = _MASK * stack.box if diameter is None else to_pixels(diameter, stack.pixel_size)
+    diameter_px = mask_px(stack, diameter)
     settings = RefineSettings.of(stack, group, diameter_px, start_resolution, seed, choose_device(device))
     model = None if reference is None else read_reference(reference, stack, settings)
-    inputs = [(str(file), stamp(file)) for file in (source.path.resolve(), *stacks.files)]
     job = group.name, diameter_px, settings.start_shell, seed, str(settings.device), use_ctf, stack.pixel_size
     journal = Journal(
-        ("refine", inputs, job, None if model is None else model.cpu().numpy()), (State, Poses, Iteration)
+        ("refine", stacks.stamps, job, None if model is None else model.cpu().numpy()),
+        (State, Poses, Iteration),
     )
     with journal, Outputs(overwrite) as outputs:
         outputs.check(*files.values())

@@ -19,6 +19,7 @@ from picksort.particles.volumes.poses import Poses
 from picksort.particles.volumes.surface import contour_level, shaded
 from picksort.particles.volumes.symmetry import Symmetry
 from picksort.reports.notebook import Drawn
+from picksort.workflows.volumes.curves import fsc_table, resolution_at
 
 _DATA = ("map.mrc", "half1.mrc", "half2.mrc", "filtered.mrc", "fsc.csv")
 PICTURES = ("map.png", "fsc.png", "views.png")
@@ -29,19 +30,6 @@ _ALONG_ZYX = (
 )
 """The poses in which a map lies as its slices ``[y, x]``, ``[z, x]`` and ``[z, y]`` do."""
 _MOST_VIEWS = 200_000
-
-
-def resolution_at(curve: np.ndarray, width: float, threshold: float = HALVES) -> float | None:
-    """The period of the last shell before a curve first falls under a threshold; None if the first shell does."""
-    shell = last_shell(curve, threshold)
-    return round(width / shell, 2) if shell else None
-
-
-def fsc_table(curves: dict[str, np.ndarray], width: float) -> pd.DataFrame:
-    """A row for each ``shell`` from 1, with its ``resolution`` in the unit of the box's ``width``."""
-    table = pd.DataFrame(curves).round(4).iloc[1:].rename_axis("shell").reset_index()
-    table.insert(1, "resolution", (width / table["shell"]).round(3))
-    return table
 
 
 @dataclass(frozen=True)
@@ -69,7 +57,7 @@ class MapResult(Drawn):
     @cached_property
     def curve(self) -> np.ndarray:
         """The FSC of the half maps, by shell from 0."""
-        return shell_correlation(*torch.from_numpy(self.halves))
+        return shell_correlation(*self.halves)
 
     @property
     def fsc(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.formats.inputs import resolve_names
+from picksort.particles.extraction import BOX, MASK
 from picksort.project.facts import setting
 from picksort.workflows.workbench.fitting import Fitting
 from picksort.workflows.workbench.marking import place_key
@@ -20,8 +21,6 @@ from picksort.workflows.workbench.training import Taught, Training
 if TYPE_CHECKING:
     from picksort.workflows.workbench.rounds import Round
 
-BOX, MASK = 1.5, 1.15
-"""In diameters."""
 _TEACHING_IMAGES, _TEACHING_EACH = 40, 1000
 
 

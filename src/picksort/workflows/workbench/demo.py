@@ -3,11 +3,12 @@
 from contextlib import closing
 from pathlib import Path
 
+from picksort.core.names import PROJECT_FOLDER
 from picksort.core.progress import Progress, silent
 from picksort.formats.inputs import PathLike
 from picksort.formats.picks import read_picks
 from picksort.particles.ctf import Ctf
-from picksort.project.store import FOLDER, open_store
+from picksort.project.store import open_store
 from picksort.workflows.workbench.bench import Workbench
 from picksort.workflows.workbench.marking import place_key
 from picksort.workflows.workbench.sorting import SortPlan
@@ -25,7 +26,7 @@ def create_demo_project(folder: PathLike, progress: Progress = silent) -> list[P
     for images, fill in ((folder / "micrographs", _fill_micrographs), (folder / "cells", _fill_cells)):
         if images.is_dir():
             made.append(images)
-            if not (images / FOLDER).exists():
+            if not (images / PROJECT_FOLDER).exists():
                 with closing(Workbench(images, open_store(images))) as bench:
                     fill(bench, folder, progress)
     return made

@@ -154,9 +154,8 @@ class Importing:
         from picksort.workflows.picking.results import PickFiles
 
         options = PickOptions(diameter=self._picking.diameter)
-        trial = self._library.images(
-            list(self._library.entries)[:2]
-        )  # So that one that does not fit is refused.
+        # Two images are picked, so that a picker that does not fit is refused.
+        trial = self._library.images(list(self._library.entries)[:2])
         model = run_picking(trial, None, path, options, PickFiles()).model
         self._training.adopt("Import a picker", model, {}, {})
         return f"Imported a {model.method} picker for particles of {model.diameter:.0f} px."

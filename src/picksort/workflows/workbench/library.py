@@ -4,7 +4,6 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Container, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
@@ -15,6 +14,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref, refs_to_table, table_to_refs
 from picksort.formats.inputs import find_images, natural_order
+from picksort.formats.journal import stamp as file_stamp
 from picksort.project.catalogue import Plane, Record, read_records, write_records
 from picksort.project.facts import setting
 from picksort.project.store import Store
@@ -182,12 +182,7 @@ class Library:
 
 def _stamps(paths: Iterable[str]) -> dict[str, str]:
     """The size and time of change of each path that exists."""
-    stamps = {}
-    for path in paths:
-        with suppress(OSError):
-            status = os.stat(path)  # noqa: PTH116 - pathlib is too slow for 100,000 files.
-            stamps[path] = f"{status.st_size}:{status.st_mtime_ns}"
-    return stamps
+    return {path: f"{own[0]}:{own[1]}" for path in paths if (own := file_stamp(path))}
 
 
 def _moves(records: Iterable[Record], present: Container[str], stamps: dict[str, str]) -> dict[str, str]:

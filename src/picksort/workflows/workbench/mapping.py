@@ -94,9 +94,8 @@ class Mapping:
         """Run generations until the fitness stalls, starting again whenever the labels change."""
         try:
             while self.has_work():
-                labelling = (
-                    self._sitting.taught().labelling
-                )  # Waiting here gives new predictions the processor.
+                # Waiting here gives new predictions the processor.
+                labelling = self._sitting.taught().labelling
                 if not len(labelling.learnt):
                     return
                 if self._search is None or self._searched != labelling.classes.tobytes():
