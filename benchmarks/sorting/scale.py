@@ -1,8 +1,8 @@
-"""Time and memory with many images and cached features: ``python -m benchmarks.sorting.scale [COUNT ...]``.
+"""Time and memory with ten times the cells: ``python -m benchmarks.sorting.scale [COUNT ...]``. About 15 minutes.
 
-The images are real files. Their cached features are not measured from them, which would take half an hour: they
-are random blends of the blood set's, so they have the default's full width (5,217) and a real structure.
-The first command, ``map``, reads every file; later ones pass over those that have settled since.
+The cells are simulated, each in a file of its own. The first command reads them all and measures their classic
+features. With DINOv2 that would take 40 minutes, so the other commands find the default 5,217 features in the
+cache, as random blends of the blood set's.
 """
 
 import os
@@ -20,30 +20,45 @@ from benchmarks.common import PICKSORT, measure, report
 from benchmarks.sorting.sets import LabelledSet
 from picksort.formats.cache_folder import FOLDER_VARIABLE
 from picksort.formats.feature_cache import FeatureCache, content_digest
+from picksort.simulate.cells import simulate_cells
 from picksort.sorting.features import SETS
 from picksort.sorting.sampling import batches
 from picksort.workflows.sorting import Labelling, open_collection
 from picksort.workflows.sorting.describing import BuiltIn
 
 
-def write_images(folder, count, features, truth):
-    """Write the files, fill the cache for them, and give their classes."""
-    rng, parts = np.random.default_rng(0), [BuiltIn.of(name, 3, None, "cpu") for name in SETS]
-    ends, (first, second) = (
-        np.cumsum([len(part.columns) for part in parts]),
-        rng.integers(len(truth), size=(2, count)),
-    )
+def write_images(folder, count):
+    """Noisy copies of 1,000 cells, no two alike. Gives their digests and their classes."""
+    (cells, labels), rng, digests = simulate_cells(1000), np.random.default_rng(0), []
     folder.mkdir()
+    for index in range(count):
+        pixels = cells[index % len(cells)] ^ rng.integers(4, size=cells.shape[1:], dtype=np.uint8)
+        Image.fromarray(pixels.transpose(1, 2, 0)).save(folder / f"{index}.png", compress_level=0)
+        digests.append(content_digest(pixels))
+    return digests, np.resize(labels, count)
+
+
+def fill_cache(digests, blood):
+    """Give each image blended features, and return the classes that those stand for."""
+    features = blood.both.store.read(np.arange(len(blood.both)))
+    parts = [BuiltIn.of(name, 3, None, "cpu") for name in SETS]
+    ends = np.cumsum([len(part.columns) for part in parts])
+    first, second = np.random.default_rng(0).integers(len(features), size=(2, len(digests)))
     with closing(FeatureCache()) as cache:
-        for rows in batches(count):
-            blends, items = 0.8 * features[first[rows]] + 0.2 * features[second[rows]], []
-            for index, blend in enumerate(blends, start=rows.start):
-                pixels = rng.integers(256, size=(3, 16, 16), dtype=np.uint8)
-                Image.fromarray(pixels.transpose(1, 2, 0)).save(folder / f"{index}.png", compress_level=0)
-                keys = [content_digest(pixels) + part.tag for part in parts]
-                items += zip(keys, np.split(blend, ends[:-1]), strict=True)
-            cache.put(items)
-    return truth[first]
+        for rows in batches(len(digests)):
+            blends = 0.8 * features[first[rows]] + 0.2 * features[second[rows]]
+            for part, values in zip(parts, np.split(blends, ends[:-1], axis=1), strict=True):
+                cache.put(zip([digest + part.tag for digest in digests[rows]], values, strict=True))
+    return blood.truth[first]
+
+
+def run(folder, truth, command, *more):
+    """A command's cost, with 200 labels."""
+    labels = pd.DataFrame({"image": [f"images/{index}.png" for index in range(200)], "label": truth[:200]})
+    labels.to_csv(folder / "labels.csv", index=False)
+    out = f"{command}.png" if command == "map" else f"{command}.csv"
+    cost = measure(*PICKSORT, command, "images", "--labels", "labels.csv", "--out", out, *more, cwd=folder)
+    return {"seconds": cost.seconds, "GiB": cost.peak_gib}
 
 
 def in_process(images, truth):
@@ -67,24 +82,15 @@ def in_process(images, truth):
 
 def main():
     blood = LabelledSet.open("blood")
-    features = blood.both.store.read(np.arange(len(blood.both)))
-    for count in map(int, sys.argv[1:] or (10_000, 100_000)):
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ[FOLDER_VARIABLE], images = folder, Path(folder) / "images"
-            truth = write_images(images, count, features, blood.truth)
-            labels = pd.DataFrame(
-                {"image": [f"images/{index}.png" for index in range(200)], "label": truth[:200]}
-            )
-            labels.to_csv(Path(folder) / "labels.csv", index=False)
-            rows = {}
-            for command, out in {"map": "map.png", "suggest": "next.csv", "sort": "classes.csv"}.items():
-                cost = measure(*PICKSORT, command, images, "--labels", "labels.csv", "--out", out, cwd=folder)
-                rows[command] = {
-                    "seconds": cost.seconds,
-                    "core-seconds": cost.core_seconds,
-                    "GiB": cost.peak_gib,
-                }
-            rows |= in_process(images, truth) if count <= 10_000 else {}
+    for count in map(int, sys.argv[1:] or (20_000, 200_000)):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            digests, truth = write_images(folder / "images", count)
+            os.environ[FOLDER_VARIABLE] = str(folder / "cache")
+            rows = {"sort, measuring": run(folder, truth, "sort", "--features", "classic", "--workers", 2)}
+            truth = fill_cache(digests, blood)
+            rows |= {command: run(folder, truth, command) for command in ("sort", "suggest", "map")}
+            rows |= in_process(folder / "images", truth) if count <= 20_000 else {}
             report(f"sorting_scale_{count}", pd.DataFrame(rows).T)
 
 
