@@ -17,6 +17,7 @@ from picksort.workflows import tasks
 from picksort.workflows.runner import Runner
 
 SCENE = picksort.Scene(size=(1024, 1440), diameter=56, coverage=0.25)
+ON_WORKERS = 1500
 
 
 def prepare(work):
@@ -40,17 +41,19 @@ def growth(work, sources):
     return figures
 
 
-def rate_on_workers(work, workers):
-    """Images a second on one-thread workers, after the first 20, by which time they have loaded the model."""
-    times = {}
+def on_workers(work, sources, workers):
+    """A whole call on one-thread workers, which have loaded their libraries in an earlier one."""
+    folder = linked(sources, work / f"w{workers}", ON_WORKERS)
     os.environ["OMP_NUM_THREADS"] = str(workers)
     with picksort.cluster(workers=workers):
-        picksort.pick(
-            work / "n300",
-            model=work / "model",
-            progress=lambda stage, done, _: times.update({(stage, done): time.perf_counter()}),
-        )
-    return 280 / (times["Picking", 300] - times["Picking", 20])
+        picksort.pick(sources, model=work / "model")
+        began, began_cpu = time.perf_counter(), time.process_time()
+        picksort.pick(folder, model=work / "model")
+        seconds, cpu_seconds = time.perf_counter() - began, time.process_time() - began_cpu
+    return {
+        f"{workers} worker(s), images a second": ON_WORKERS / seconds,
+        f"{workers} worker(s), scheduler and client, ms an image": 1000 * cpu_seconds / ON_WORKERS,
+    }
 
 
 def scheduler_cost():
@@ -66,10 +69,8 @@ def scheduler_cost():
 def main():
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        figures = growth(work, prepare(work))
-        figures |= {
-            f"{workers} worker(s), images a second": rate_on_workers(work, workers) for workers in (1, 2)
-        }
+        sources = prepare(work)
+        figures = growth(work, sources) | on_workers(work, sources, 1) | on_workers(work, sources, 2)
     figures["scheduler and client, ms a task"] = 1000 * scheduler_cost()
     report("scale", pd.Series(figures, name="value").to_frame())
 
