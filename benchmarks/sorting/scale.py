@@ -1,8 +1,9 @@
-"""Time and memory with ten times the cells: ``python -m benchmarks.sorting.scale [COUNT ...]``. About 15 minutes.
+"""Time and memory with ten times the cells: ``python -m benchmarks.sorting.scale [COUNT ...]``. About 20 minutes.
 
 The cells are simulated, each in a file of its own. The first command reads them all and measures their classic
 features. With DINOv2 that would take 40 minutes, so the other commands find the default 5,217 features in the
-cache, as random blends of the blood set's.
+cache, as random blends of the blood set's. Every command starts with the files out of the system's cache, which
+would otherwise hold all of the smaller set and only some of the larger.
 """
 
 import os
@@ -52,11 +53,19 @@ def fill_cache(digests, blood):
     return blood.truth[first]
 
 
+def evict(folder):
+    os.sync()
+    for path in folder.rglob("*.*"):
+        with path.open("rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def run(folder, truth, command, *more):
     """A command's cost, with 200 labels."""
     labels = pd.DataFrame({"image": [f"images/{index}.png" for index in range(200)], "label": truth[:200]})
     labels.to_csv(folder / "labels.csv", index=False)
     out = f"{command}.png" if command == "map" else f"{command}.csv"
+    evict(folder)
     cost = measure(*PICKSORT, command, "images", "--labels", "labels.csv", "--out", out, *more, cwd=folder)
     return {"seconds": cost.seconds, "GiB": cost.peak_gib}
 

@@ -49,7 +49,7 @@ def features():
     rows = json.loads(measure(python, Path(__file__).with_name("rival_features.py"), stack).out)
     for part in (BuiltIn.of(name, 1, None, "cpu") for name in SETS):
         rows[part.name] = {
-            "ms": median_ms(part, images[:, None], time.process_time),
+            "ms": median_ms(part.load(), images[:, None], time.process_time),
             "features": len(part.columns),
         }
     return pd.DataFrame(rows).T

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -45,10 +46,11 @@ class Ref:
 
 def refs_to_table(refs: Iterable[Ref]) -> pd.DataFrame:
     """A row for each reference, with ``image`` and those other columns that any of them sets."""
-    table = pd.DataFrame([ref.columns() for ref in refs])
+    refs = list(refs)
+    columns = {f.name: list(map(attrgetter(f.name), refs)) for f in fields(Ref)}
+    table = pd.DataFrame({name: own for name, own in columns.items() if own.count(None) < len(own)})
     if table.empty:
         return pd.DataFrame({"image": pd.Series(dtype=str)})
-    table = table[[f.name for f in fields(Ref) if f.name in table]]
     return table.astype({name: "Int64" for name in PLANE_COLUMNS if name in table})
 
 

@@ -1,6 +1,7 @@
 """Objects with their features, held so that mapping, searching, training and suggesting are quick."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, refs_to_table
+from picksort.core.threads import Threads
 from picksort.formats.feature_store import FeatureStore
 from picksort.formats.sorter import Recipe, SorterModel
 from picksort.sorting.carta import CartaFit, fit_carta
@@ -99,9 +101,14 @@ class Collection:
     @cached_property
     def points(self) -> np.ndarray:
         """``(n, width)``: the features, scaled and reduced. Computed when first used."""
-        points = np.empty((len(self), len(self.embedding.block_of_output)), np.float32)
-        for rows, features in zip(batches(len(self), 1024), self.feature_batches(), strict=True):
-            points[rows] = self.embedding(features)
+        embedding = self.embedding
+        points = np.empty((len(self), len(embedding.block_of_output)), np.float32)
+
+        def embed(rows: slice) -> None:
+            points[rows] = embedding(self.store.read(np.arange(rows.start, rows.stop)))
+
+        with closing(Threads()) as threads:
+            list(threads.map(embed, batches(len(self), 256)))
         return points
 
     @cached_property
@@ -197,8 +204,11 @@ class Collection:
         grid = grid or default_grid(len(self))
         if columns is not None:
             return lay_out(self._columns(columns), grid, self.seed)
-        directions = self._kernel(trained).directions(self.points)
-        points = np.hstack([directions, _CLASS_PULL * trained.probabilities]) if trained else directions
+        kernel = self._kernel(trained)
+        pull = _CLASS_PULL * trained.probabilities if trained else np.empty((len(self), 0))
+        points = np.empty((len(self), self.points.shape[1] + 1 + pull.shape[1]), np.float32)
+        for rows in batches(len(self)):
+            points[rows] = np.hstack([kernel.directions(self.points[rows]), pull[rows]])
         return lay_out(points, grid, self.seed)
 
     def _kernel(self, trained: Trained | None) -> Kernel:
