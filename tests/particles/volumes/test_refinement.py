@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from picksort.particles.stack import Stack
 from picksort.particles.volumes.filters import mirrored, rescaled
@@ -10,10 +11,11 @@ from picksort.particles.volumes.fsc import last_shell, shell_correlation
 from picksort.particles.volumes.reconstruction import reconstruct_halves
 from picksort.particles.volumes.refinement import DONE, GLOBAL, LOCAL, Refinement
 from picksort.particles.volumes.search import Viewer
-from picksort.particles.volumes.starting import starting_model
+from picksort.particles.volumes.starting import density_sign, starting_model
 from picksort.particles.volumes.superposition import superpose
 from picksort.particles.volumes.symmetry import Symmetry
 from picksort.simulate.particles import Specimen, simulate_particles
+from picksort.simulate.shapes import Shape
 from picksort.simulate.volumes import make_specimen, true_map
 
 CPU = torch.device("cpu")
@@ -102,3 +104,12 @@ def test_a_starting_model_of_dark_particles_is_the_specimen_up_to_hand(monkeypat
     model = -starting_model(job_for(-found.images, found.ctfs, "T").viewer, Symmetry.named("T"))
     model = rescaled(model, 32, len(model) / 32)
     assert last_shell(shell_correlation(superpose(model, truth).apply(model), truth), 0.7) >= 10
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("box", "diameter"), [(48, 16), (47, 16), (48, 26)])
+def test_the_fringes_inside_a_hollow_particle_do_not_turn_its_contrast(sign, box, diameter):
+    shell = Shape(Rotation.random(200, 0).apply([0.45, 0, 0]), 0.05)
+    found = simulate_particles(Specimen(shell, box, diameter, 5.0, 1, (25_000, 40_000), shift=0.3), 60)
+    viewer = Viewer(Stack.of(sign * found.images, 5.0, found.ctfs), 34, CPU)
+    assert density_sign(viewer.weighting, np.arange(60)) == sign

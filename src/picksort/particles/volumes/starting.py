@@ -16,6 +16,7 @@ import torch
 from picksort.core.progress import Progress, silent
 from picksort.particles.alignment import Prepared
 from picksort.particles.extraction import are_dark
+from picksort.particles.stack import Weighting
 from picksort.particles.volumes.filters import low_pass, masked, soft_sphere
 from picksort.particles.volumes.poses import random_rotations
 from picksort.particles.volumes.reconstruction import Backprojector, HalfPlane, transfer
@@ -29,6 +30,7 @@ _MEMORY = 0.7
 """The share of a model's sums that outlasts a mini-batch."""
 _SEED_PARTICLES = 12
 _RIDGE = 0.1
+_LEAST_CTF = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,18 @@ def starting_model(
     return models[0].volume
 
 
+def density_sign(weighting: Weighting, indices: np.ndarray) -> int:
+    """1 for bright particles and -1 for dark ones, by their mean with the CTF divided out.
+
+    With the CTF left in, its fringes can meet in a hollow particle's core and outweigh the particle.
+    """
+    sums = [[part.sum(0) for part in weighting(batch)] for batch in weighting.batches(indices)]
+    spectrum, squares = (torch.stack(parts).sum(0) for parts in zip(*sums, strict=True))
+    gains = weighting.noise / (squares + _LEAST_CTF**2 * len(indices))
+    mean = torch.fft.irfft2(spectrum * gains[weighting.shells.index], s=(weighting.stack.box,) * 2)
+    return -1 if are_dark(mean.cpu().numpy()) else 1
+
+
 @dataclass(frozen=True)
 class _Model:
     volume: torch.Tensor
@@ -76,22 +90,13 @@ class _Grower:
         for batch in viewer.weighting.batches(chosen):
             spectra, squares = viewer.weighting(batch)
             data = viewer.for_maps(spectra, self.plane, squares.new_zeros(len(batch), 2))
-            parts.append(
-                (
-                    viewer.samples.take(spectra)[:, :points].clone(),
-                    squares,
-                    data,
-                    spectra.sum(0, keepdim=True),
-                )
-            )
-        values, squares, self.data, sums = map(torch.cat, zip(*parts, strict=True))
+            parts.append((viewer.samples.take(spectra)[:, :points].clone(), squares, data))
+        values, squares, self.data = map(torch.cat, zip(*parts, strict=True))
         self.particles, self.weights = (
             Prepared(values, squares),
             transfer(stack, chosen, self.plane.k_yx).square(),
         )
-        noise = viewer.weighting.noise[viewer.weighting.shells.index]
-        mean = torch.fft.irfft2(sums.sum(0) * noise, s=(stack.box, stack.box))
-        self.sign = -1 if are_dark(mean.cpu().numpy()) else 1
+        self.sign = density_sign(viewer.weighting, chosen)
         self.judged = self._draw(_JUDGED)
 
     def _radius(self, cycles: int) -> float:
