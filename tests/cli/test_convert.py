@@ -107,6 +107,9 @@ def test_info_and_the_reading_flags(cli, folder):
         "a.mrc: YX, 96 x 64 px, 2 Å a pixel",
         "c_1.tif: ZYX, 9 x 8 px, 3 planes, pixel size unknown",
     ]
+    for name in "efgh":
+        (folder / f"raw/{name}.mrc").hardlink_to(folder / "raw/a.mrc")
+    assert cli("info", "raw").out.startswith("a.mrc, e.mrc, f.mrc and 2 more: YX, 96 x 64 px, 2 Å a pixel\n")
     done = cli("info", "raw/c_1.tif", "--axes", "CYX", "--pattern", "{well}_*", "--json")
     assert done.json["images"][0]["channels"] == 3 and done.json["images"][0]["well"] == "c"
     done = cli("convert", "in.csv", "out.csv", "--images", "raw", "--z", "max")

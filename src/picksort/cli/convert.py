@@ -1,5 +1,6 @@
 """The commands ``convert`` and ``info``."""
 
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from picksort.cli.common import (
     finish,
 )
 from picksort.cli.reading import with_reading_flags
+from picksort.core.names import some_of
 
 commands = typer.Typer()
 
@@ -86,12 +88,16 @@ def info(images: ImagesArgument, as_json: JsonOption = False) -> None:
 
     table, skipped = describe_images(images)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    finish([_line(row) for row in rows], {"images": rows}, as_json, skipped)
+    alike = defaultdict(list)
+    for row in rows:
+        alike[_description(row)].append(Path(row["image"]).name)
+    lines = [f"{some_of(names)}: {description}" for description, names in alike.items()]
+    finish(lines, {"images": rows}, as_json, skipped)
 
 
-def _line(row: dict[str, Any]) -> str:
-    row = dict(row)
-    name, size, advice = Path(row.pop("image")).name, row.pop("pixel_size"), row.pop("advice")
+def _description(row: dict[str, Any]) -> str:
+    row = {field: value for field, value in row.items() if field != "image"}
+    size, advice = row.pop("pixel_size"), row.pop("advice")
     parts = [row.pop("axes"), f"{row.pop('width')} x {row.pop('height')} px"]
     parts += [
         f"{count} {kind}"
@@ -106,4 +112,4 @@ def _line(row: dict[str, Any]) -> str:
         else f"{size / 1e4:g} µm a pixel"
     )
     parts += [f"{field} {value}" for field, value in row.items()]
-    return f"{name}: {', '.join(parts)}" + (f". {advice}." if advice else "")
+    return ", ".join(parts) + (f". {advice}." if advice else "")
