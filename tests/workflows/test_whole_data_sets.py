@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
 
 import picksort
 from picksort.core import cores
@@ -209,6 +210,33 @@ def test_workers_take_the_visible_gpus_in_turn(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
     assert [env["CUDA_VISIBLE_DEVICES"] for env in gpu_of_each(3, 2)] == ["4", "6", "4"]
     assert gpu_of_each(2, 0) == [{}, {}]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="torch uses GNU OpenMP only on Linux")
+def test_idle_threads_do_not_spin_for_long_unless_the_user_says_so():
+    script = "import picksort, torch"
+    clean = {name: value for name, value in os.environ.items() if "OMP" not in name}
+    for given, count in (({}, 1000), ({"GOMP_SPINCOUNT": "7"}, 7)):
+        env = clean | given | {"OMP_DISPLAY_ENV": "verbose"}
+        done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+        assert f"GOMP_SPINCOUNT = '{count}'" in done.stderr
+
+
+def test_the_network_trains_on_one_thread_and_gives_the_others_back():
+    seen, before = set(), torch.get_num_threads()
+
+    def stop(stage, *_):
+        if stage == "Training":
+            seen.add(torch.get_num_threads())
+            raise CancelledError
+
+    images, truth = simulated(count=1)
+    torch.set_num_threads(2)
+    with pytest.raises(CancelledError):
+        picksort.pick(images, truth.head(10), diameter=30, progress=stop)
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert (seen, after) == ({1}, 2)
 
 
 def test_threads_follow_what_a_scheduler_grants(monkeypatch, tmp_path):

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch.optim.adamw import adamw
 
 from picksort.core.progress import Progress
+from picksort.imaging.device import one_thread
 from picksort.picking.atlas import Atlas
 from picksort.picking.network import Layers, Network
 from picksort.picking.picker import Lesson
@@ -84,10 +85,13 @@ def _rate(share: float) -> float:
 
 
 @torch.enable_grad()
+@one_thread()
 def train(network: Network, atlas: Atlas, sources: Sources, steps: int, progress: Progress) -> Layers:
     """Train a network further, and give its frozen layers.
 
     AdamW is used as a function: its class would load torch's compiler, which takes a fifth of the whole time.
+    More threads gain little on such small batches, and on a busy machine they make the gradients 80 times slower,
+    because oneDNN's threads spin while they wait for each other.
     """
     weights: list[torch.Tensor] = list(network.parameters())
     means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
