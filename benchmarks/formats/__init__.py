@@ -1,1 +1,1 @@
-"""Benchmarks of the readers and writers. docs/figures/formats.md has their results."""
+"""Benchmarks of the readers and writers. docs/figures.md has their results."""

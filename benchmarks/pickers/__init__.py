@@ -1,1 +1,1 @@
-"""Benchmarks of TextonSVM and correlation. docs/figures/pickers.md has their results."""
+"""Benchmarks of TextonSVM and correlation. docs/figures.md has their results."""

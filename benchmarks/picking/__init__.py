@@ -1,1 +1,1 @@
-"""Benchmarks of the default picker. docs/figures/picking.md has their results."""
+"""Benchmarks of the default picker. docs/figures.md has their results."""

@@ -1,1 +1,1 @@
-"""Benchmarks of sorting. docs/figures/sorting.md has their results."""
+"""Benchmarks of sorting. docs/figures.md has their results."""

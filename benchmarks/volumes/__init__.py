@@ -1,1 +1,1 @@
-"""Benchmarks of 3D maps. docs/figures/maps.md has their results."""
+"""Benchmarks of 3D maps. docs/figures.md has their results."""

@@ -1,1 +1,1 @@
-"""Benchmarks of the workbench. docs/figures/workbench.md has their results."""
+"""Benchmarks of the workbench. docs/figures.md has their results."""
