@@ -112,4 +112,5 @@ def test_the_fringes_inside_a_hollow_particle_do_not_turn_its_contrast(sign, box
     shell = Shape(Rotation.random(200, 0).apply([0.45, 0, 0]), 0.05)
     found = simulate_particles(Specimen(shell, box, diameter, 5.0, 1, (25_000, 40_000), shift=0.3), 60)
     viewer = Viewer(Stack.of(sign * found.images, 5.0, found.ctfs), 34, CPU)
-    assert density_sign(viewer.weighting, np.arange(60)) == sign
+    spectra, squares = viewer.weighting(np.arange(60))
+    assert density_sign(viewer.weighting, spectra.mean(0), squares.mean(0)) == sign

@@ -61,14 +61,12 @@ def starting_model(
     return models[0].volume
 
 
-def density_sign(weighting: Weighting, indices: np.ndarray) -> int:
-    """1 for bright particles and -1 for dark ones, by their mean with the CTF divided out.
+def density_sign(weighting: Weighting, spectrum: torch.Tensor, squares: torch.Tensor) -> int:
+    """1 for bright particles and -1 for dark ones, from their mean weighted spectrum and mean squared CTF.
 
-    With the CTF left in, its fringes can meet in a hollow particle's core and outweigh the particle.
+    The CTF is divided out. Left in, its fringes can meet in a hollow particle's core and outweigh the particle.
     """
-    sums = [[part.sum(0) for part in weighting(batch)] for batch in weighting.batches(indices)]
-    spectrum, squares = (torch.stack(parts).sum(0) for parts in zip(*sums, strict=True))
-    gains = weighting.noise / (squares + _LEAST_CTF**2 * len(indices))
+    gains = weighting.noise / (squares + _LEAST_CTF**2)
     mean = torch.fft.irfft2(spectrum * gains[weighting.shells.index], s=(weighting.stack.box,) * 2)
     return -1 if are_dark(mean.cpu().numpy()) else 1
 
@@ -87,16 +85,18 @@ class _Grower:
         self.plane = HalfPlane(stack.box, self._radius(_ROUNDS[-1].cycles), viewer.device)
         chosen = np.sort(rng.choice(stack.count, min(stack.count, _SAMPLE), replace=False))
         parts, points = [], viewer.basis(_ROUNDS[-1].cycles).points
+        total = torch.zeros((), device=viewer.device)
         for batch in viewer.weighting.batches(chosen):
             spectra, squares = viewer.weighting(batch)
             data = viewer.for_maps(spectra, self.plane, squares.new_zeros(len(batch), 2))
             parts.append((viewer.samples.take(spectra)[:, :points].clone(), squares, data))
+            total = total + spectra.sum(0)
         values, squares, self.data = map(torch.cat, zip(*parts, strict=True))
         self.particles, self.weights = (
             Prepared(values, squares),
             transfer(stack, chosen, self.plane.k_yx).square(),
         )
-        self.sign = density_sign(viewer.weighting, chosen)
+        self.sign = density_sign(viewer.weighting, total / len(chosen), squares.mean(0))
         self.judged = self._draw(_JUDGED)
 
     def _radius(self, cycles: int) -> float:
