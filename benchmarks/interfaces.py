@@ -25,13 +25,13 @@ import picksort
 from benchmarks.common import PICKSORT, measure, report
 from benchmarks.sorting.cells import write_cells
 from benchmarks.workbench.driver import command
-from picksort.formats.cache_folder import FOLDER_VARIABLE
-from picksort.formats.images import write_mrc
-from picksort.formats.outputs import Outputs
-from picksort.formats.particles import Stacks, read_particles
-from picksort.formats.volumes import open_map
-from picksort.workflows.demo import write_micrographs
-from picksort.workflows.runner import Runner
+from picksort.execution.runner import Runner
+from picksort.io.cache_folder import FOLDER_VARIABLE
+from picksort.io.images import write_mrc
+from picksort.io.outputs import Outputs
+from picksort.io.particles import Stacks, read_particles
+from picksort.io.volumes import open_map
+from picksort.pipelines.demo.demo import write_micrographs
 
 OPTICS = {"voltage_kv": 300, "cs_mm": 2.7}
 

@@ -12,9 +12,9 @@ import pandas as pd
 import picksort
 from benchmarks.common import PICKSORT, measure, report
 from benchmarks.picking.speed import linked
-from picksort.formats.images import write_mrc
-from picksort.workflows import tasks
-from picksort.workflows.runner import Runner
+from picksort.execution import tasks
+from picksort.execution.runner import Runner
+from picksort.io.images import write_mrc
 
 SCENE = picksort.Scene(size=(1024, 1440), diameter=56, coverage=0.25)
 ON_WORKERS = 1500

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from picksort.cli.app import run
 from picksort.core.errors import PicksortError
-from picksort.formats.weights import read_weights
+from picksort.io.weights import read_weights
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -48,7 +48,7 @@ def dinov2_weights():
 @pytest.fixture
 def slow_images(monkeypatch):
     """As if each image took so long that it is a task of its own. Exact counts of finished work need that."""
-    monkeypatch.setattr("picksort.workflows.lanes.ThreadLanes.task_seconds", 0)
+    monkeypatch.setattr("picksort.execution.pool.ThreadLanes.task_seconds", 0)
 
 
 @dataclass

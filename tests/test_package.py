@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import picksort
-from picksort.formats.images import write_mrc
+from picksort.io.images import write_mrc
 from tests.command_reference import reference
 from tests.scenes import simulated
 
@@ -53,7 +53,7 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
         tmp_path / "lib",
     ]
     subprocess.run([*pip, next(tmp_path.glob("*.whl"))], check=True)
-    assert (tmp_path / "lib/picksort/web/page/index.html").is_file()
+    assert (tmp_path / "lib/picksort/workbench/page/index.html").is_file()
     images, truth = simulated(count=1)
     write_mrc(images["m0"], tmp_path / "m0.mrc")
     truth.head(10).to_csv(tmp_path / "clicks.csv", index=False)

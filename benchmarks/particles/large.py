@@ -14,9 +14,9 @@ import pandas as pd
 
 from benchmarks.common import PICKSORT, measure, report
 from benchmarks.particles.classes import rows_of
-from picksort.formats.images import write_mrc
-from picksort.formats.optics import CTF_LABELS, MICROSCOPE, into_groups
-from picksort.formats.star import write_star
+from picksort.io.images import write_mrc
+from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups
+from picksort.io.star import write_star
 from picksort.simulate.particles import Specimen, simulate_particles
 
 SPECIMEN = Specimen(shape="barrel", box=64, snr=0.1, junk=0.2)

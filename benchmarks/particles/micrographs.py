@@ -15,8 +15,8 @@ import pandas as pd
 
 from benchmarks.common import PICKSORT, measure, report, shared
 from benchmarks.particles.relion import preprocess_command
-from picksort.formats.images import write_mrc
-from picksort.formats.tables import write_table
+from picksort.io.images import write_mrc
+from picksort.io.tables import write_table
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 SCENE = Scene(size=(4096, 4096), shape="barrel", diameter=160, pixel_size=1.1, coverage=0.3, snr=0.02)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from benchmarks.common import ROOT
 from benchmarks.particles.large import simulate
-from picksort.reports.ctf import draw_fit
-from picksort.reports.style import save_figure
+from picksort.particles.classes import classes
+from picksort.particles.ctf import ctf
+from picksort.particles.plots.ctf import draw_fit
+from picksort.plotting.style import save_figure
 from picksort.simulate.micrographs import Scene, simulate_micrograph
-from picksort.workflows.particles.classes import classes
-from picksort.workflows.particles.ctf import ctf
 
 
 def main():

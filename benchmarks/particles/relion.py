@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from picksort.formats.star import write_star
+from picksort.io.star import write_star
 
 
 def preprocess_command(folder, picks, box, size, phase_flip=False, micrographs="ctf.star"):

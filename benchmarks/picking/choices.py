@@ -9,8 +9,8 @@ import pandas as pd
 
 from benchmarks.common import report
 from benchmarks.picking.sets import SETS, PickingSet
-from picksort.picking import atlas, net
-from picksort.picking.picker import Picker
+from picksort.picking.methods import atlas, net
+from picksort.picking.methods.picker import Picker
 
 DRAW = "20c"
 WITHOUT = {

@@ -10,7 +10,7 @@ import pandas as pd
 import picksort
 from benchmarks.common import PICKSORT, measure, peer, report
 from benchmarks.picking.sets import PickingSet
-from picksort.formats.images import write_mrc
+from picksort.io.images import write_mrc
 
 BGAL = PickingSet("bgal")
 FEW, MANY = 2, 22

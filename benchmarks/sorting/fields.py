@@ -8,10 +8,10 @@ import picksort
 from benchmarks.common import RESULTS, report, shared
 from benchmarks.sorting.sets import balanced
 from picksort.core.reference import refs_to_table
-from picksort.formats.picks import read_picks
-from picksort.workflows.images import open_images
-from picksort.workflows.sorting import sort
-from picksort.workflows.sorting.objects import Cutting, open_objects
+from picksort.io.image_set import open_images
+from picksort.io.picks import read_picks
+from picksort.sorting.objects import Cutting, open_objects
+from picksort.sorting.sort import sort
 
 DIAMETER, BOX = 16, 32
 

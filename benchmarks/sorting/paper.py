@@ -9,9 +9,11 @@ from scipy import ndimage
 
 from benchmarks.common import report
 from benchmarks.sorting.sets import NAMES, LabelledSet, balanced, calibration_error
-from picksort.sorting.search import SearchSettings
-from picksort.sorting.som import grid_distances
-from picksort.workflows.sorting import Labelling, count_classes, open_collection
+from picksort.sorting.counts import count_classes
+from picksort.sorting.labels import Labelling
+from picksort.sorting.methods.search import SearchSettings
+from picksort.sorting.methods.som import grid_distances
+from picksort.sorting.opening import open_collection
 
 GRID = (10, 10)
 

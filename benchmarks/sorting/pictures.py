@@ -8,8 +8,9 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.common import ROOT
+from picksort.pipelines.demo.sorting import demo_sorting
 from picksort.simulate.cells import simulate_cells
-from picksort.workflows.sorting import demo_sorting, sort
+from picksort.sorting.sort import sort
 
 
 def keep(source, name, width):

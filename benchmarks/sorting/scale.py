@@ -19,13 +19,14 @@ from PIL import Image
 
 from benchmarks.common import PICKSORT, measure, report
 from benchmarks.sorting.sets import LabelledSet
-from picksort.formats.cache_folder import FOLDER_VARIABLE
-from picksort.formats.feature_cache import FeatureCache, content_digest
+from picksort.io.cache_folder import FOLDER_VARIABLE
 from picksort.simulate.cells import simulate_cells
-from picksort.sorting.features import SETS
-from picksort.sorting.sampling import batches
-from picksort.workflows.sorting import Labelling, open_collection
-from picksort.workflows.sorting.describing import BuiltIn
+from picksort.sorting.describing import BuiltIn
+from picksort.sorting.feature_cache import FeatureCache, content_digest
+from picksort.sorting.labels import Labelling
+from picksort.sorting.methods.features import SETS
+from picksort.sorting.methods.sampling import batches
+from picksort.sorting.opening import open_collection
 
 
 def write_images(folder, count):

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import shared
-from picksort.workflows.sorting import Collection, Labelling, open_collection
+from picksort.sorting.collection import Collection
+from picksort.sorting.labels import Labelling
+from picksort.sorting.opening import open_collection
 
 NAMES = ("mitosis", "blood", "plankton", "nuclei", "mri")
 

@@ -16,12 +16,12 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.common import PICKSORT, RESULTS, measure, report, shared
 from benchmarks.sorting.sets import LabelledSet
-from picksort.formats.images import read_image
-from picksort.sorting.features import SETS
-from picksort.sorting.features.planes import resize
-from picksort.sorting.search import FeatureSearch
-from picksort.sorting.som import train_som
-from picksort.workflows.sorting.describing import BuiltIn
+from picksort.io.images import read_image
+from picksort.sorting.describing import BuiltIn
+from picksort.sorting.methods.features import SETS
+from picksort.sorting.methods.features.planes import resize
+from picksort.sorting.methods.search import FeatureSearch
+from picksort.sorting.methods.som import train_som
 
 
 def median_ms(function, arguments, clock=time.perf_counter):

@@ -11,10 +11,10 @@ import pandas as pd
 
 import picksort
 from benchmarks.common import RESULTS, report
-from picksort.formats.images import write_mrc
+from picksort.io.images import write_mrc
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 from picksort.simulate.volumes import make_specimen
-from picksort.workflows.volumes.compare import compare
+from picksort.volumes.compare import compare
 
 SPECIMENS = {"icosahedral": "I", "octahedral": "O", "dimeric": "C2", "asymmetric": "C1"}
 METHODS = ("net", "texton", "correlation")

@@ -18,16 +18,16 @@ import torch
 
 from benchmarks.common import PICKSORT, measure, report, shared
 from benchmarks.volumes.stacks import write_simulated
-from picksort.formats.images import write_mrc
-from picksort.formats.particles import read_particles
-from picksort.formats.volumes import read_angles
-from picksort.particles.volumes.fsc import shell_correlation
-from picksort.particles.volumes.poses import from_euler
-from picksort.particles.volumes.symmetry import Symmetry
+from picksort.io.images import write_mrc
+from picksort.io.particles import read_particles
+from picksort.io.volumes import read_angles
 from picksort.simulate.particles import Specimen
 from picksort.simulate.volumes import make_specimen, true_map
-from picksort.workflows.volumes.fsc import fsc
-from picksort.workflows.volumes.reconstruct import reconstruct
+from picksort.volumes.fsc import fsc
+from picksort.volumes.methods.fsc import shell_correlation
+from picksort.volumes.methods.poses import from_euler
+from picksort.volumes.methods.symmetry import Symmetry
+from picksort.volumes.reconstruct import reconstruct
 
 SHELLS = {"fsc_10.3A": 22, "fsc_8.7A": 26, "fsc_7.6A": 30}
 RIGHT_STRUCTURE_A = 10

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from picksort.formats.images import write_mrc
-from picksort.formats.optics import CTF_LABELS, MICROSCOPE, into_groups
-from picksort.formats.star import write_star
-from picksort.formats.volumes import ANGLES, HALF
-from picksort.particles.volumes.poses import Poses, to_euler
+from picksort.io.images import write_mrc
+from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups
+from picksort.io.star import write_star
+from picksort.io.volumes import ANGLES, HALF
 from picksort.simulate.particles import simulate_particles
+from picksort.volumes.methods.poses import Poses, to_euler
 
 _IN_A_STACK = 1000
 

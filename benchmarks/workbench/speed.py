@@ -68,7 +68,7 @@ def originals():
     """A 4096 px micrograph as MRC and TIFF, one of 11520 x 8184 px with 100,000 picks, and 20 clicks."""
 
     def make(folder):
-        from picksort.formats.images import write_mrc
+        from picksort.io.images import write_mrc
         from picksort.simulate.micrographs import Scene, simulate_micrograph
 
         micrograph = simulate_micrograph(Scene(size=(4096, 4096), diameter=120, pixel_size=1.5, snr=0.03))
@@ -239,7 +239,7 @@ def _sorting(browser, folder, dinov2=False):
 def lasso_to_predictions(browser):
     with _sorting(browser, cells()) as page:
         found = _label_lassos(page, "10,000 images")
-    from picksort.workflows.sorting import open_collection
+    from picksort.sorting.opening import open_collection
 
     # 500 cells twenty times over, so that the costly features come from the cache.
     open_collection(few := sorted(cells().iterdir())[:500])

@@ -7,7 +7,7 @@ import pytest
 import starfile
 import tifffile
 
-from picksort.formats.images import write_mrc
+from picksort.io.images import write_mrc
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def test_info_and_the_reading_flags(cli, folder):
 
 def test_convert_loads_no_heavy_library(folder):
     script = (
-        "import sys\nfrom picksort.workflows.convert import convert\nconvert('in.csv', 'out.star')\n"
+        "import sys\nfrom picksort.io.convert import convert\nconvert('in.csv', 'out.star')\n"
         "assert not {'torch', 'scipy', 'matplotlib', 'openpyxl'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from picksort.formats.picks import read_picks
+from picksort.io.picks import read_picks
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 SCENE = Scene(size=(201, 290), shape="barrel", diameter=20, snr=2, defocus=None, contaminants=0)

@@ -12,11 +12,11 @@ import pytest
 import starfile
 import tifffile
 
-from picksort.formats.images import write_mrc
-from picksort.formats.relion_job import ABORT_NOW, ABORTED, FAILURE, NODES, SUCCESS, project_version
-from picksort.formats.star import write_star
+from picksort.io.convert import convert
+from picksort.io.images import write_mrc
+from picksort.io.relion_job import ABORT_NOW, ABORTED, FAILURE, NODES, SUCCESS, project_version
+from picksort.io.star import write_star
 from picksort.simulate.micrographs import Scene, simulate_micrograph
-from picksort.workflows.convert import convert
 
 SCENE = Scene(
     size=(300, 421), shape="barrel", diameter=24, coverage=0.25, snr=2, defocus=None, contaminants=0

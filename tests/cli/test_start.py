@@ -8,7 +8,7 @@ import pytest
 
 import picksort
 from benchmarks.volumes.stacks import write_simulated
-from picksort.formats.images import write_mrc
+from picksort.io.images import write_mrc
 from picksort.simulate.particles import Specimen
 from picksort.simulate.volumes import make_specimen
 

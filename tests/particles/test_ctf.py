@@ -1,77 +1,100 @@
-import math
+import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from picksort.core.errors import BadImageError
-from picksort.particles.ctf import Ctf, ctf_values, frequencies
-from picksort.particles.ctf_fit import Search, fit_ctf
-from picksort.particles.spectrum import given_spectrum, power_spectrum
+from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.reference import Ref
+from picksort.io.images import read_image, write_mrc
+from picksort.io.particles import read_particles
+from picksort.particles.ctf import ctf
+from picksort.particles.ctf_lookup import CtfLookup
 
-
-def ice(ctf, shape, pixel_size, strength=0.8):
-    """Amorphous ice through a lens, under shot noise."""
-    specimen, noise = np.random.default_rng(0).normal(size=(2, *shape))
-    ky, kx = frequencies(shape, pixel_size)
-    transfer = (ctf.on_grid(shape, pixel_size) * torch.exp(-15 * (ky**2 + kx**2))).numpy()
-    return 50 + strength * np.fft.irfft2(np.fft.rfft2(specimen) * transfer, shape) + noise
+OPTICS = ("--voltage", 300, "--cs", 2.7)
 
 
-@given(st.floats(3000, 80000), st.floats(0, 2000), st.floats(-180, 180), st.floats(0, 180), st.floats(0, 6.3))
-def test_the_formula(defocus, half, angle, shift, direction):
-    k, length = 0.11, 0.025079  # At 200 kV.
-    local = defocus + half * math.cos(2 * (direction - math.radians(angle)))
-    phase = math.pi * length * local * k**2 - math.pi / 2 * 1.4e7 * length**3 * k**4
-    parameters = Ctf(defocus + half, defocus - half, angle, shift, 200, 1.4, 0.07).as_tensor()
-    value = ctf_values(
-        parameters, torch.tensor([k * math.sin(direction)]), torch.tensor([k * math.cos(direction)])
+def mean_defocus(table):
+    return table[["defocus_u", "defocus_v"]].mean(axis=1).to_numpy()
+
+
+def test_real_spectra(shared):
+    truth = pd.read_csv(shared("data/spectra/truth.csv"))
+    table = ctf(shared("data/spectra"), pixel_size=1.39955, voltage_kv=200, cs_mm=1.4, spectra=True).table
+    assert (table["status"] == "ok").all() and table["pixel_size"].isna().all()
+    np.testing.assert_allclose(mean_defocus(table), mean_defocus(truth), atol=200)
+    np.testing.assert_allclose(table["defocus_angle"], truth["defocus_angle"], atol=15)
+
+
+def test_a_star_file_round_trips_and_gives_the_optics(project, cli, tmp_path):
+    assert (
+        cli(
+            "ctf",
+            project.folder / "mics",
+            *OPTICS,
+            "--out",
+            tmp_path / "a.star",
+            "--pictures",
+            tmp_path / "all",
+        ).status
+        == 0
     )
-    assert float(value) == pytest.approx(math.sin(phase + math.radians(shift) + math.asin(0.07)), abs=0.003)
+    assert len(list((tmp_path / "all").glob("*.png"))) == 3 and (tmp_path / "a.png").is_file()
+    again = pd.DataFrame(cli("ctf", tmp_path / "a.star", "--out", tmp_path / "b.csv", "--json").json["fits"])
+    np.testing.assert_allclose(mean_defocus(again), mean_defocus(project.ctfs), atol=150)
+    lookup = CtfLookup(tmp_path / "a.star", again["image"])
+    np.testing.assert_allclose(mean_defocus(lookup.table), mean_defocus(again))
 
 
-@pytest.mark.parametrize("defocus", [5000, 12000, 35000, 80000])
-@pytest.mark.parametrize(("shape", "pixel_size"), [((900, 1301), 1.3), ((801, 600), 2.6)])
-def test_defocus_and_astigmatism_are_recovered(defocus, shape, pixel_size):
-    true = Ctf(defocus + 600, defocus - 600, 125)
-    fit = fit_ctf(power_spectrum(ice(true, shape, pixel_size), pixel_size, 4), Ctf(0))
-    assert not fit.failure and fit.resolution < 8
-    assert (fit.ctf.defocus_u, fit.ctf.defocus_v) == pytest.approx((true.defocus_u, true.defocus_v), abs=120)
-    assert fit.ctf.defocus_angle == pytest.approx(125, abs=6)
-
-
-@pytest.mark.parametrize("shift", [0, 40, 90, 140])
-def test_a_phase_plates_shift(shift):
-    spectrum = power_spectrum(ice(Ctf(7200, 6800, 20, shift), (1024, 1024), 1.5), 1.5, 4)
-    found = fit_ctf(spectrum, Ctf(0), Search(phase_plate=True)).ctf
-    assert found.phase_shift == pytest.approx(shift, abs=5) and found.defocus == pytest.approx(7000, abs=80)
-
-
-@pytest.mark.parametrize("shape", [(512, 512), (401, 601)])
-def test_a_given_spectrum(shape):
-    amplitudes = abs(np.fft.fftshift(np.fft.fft2(ice(Ctf(16000, 14000, 60), shape, 1.8, 1.5))))
-    found = fit_ctf(given_spectrum(amplitudes, 1.8), Ctf(0)).ctf
-    assert found.defocus == pytest.approx(15000, abs=80) and found.defocus_angle == pytest.approx(60, abs=4)
+def test_a_failed_fit_is_flagged_and_not_extracted(project, cli, tmp_path):
+    shutil.copytree(project.folder, tmp_path, dirs_exist_ok=True)
+    write_mrc(np.random.default_rng(0).normal(size=(500, 721)), tmp_path / "mics/001.mrc", 3.5)
+    write_mrc(np.ones((500, 721)), tmp_path / "mics/002.mrc", 3.5)
+    fitted = cli("ctf", tmp_path / "mics", *OPTICS, "--out", tmp_path / "fits.csv")
+    assert (
+        fitted.status == 3
+        and "001.mrc failed: no Thon rings" in fitted.err
+        and "002.mrc: it is blank" in fitted.err
+    )
+    cut = cli(
+        "extract",
+        tmp_path / "picks.csv",
+        "--box",
+        48,
+        "--ctf",
+        tmp_path / "fits.csv",
+        "--out",
+        tmp_path / "cut",
+    )
+    assert cut.status == 3 and "no Thon rings" in cut.err and "002.mrc" in cut.err
+    assert set(read_particles(tmp_path / "cut").rows["rlnMicrographName"]) == {"../mics/000.mrc"}
 
 
 @pytest.mark.parametrize(
-    ("ctf", "strength", "search"),
+    ("options", "message"),
     [
-        (Ctf(15000), 0, Search()),
-        (Ctf(15000), 0, Search(phase_plate=True)),
-        (Ctf(15000), 1, Search(20000, 50000)),
-        (Ctf(40000, 20000), 1, Search()),
+        ({"voltage_kv": None}, "Give --voltage"),
+        ({"voltage_kv": 300_000}, "voltage in kV"),
+        ({"amplitude_contrast": 10}, "from 0 to 1"),
+        ({"pixel_size": None}, "Give --pixel-size"),
+        ({"out": "ctf.xlsx"}, ".csv or .star"),
     ],
 )
-def test_what_cannot_be_fitted_is_flagged(ctf, strength, search):
-    assert fit_ctf(power_spectrum(ice(ctf, (700, 700), 1.8, strength), 1.8, 4), Ctf(0), search).failure
+def test_optics_are_never_guessed(options, message):
+    with pytest.raises(PicksortError, match=message):
+        ctf(
+            np.random.default_rng(0).normal(size=(200, 200)),
+            **{"pixel_size": 2, "voltage_kv": 300, "cs_mm": 2.7} | options,
+        )
 
 
-@pytest.mark.parametrize("pixels", [np.ones((300, 300)), np.eye(50), np.indices((300, 300))[0]])
-def test_images_with_no_spectrum_are_refused_or_flagged(pixels):
-    try:
-        assert fit_ctf(power_spectrum(pixels, 2, 4), Ctf(0)).failure
-    except BadImageError as error:
-        assert str(error).startswith("it")
+def test_flipping_twice_restores_an_image(project):
+    names = project.ctfs["image"]
+    lookup, image = CtfLookup(project.ctfs.head(2), names), read_image(names[0])
+    once = lookup.flipped(Ref(names[0]), image)
+    assert abs(once.pixels - image.pixels).mean() > 0.5
+    np.testing.assert_allclose(lookup.flipped(Ref(names[0]), once).pixels, image.pixels, atol=1e-3)
+    with pytest.raises(BadImageError, match="no CTF"):
+        lookup.ctf(names[2])
+    with pytest.raises(PicksortError, match="names none of the images"):
+        CtfLookup(project.ctfs, ["other.mrc"])

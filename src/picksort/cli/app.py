@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,9 +23,11 @@ from picksort.cli import (
     workbench,
 )
 from picksort.cli.cluster import with_cluster_options
+from picksort.cli.flags import with_flags
 from picksort.cli.reading import add_reading_flags
 from picksort.core.cores import limit_thread_pools
 from picksort.core.errors import PicksortError
+from picksort.core.notes import SkippedWarning
 
 app = typer.Typer(
     name="picksort",
@@ -64,9 +67,10 @@ def _options(
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit with its status. An expected error is one line, with no traceback."""
     try:
-        app(arguments, prog_name="picksort")
+        with warnings.catch_warnings(action="ignore", category=SkippedWarning):  # The notes say the same.
+            app(arguments, prog_name="picksort")
     except (PicksortError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {with_flags(str(error))}", err=True)
         sys.exit(1)
 
 

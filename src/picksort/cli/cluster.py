@@ -1,5 +1,6 @@
 """The options ``--workers`` and ``--scheduler``, for the commands that do much per-image work."""
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -23,11 +24,14 @@ _OPTIONS = {
 def with_cluster_options(command: Callable[..., None]) -> Callable[..., None]:
     """The same command, with the two options."""
 
+    if "workers" in inspect.signature(command).parameters:
+        return command
+
     @wraps(command)
     def wrapped(workers: int | None = None, scheduler: str | None = None, **arguments: Any) -> None:
         if workers is None and scheduler is None:
             return command(**arguments)
-        from picksort.workflows.cluster import cluster
+        from picksort.execution.cluster import cluster
 
         with cluster(workers, scheduler):
             return command(**arguments)

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from picksort.cli.flags import with_flags
+from picksort.core.notes import Result
 from picksort.core.progress import Progress
 
 SKIPPED_STATUS = 3
@@ -40,6 +42,37 @@ FormatOption = Annotated[
         help="The format of picks to write, where the extension does not settle it: csv, star, particles, topaz, "
         "box, cbox, spider, roi, roiset, cellcounter, napari, geojson or yolo.",
     ),
+]
+ZOption = Annotated[
+    str | None,
+    typer.Option(
+        "--z",
+        metavar="CHOICE",
+        help="For z-stacks: max, mean, min, sum, middle, a plane's number from 0, or each.",
+    ),
+]
+AxesOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LETTERS", help="The stored axes, such as CYX or TZYX, in place of what the files say."
+    ),
+]
+ChannelsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LIST",
+        help="Join files whose names differ in these, as DAPI,GFP. _w1, _w2 are joined unless: none.",
+    ),
+]
+PatternOption = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="Read metadata from the file names, as in '{condition}_{well}_*'."),
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Share the images between N worker processes on this machine.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Share them between the workers of a Dask scheduler.")
 ]
 
 _LOG_SECONDS = 10
@@ -110,13 +143,28 @@ def finish(
 ) -> None:
     """Print the summary ``lines`` or the ``figures``; then name the runner's ``skipped`` images and exit."""
     if as_json:
-        left_out = [{"image": item.ref.image, "reason": item.reason} for item in skipped]
+        left_out = [{"image": item.ref.image, "reason": with_flags(item.reason)} for item in skipped]
         typer.echo(json.dumps({**figures, "skipped": left_out}, indent=2, default=_plain_value))
     else:
         typer.echo("\n".join(lines))
     for item in skipped:
-        typer.echo(f"Skipped {item.ref.image}: {item.reason}.", err=True)
+        typer.echo(f"Skipped {item.ref.image}: {with_flags(item.reason)}.", err=True)
     if skipped:
+        raise typer.Exit(SKIPPED_STATUS)
+
+
+def report(result: Result, lines: Sequence[str], as_json: bool, **more: Any) -> None:
+    """Print the summary ``lines``, or the result's figures and ``more`` as JSON; then its notes, on stderr."""
+    notes = [with_flags(note) for note in result.notes]
+    if as_json:
+        skipped = [{"image": item.ref.image, "reason": with_flags(item.reason)} for item in result.skipped]
+        figures = result.figures() | more | {"notes": notes, "skipped": skipped}
+        typer.echo(json.dumps(figures, indent=2, default=_plain_value))
+    else:
+        typer.echo("\n".join(lines))
+    for note in notes:
+        typer.echo(note, err=True)
+    if result.skipped:
         raise typer.Exit(SKIPPED_STATUS)
 
 

@@ -59,7 +59,7 @@ def convert(
     """Convert picks between RELION, cryoSPARC, EMAN, crYOLO, Topaz, SPIDER, ImageJ, napari, QuPath and YOLO."""
     if more and not images:  # After --images, the shell's expansion of a glob arrives as further arguments.
         raise typer.BadParameter("Give one IN and one OUT. For many files of picks, IN is their folder.")
-    from picksort.workflows.convert import convert
+    from picksort.io.convert import convert
 
     result = convert(
         source,
@@ -84,7 +84,7 @@ def convert(
 @partial(with_reading_flags, quiet=True)
 def info(images: ImagesArgument, as_json: JsonOption = False) -> None:
     """Show how image files are read: their axes, size and pixel size."""
-    from picksort.workflows.info import describe_images
+    from picksort.io.info import describe_images
 
     table, skipped = describe_images(images)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")

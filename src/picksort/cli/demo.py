@@ -23,9 +23,11 @@ def demo(
 ) -> None:
     """Try everything on simulated images, offline."""
     with progress_bar() as progress:
-        from picksort.workflows.demo import demo
+        from picksort.pipelines.demo.demo import demo
+        from picksort.workbench.demo import create_demo_project
 
         done = demo(folder, seed, progress)
+        projects = create_demo_project(folder, progress)
     lines = [
         text
         for step, own in done.lines.items()
@@ -35,6 +37,6 @@ def demo(
     program = "picksort" if shutil.which("picksort") else str(Path(sys.executable).with_name("picksort"))
     lines += [
         "See it all in the workbench:",
-        *(f"  {shlex.join([program, 'open', str(path)])}" for path in reversed(done.projects)),
+        *(f"  {shlex.join([program, 'open', str(path)])}" for path in reversed(projects)),
     ]
-    finish(lines, done.figures | {"projects": done.projects}, as_json)
+    finish(lines, done.figures | {"projects": projects}, as_json)

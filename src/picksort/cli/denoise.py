@@ -45,7 +45,7 @@ def denoise(
 ) -> None:
     """Flatten and denoise images with textons, to make faint particles visible."""
     with progress_bar() as progress:
-        from picksort.workflows.picking.denoise import DenoiseOptions, run_denoising
+        from picksort.picking.denoise import DenoiseOptions, run_denoising
 
         options = DenoiseOptions(
             diameter=diameter, shrunk=shrunk, pixel_size=pixel_size, device=device, seed=seed

@@ -28,7 +28,7 @@ def evaluate(
 ) -> None:
     """Score picks against the truth: average precision, precision, recall and F1."""
     from picksort.core.names import some_of
-    from picksort.workflows.evaluate import evaluate
+    from picksort.picking.evaluate import evaluate
 
     result = evaluate(
         picks,

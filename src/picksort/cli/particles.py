@@ -56,8 +56,8 @@ def ctf(
 ) -> None:
     """Fit each micrograph's defocus and astigmatism."""
     with progress_bar() as progress:
-        from picksort.particles.ctf_fit import Search
-        from picksort.workflows.particles.ctf import ctf
+        from picksort.particles.ctf import ctf
+        from picksort.particles.methods.ctf_fit import Search
 
         result = ctf(
             images,
@@ -122,7 +122,7 @@ def transfer(
 ) -> None:
     """Carry picks from one image of each focal pair to the other."""
     with progress_bar() as progress:
-        from picksort.workflows.particles.transfer import transfer
+        from picksort.particles.transfer import transfer
 
         result = transfer(
             picks,
@@ -200,8 +200,8 @@ def extract(
 ) -> None:
     """Cut picks into normalised particle stacks, as RELION does."""
     with progress_bar() as progress:
-        from picksort.workflows.particles.ctf_lookup import CtfLimits, Microscope
-        from picksort.workflows.particles.extract import extract
+        from picksort.particles.ctf_lookup import CtfLimits, Microscope
+        from picksort.particles.extract import extract
 
         result = extract(
             picks,
@@ -265,7 +265,7 @@ def classes(
 ) -> None:
     """Align particles and sort them into 2D classes, with no reference."""
     with progress_bar() as progress:
-        from picksort.workflows.particles.classes import classes
+        from picksort.particles.classes import classes
 
         result = classes(
             particles,
@@ -332,7 +332,7 @@ def keep(
         raise PicksortError("Give either --classes or --auto.")
     if out is None and examples is None:
         raise PicksortError("Give --out, --examples or both.")
-    from picksort.workflows.particles.keep import keep
+    from picksort.particles.keep import keep
 
     result = keep(
         folder,

@@ -19,8 +19,8 @@ from picksort.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from picksort.workflows.picking.options import PickOptions
-    from picksort.workflows.picking.results import PickFiles, PickResult
+    from picksort.picking.options import PickOptions
+    from picksort.picking.results import PickFiles, PickResult
 
 commands = typer.Typer()
 
@@ -98,10 +98,10 @@ def pick(
 ) -> None:
     """Find particles or cells, after learning from a few examples."""
     with progress_bar() as progress:
-        from picksort.workflows.picking.options import PickOptions
-        from picksort.workflows.picking.pick import run_picking
-        from picksort.workflows.picking.results import PickFiles
-        from picksort.workflows.picking.watching import Watch, watch_picking
+        from picksort.picking.options import PickOptions
+        from picksort.picking.pick import run_picking
+        from picksort.picking.results import PickFiles
+        from picksort.picking.watch import Watch, watch_picking
 
         options = PickOptions(
             diameter=diameter,

@@ -29,7 +29,7 @@ def with_reading_flags(command: Callable[..., None], quiet: bool = False) -> Cal
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        from picksort.workflows.images import ImageSet, Reading, reading_as
+        from picksort.io.image_set import ImageSet, Reading, reading_as
 
         choices, told = {name: arguments.pop(name) for name in added}, set()
         if (choices.get("channels") or "").strip().lower() == "none":

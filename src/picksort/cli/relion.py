@@ -13,7 +13,7 @@ from picksort.cli.common import DeviceOption, SeedOption, finish, progress_bar
 from picksort.core.errors import PicksortError
 
 if TYPE_CHECKING:
-    from picksort.workflows.relion_jobs import Job
+    from picksort.pipelines.relion import Job
 
 commands = typer.Typer()
 _jobs = typer.Typer(help="Run as a RELION External job.", no_args_is_help=True, rich_markup_mode=None)
@@ -38,7 +38,7 @@ class _JobCommand(TyperCommand):
             return super().parse_args(ctx, args)
         except Exception as error:
             if folders and not isinstance(error, typer.Exit):
-                from picksort.formats.relion_job import marked_job
+                from picksort.io.relion_job import marked_job
 
                 with marked_job(Path(folders[0])):
                     raise
@@ -47,12 +47,12 @@ class _JobCommand(TyperCommand):
 
 @contextmanager
 def _running(folder: Path, threads: int | None, version: int | None) -> Iterator["Job"]:
-    from picksort.formats.relion_job import marked_job
+    from picksort.io.relion_job import marked_job
 
     if threads:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), str(threads)))
     with marked_job(folder), progress_bar() as progress:
-        from picksort.workflows.relion_jobs import Job
+        from picksort.pipelines.relion import Job
 
         yield Job(folder, version, progress)
 
@@ -90,8 +90,8 @@ def pick(
 ) -> None:
     """Pick micrographs, for RELION's Particle extraction."""
     with _running(folder, threads, version) as job:
-        from picksort.workflows.picking.options import PickOptions
-        from picksort.workflows.relion_jobs import pick_job
+        from picksort.picking.options import PickOptions
+        from picksort.pipelines.relion import pick_job
 
         if examples and len(examples) > 1:
             raise PicksortError("Give the examples as coordinates or as particles, not both.")
@@ -122,7 +122,7 @@ def classes(
 ) -> None:
     """Find 2D classes, and select the particles of the good ones."""
     with _running(folder, threads, version) as job:
-        from picksort.workflows.relion_jobs import classes_job
+        from picksort.pipelines.relion import classes_job
 
         found, kept = classes_job(job, particles, count, diameter, device, seed)
     typer.echo(

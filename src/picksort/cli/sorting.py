@@ -20,7 +20,7 @@ from picksort.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from picksort.workflows.sorting import Sorted
+    from picksort.sorting.sort import Sorted
 
 commands = typer.Typer()
 
@@ -101,7 +101,7 @@ def sort(
 ) -> None:
     """Sort images or objects into classes from a few labels, and count them."""
     with _arguments(dict(locals())) as arguments:
-        from picksort.workflows import sorting
+        from picksort import sorting
 
         result = sorting.sort(**arguments)
     written = ", ".join(str(path) for path in (out, counts, save_model, pictures) if path)
@@ -177,7 +177,7 @@ def suggest(
 ) -> None:
     """Choose the most useful images to label next, more like some examples, or an audit sample."""
     with _arguments(dict(locals())) as arguments:
-        from picksort.workflows import sorting
+        from picksort import sorting
 
         result = sorting.suggest(**arguments)
     what = {"useful": "to label next", "like": f"most like '{result.like}'", "audit": "drawn at random"}[
@@ -227,7 +227,7 @@ def map_command(
 ) -> None:
     """Lay images out by likeness, and draw the tiled map and the pie-chart map."""
     with _arguments(dict(locals())) as arguments:
-        from picksort.workflows import sorting
+        from picksort import sorting
 
         result = sorting.map_images(**arguments)
     rows, columns = result.layout.grid
@@ -261,7 +261,7 @@ def features_command(
 ) -> None:
     """Measure the features of images or objects, and write them as a table."""
     with _arguments(dict(locals())) as arguments:
-        from picksort.workflows import sorting
+        from picksort import sorting
 
         result = sorting.features(**arguments)
     count, recipe = len(result.collection), result.collection.recipe

@@ -50,7 +50,7 @@ def reconstruct(
 ) -> None:
     """Build a 3D map and its half maps from particles with known poses."""
     with progress_bar() as progress:
-        from picksort.workflows.volumes.reconstruct import reconstruct
+        from picksort.volumes.reconstruct import reconstruct
 
         result = reconstruct(
             particles,
@@ -95,7 +95,7 @@ def refine(
 ) -> None:
     """Find the particles' 3D poses and their map, with or without a reference."""
     with progress_bar() as progress:
-        from picksort.workflows.volumes.refine import refine
+        from picksort.volumes.refine import refine
 
         result = refine(
             particles,
@@ -143,7 +143,7 @@ def fsc(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the Fourier shell correlation of two maps, and their resolution."""
-    from picksort.workflows.volumes.fsc import fsc
+    from picksort.volumes.fsc import fsc
 
     result = fsc(
         first,
@@ -215,8 +215,8 @@ def compare(
 ) -> None:
     """Compare sets of picks by their overlap, precision and recall, and 3D maps."""
     with progress_bar() as progress:
-        from picksort.workflows.particles.ctf_lookup import Microscope
-        from picksort.workflows.volumes.compare import compare
+        from picksort.particles.ctf_lookup import Microscope
+        from picksort.volumes.compare import compare
 
         result = compare(
             picks,

@@ -38,8 +38,8 @@ def open_workbench(
     ] = None,
 ) -> None:
     """Open the workbench in a browser: pick, sort and clean by clicking."""
-    from picksort.project.store import open_store
-    from picksort.web.listening import has_browser, listen, shown_in_browser
+    from picksort.workbench.server.address import has_browser, listen, shown_in_browser
+    from picksort.workbench.store.store import open_store
 
     with ExitStack() as stack:
         address = listen(port)
@@ -53,9 +53,9 @@ def open_workbench(
         else:
             stack.enter_context(shown_in_browser(address.url, store.folder))
 
-        from picksort.web.server import serve
-        from picksort.workflows.workbench.bench import Workbench
-        from picksort.workflows.workbench.importing import Importable
+        from picksort.workbench.imports import Importable
+        from picksort.workbench.project import Workbench
+        from picksort.workbench.server.serve import serve
 
         bench = Workbench(folder, store)
         if z or axes or channels:

@@ -1,4 +1,18 @@
-"""The errors that picksort raises on purpose. Each message is written for the user."""
+"""The errors that picksort raises on purpose. Each message is written for the user.
+
+A message names a function's argument between backticks, alone or with a value: `pixel_size`, `z="max"`,
+`overwrite=True`. That is how Python shows it. The command line and the workbench respell it with ``spelled``.
+"""
+
+import re
+from collections.abc import Callable
+
+_ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
+
+
+def spelled(message: str, spell: Callable[[str, str | None], str]) -> str:
+    """The message with each argument replaced by ``spell(name, value)``. A value has lost its quotes."""
+    return _ARGUMENT.sub(lambda found: spell(found[1], found[2] and found[2].strip("\"'")), message)
 
 
 class PicksortError(Exception):

@@ -1,1 +1,4 @@
-"""The EM methods, on arrays: CTF, extraction, alignment and 2D classes."""
+"""From picks to clean particles: ``ctf``, ``transfer``, ``extract``, ``classes`` and ``keep``.
+
+Each is imported from its own module, so that the light ones load no torch.
+"""

@@ -1,1 +1,1 @@
-"""The pickers, on arrays."""
+"""Picking: learning a model, applying it, and scoring the result."""

@@ -8,7 +8,7 @@ from scipy import fft
 from scipy.spatial.transform import Rotation
 
 from picksort.imaging.peaks import spread_out
-from picksort.particles.ctf import Ctf
+from picksort.particles.methods.ctf import Ctf
 from picksort.simulate.shapes import Shape, make_shape
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from picksort.particles.ctf import Ctf, ctf_values, frequencies
+from picksort.particles.methods.ctf import Ctf, ctf_values, frequencies
 from picksort.simulate.shapes import Shape, make_shape
 
 KINDS = ("particle", "empty", "lump", "edge")

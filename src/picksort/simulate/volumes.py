@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from picksort.particles.volumes.symmetry import Symmetry
 from picksort.simulate.shapes import Shape
+from picksort.volumes.methods.symmetry import Symmetry
 
 _DOMAINS, _BEADS_A_DOMAIN, _DOMAIN_SPREAD = 14, 9, 0.045
 _SHELL_FROM = 12

@@ -1,1 +1,1 @@
-"""Sorting images into classes: feature sets, the map, the feature search and the classifiers, on arrays."""
+"""Sorting images and objects into classes, and counting them."""

@@ -1,75 +1,101 @@
-"""Accuracy and class counts from a random sample, with 95% intervals."""
+"""How good a sorting is: from the audit sample if there is one, else by cross-validation."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import special
+import pandas as pd
 
-_Z = 1.959964
+from picksort.core.progress import Progress, silent
+from picksort.sorting.collection import Collection, Trained
+from picksort.sorting.labels import Labelling
+from picksort.sorting.methods.audit import Estimate, accuracy, balanced_accuracy, confusion
+from picksort.sorting.methods.sampling import UNLABELLED, assign_folds
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A share from 0 to 1, and its 95% interval."""
+class Assessment:
+    """Predictions set against labels that the predicting model had not seen."""
 
-    value: float
-    low: float
-    high: float
+    source: str
+    """``audit`` or ``cross-validation``. Only the first is a fair estimate, so only its interval is reported."""
+    accuracy: Estimate
+    confusion: pd.DataFrame
+    """Numbers of objects; rows are the truth."""
 
-    def __str__(self) -> str:
-        return f"{self.value:.1%} (95% interval {self.low:.1%} to {self.high:.1%})"
+    @property
+    def count(self) -> int:
+        """How many objects were compared."""
+        return int(self.confusion.to_numpy().sum())
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean over classes of the share found."""
+        return balanced_accuracy(self.confusion.to_numpy())
+
+    def figures(self) -> dict[str, Any]:
+        """The same, for JSON."""
+        interval = {"interval": [self.accuracy.low, self.accuracy.high]} if self.source == "audit" else {}
+        return {
+            "count": self.count,
+            "accuracy": self.accuracy.value,
+            **interval,
+            "balanced_accuracy": self.balanced_accuracy,
+            "confusion": self.confusion.to_dict("index"),
+        }
 
 
-def accuracy(right: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
-    """The share of true values, with Wilson's interval.
+def assess(
+    collection: Collection, labelling: Labelling, trained: Trained, progress: Progress = silent
+) -> Assessment | None:
+    """Assess a sorting, or give None where the labels are too few for that.
 
-    With ``groups``, the sample counts for as many independent objects as its spread between groups implies, and
-    Student's t stands in for the normal quantile.
+    With groups, each audit object is predicted by a model that saw no label from its group.
     """
-    share, count, quantile = float(right.mean()), float(len(right)), _Z
-    if groups is not None and (units := len(np.unique(groups))) > 1:
-        sums = np.bincount(np.unique(groups, return_inverse=True)[1], right - share)
-        variance = np.square(sums).sum() * units / (units - 1) / count**2
-        count = min(count, share * (1 - share) / variance) if variance > 0 else count
-        quantile = float(special.stdtrit(units - 1, 0.975))
-    pad = quantile**2 / count
-    centre, half = (share + pad / 2) / (1 + pad), np.sqrt(pad * (share * (1 - share) + pad / 4)) / (1 + pad)
-    return Estimate(share, float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1)))
+    if (labelling.truth != UNLABELLED).any():
+        source, truth, predicted = "audit", labelling.truth, trained.predicted
+        if labelling.groups is not None:
+            shared = np.isin(labelling.groups, labelling.groups[labelling.classes != UNLABELLED])
+            folds = assign_folds(
+                np.where(shared, labelling.given, UNLABELLED), labelling.groups, collection.seed
+            )
+            held_out = _held_out(collection, labelling, trained, folds, truth, progress)
+            predicted = np.where(folds >= 0, held_out, predicted)
+    elif trained.carta:
+        source, truth, held_out = "cross-validation", labelling.classes, trained.carta.held_out
+        predicted = np.where(held_out >= 0, labelling.learnt[held_out], UNLABELLED)
+    else:
+        source, truth = "cross-validation", labelling.classes
+        if np.bincount(truth + 1)[1:].max(initial=0) < 2:
+            return None
+        folds = assign_folds(truth, labelling.groups, collection.seed)
+        predicted = _held_out(collection, labelling, trained, folds, truth, progress)
+    rows = np.flatnonzero((truth != UNLABELLED) & (predicted != UNLABELLED))
+    if not len(rows):
+        return None
+    names, groups = labelling.names, None if labelling.groups is None else labelling.groups[rows]
+    matrix = pd.DataFrame(confusion(truth[rows], predicted[rows], len(names)), names, names)
+    return Assessment(source, accuracy(truth[rows] == predicted[rows], groups), matrix)
 
 
-def confusion(truth: np.ndarray, predicted: np.ndarray, count: int) -> np.ndarray:
-    """``(count, count)`` numbers of objects; rows are the truth."""
-    return np.bincount(truth * count + predicted, minlength=count * count).reshape(count, count)
-
-
-def balanced_accuracy(matrix: np.ndarray) -> float:
-    """The mean recall of the classes that occur in a confusion matrix."""
-    sizes = matrix.sum(axis=1)
-    return float((matrix.diagonal()[sizes > 0] / sizes[sizes > 0]).mean())
-
-
-def corrected_counts(predicted: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Estimates ``(3, classes)`` of the true counts among unchecked objects, with low and high limits.
-
-    Parameters
-    ----------
-    predicted
-        ``(classes,)``: the predicted counts among the objects that nobody has labelled.
-    matrix
-        The confusion matrix of a random sample from the same population.
-
-    Notes
-    -----
-    The estimate is the predicted share plus the sample's mean of truth minus prediction. The interval is Bonett
-    and Price's (2012) for a paired difference, widened for the unchecked objects' own scatter.
-    """
-    total, size = predicted.sum(), matrix.sum()
-    if not total:
-        return np.zeros((3, len(predicted)))
-    missed, false = matrix.sum(axis=1) - matrix.diagonal(), matrix.sum(axis=0) - matrix.diagonal()
-    estimate = np.maximum(predicted + total * (missed - false) / size, 0)
-    estimate *= total / estimate.sum()
-    up, down = (missed + 1) / (size + 2), (false + 1) / (size + 2)
-    centre = predicted + total * (up - down)
-    half = _Z * total * np.sqrt((up + down - (up - down) ** 2) * (1 / (size + 2) + 1 / total))
-    return np.array([estimate, np.clip(centre - half, 0, estimate), np.clip(centre + half, estimate, total)])
+def _held_out(
+    collection: Collection,
+    labelling: Labelling,
+    trained: Trained,
+    folds: np.ndarray,
+    truth: np.ndarray,
+    progress: Progress,
+) -> np.ndarray:
+    """The class of each object that has a ``truth``, by a model trained from the start without its fold."""
+    predicted = np.full(len(folds), UNLABELLED)
+    needed = np.unique(folds[(truth != UNLABELLED) & (folds >= 0)])
+    for done, fold in enumerate(needed):
+        progress("Validating", done, len(needed))
+        rest, rows = labelling.without(folds == fold), np.flatnonzero((folds == fold) & (truth != UNLABELLED))
+        if len(rest.learnt) == 1:
+            predicted[rows] = rest.learnt[0]
+        elif len(rest.learnt):
+            model = collection.fit(rest, trained.model.method, progress)[0]
+            inputs = collection.scaled(rows) if trained.carta else collection.points[rows]
+            predicted[rows] = rest.learnt[model.classifier.scores(inputs).argmax(axis=1)]
+    return predicted

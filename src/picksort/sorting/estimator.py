@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from picksort.sorting.carta import fit_carta
-from picksort.sorting.classifier import fit_classifier
-from picksort.sorting.embedding import SAMPLE, Embedding
-from picksort.sorting.features import interpretable
-from picksort.sorting.sampling import UNLABELLED, batches, some
-from picksort.sorting.search import SearchSettings
+from picksort.sorting.methods.carta import fit_carta
+from picksort.sorting.methods.classifier import fit_classifier
+from picksort.sorting.methods.embedding import SAMPLE, Embedding
+from picksort.sorting.methods.features import interpretable
+from picksort.sorting.methods.sampling import UNLABELLED, batches, some
+from picksort.sorting.methods.search import SearchSettings
 
 
 class Sorter(ClassifierMixin, BaseEstimator):

@@ -1,1 +1,0 @@
-"""Benchmarks of TextonSVM and correlation. docs/figures.md has their results."""

@@ -1,0 +1,1 @@
+"""Running per-image work: streaming, threads, Dask, resuming and watching."""

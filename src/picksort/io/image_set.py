@@ -1,0 +1,289 @@
+"""The images of a job, whether they are files or arrays, and how they are read."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.names import PICTURE_SUFFIXES, ImageName, some_of
+from picksort.core.reference import Ref
+from picksort.core.sizes import check_pixel_size
+from picksort.io.content import stamp
+from picksort.io.images import Image, Layout, ZChoice, read_image, read_layouts
+from picksort.io.images.arrays import array_series
+from picksort.io.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
+from picksort.io.inputs import PathLike, find_images
+from picksort.io.screens import ChannelFiles, Channels, join_channels, name_fields, other_channels
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The choices that ``open_images`` takes. None leaves one to the files."""
+
+    z: ZChoice = None
+    axes: str | None = None
+    channels: Channels | None = None
+    pattern: str | None = None
+
+    def over(self, other: "Reading") -> "Reading":
+        """These choices, checked, with the other's for those not made."""
+        both = replace(other, **{name: value for name, value in vars(self).items() if value is not None})
+        return replace(both, z=checked_z(both.z), axes=checked_axes(both.axes))
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Images by reference, read when asked for."""
+
+    refs: list[Ref]
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The pixels of the images that are not files, by name."""
+    pixel_sizes: Mapping[str, float | None] = field(default_factory=dict)
+    """Pixel sizes in Å from a micrograph list, which override the files' own."""
+    pixel_size: float | None = None
+    """The user's pixel size in Å, which overrides all others."""
+    reading: Reading = Reading()
+    joined: ChannelFiles = field(default_factory=ChannelFiles)
+    layouts: Mapping[str, list[Layout]] = field(default_factory=dict)
+    """The axes of each file or array that holds more than one plane of one channel."""
+    inputs: tuple[str, ...] = ()
+    """The files, folders, globs and micrograph lists as they were given."""
+    stamps: Mapping[str, object] = field(default_factory=dict)
+    """Each file's size and time of change when ``relisted`` last read its header."""
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
+
+    @property
+    def names(self) -> list[str]:
+        """Each image's ``image`` value, once."""
+        names = list(dict.fromkeys(ref.image for ref in self.refs))
+        return [self._name(name) for name in names] if self.joined.order or self.reading.axes else names
+
+    def _name(self, image: str) -> ImageName:
+        name = ImageName(image)
+        name.others, name.axes = tuple(self.joined.names(image)), self.reading.axes
+        return name
+
+    @property
+    def metadata(self) -> pd.DataFrame | None:
+        """``image`` and the fields that the pattern reads from each name. None without a pattern."""
+        return None if self.reading.pattern is None else name_fields(self.names, self.reading.pattern)
+
+    @property
+    def stacks(self) -> list[str]:
+        """The names of the z-stacks."""
+        return [
+            name for name, found in self.layouts.items() if any(layout.count("Z") > 1 for layout in found)
+        ]
+
+    def read(self, ref: Ref) -> Image:
+        """The whole image of a reference, which need not be one of ``refs``. Its pixels are all finite."""
+        z, axes = self.reading.z, self.reading.axes
+        if ref.image in self.arrays:
+            image = read_plane([array_series(self.arrays[ref.image], axes)], ref, z)
+        else:
+            files = self.joined.files(ref.image)
+            image = _as_one([read_image(replace(ref, image=file), z=z, axes=axes) for file in files])
+        pixels = image.pixels
+        step = max(1, (1 << 20) // pixels[:, 0].size)
+        if pixels.dtype.kind == "f" and not all(
+            np.isfinite(pixels[:, row : row + step]).all() for row in range(0, pixels.shape[1], step)
+        ):
+            raise BadImageError("it has pixels that are NaN or infinite")
+        return Image(pixels, self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size)
+
+    def read_layouts(self, name: str) -> list[Layout]:
+        """The axes of each series of a file, from its header alone, or of an array."""
+        if name in self.arrays:
+            return [array_series(self.arrays[name], self.reading.axes).layout]
+        return read_layouts(name, self.reading.axes)
+
+    def identity(self, ref: Ref) -> tuple[object, ...]:
+        """What changes when any file behind an image does, or the way in which it is read."""
+        try:
+            files = self.joined.files(ref.image)
+        except BadImageError:
+            files = []
+        sizes = (self.pixel_size, self.pixel_sizes.get(ref.image))
+        return ref, tuple(map(stamp, files)), self.reading.z, self.reading.axes, *sizes
+
+    def others(self, images: "Images", *, all_channels: bool = False) -> "ImageSet":
+        """Other images, such as those that a table names, read by the same choices and pixel size."""
+        return open_images(images, self.pixel_size, **vars(self.reading), all_channels=all_channels)
+
+    def relisted(self) -> "ImageSet":
+        """The images that the inputs hold now, perhaps none. Only new and changed files are opened."""
+        sizes = dict.fromkeys(self.arrays) | find_images(self.inputs, may_be_empty=True)
+        stamps = {name: stamp(name) for name in sizes}
+        same = {name for name, own in stamps.items() if own and own == self.stamps.get(name)}
+        listed = {ref.image for ref in self.refs}
+        return _listed(replace(self, refs=[], pixel_sizes=sizes, stamps=stamps), same & listed, strict=False)
+
+    def notes(self) -> list[str]:
+        """How the files were read: a sentence for each kind that is more than a plain picture."""
+        kinds = defaultdict(list)
+        for name, layouts in self.layouts.items():
+            kinds[_described(layouts, self.reading.z)].append(PurePath(name).name)
+        notes = [f"Read {some_of(names, 1)} as {kind}." for kind, names in kinds.items()]
+        if len(notes) > 5:
+            notes[4:] = [f"{len(notes) - 4} more kinds of file are listed by: picksort info"]
+        if self.joined.order:
+            notes.append(
+                f"Joined the files {', '.join(self.joined.order)} as the channels of {len(self.joined.groups):,} "
+                "image(s); --channels none keeps them apart."
+            )
+        return notes
+
+
+Images = PathLike | np.ndarray | Iterable[PathLike | np.ndarray] | Mapping[str, np.ndarray] | ImageSet
+"""Files, folders, globs or micrograph lists; or one array, several, or a mapping of names to arrays."""
+
+_SCOPE: ContextVar[tuple[Reading, Callable[[ImageSet], None]] | None] = ContextVar("reading", default=None)
+
+
+@contextmanager
+def reading_as(reading: Reading, opened: Callable[[ImageSet], None] = lambda _: None) -> Iterator[None]:
+    """Within the block, these are the defaults of ``open_images``, which shows each new set to ``opened``.
+
+    So a command's flags also reach the images that only its tables name.
+    """
+    token = _SCOPE.set((reading.over(Reading()), opened))
+    try:
+        yield
+    finally:
+        _SCOPE.reset(token)
+
+
+def open_images(
+    images: Images,
+    pixel_size: float | None = None,
+    *,
+    z: ZChoice = None,
+    axes: str | None = None,
+    channels: Channels | None = None,
+    pattern: str | None = None,
+    all_channels: bool = False,
+    may_be_empty: bool = False,
+) -> ImageSet:
+    """List the images that a caller means. Every workflow takes the result in place of paths.
+
+    Each time and series of a file is an image of its own. Arrays without names are named ``"0"``, ``"1"``,
+    ... by position. An array is ``(h, w)``, ``(c, h, w)`` or ``(h, w, c)``, unless ``axes`` says otherwise.
+
+    Parameters
+    ----------
+    pixel_size
+        In Å, in place of the files' own.
+    z
+        What to do with a z-stack: a plane's number from 0, ``"middle"``, the projection ``"max"``, ``"min"``,
+        ``"mean"`` or ``"sum"``, or ``"each"`` plane as an image. Without it, a stack cannot be read.
+    axes
+        The stored axes, such as ``"CYX"``, in place of what the files say. ``P`` numbers separate images.
+    channels
+        The text that marks each channel's file, such as ``["DAPI", "GFP"]``. By default, files named ``_w1``,
+        ``_w2`` or ``_ch00``, ``_ch01`` are joined; False keeps them apart.
+    pattern
+        Reads ``metadata`` from the file names, as in ``"{condition}_{well}_*"``.
+    all_channels
+        Also take the other channels' files that lie beside those given, as for the images that a table names.
+    may_be_empty
+        Accept a folder or a glob that has no images yet.
+    """
+    check_pixel_size(pixel_size)
+    if isinstance(channels, str) and channels.strip().lower() == "none":
+        channels = False
+    usual, opened = _SCOPE.get() or (Reading(), None)
+    asked = Reading(z, axes, channels, pattern)
+    if isinstance(images, ImageSet):
+        images = replace(images, pixel_size=pixel_size or images.pixel_size)
+        if asked == Reading():
+            return images if images.refs else replace(images, reading=images.reading.over(usual))
+        found = _listed(replace(images, reading=asked.over(images.reading)))
+    else:
+        sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=asked.over(usual))
+        if all_channels:
+            others = dict.fromkeys(other_channels(sources.pixel_sizes, sources.reading.channels))
+            sources = replace(sources, pixel_sizes={**sources.pixel_sizes, **others})
+        found = _listed(sources, strict=not may_be_empty)
+    if opened:
+        opened(found)
+    return found
+
+
+def _sources(images: Any, may_be_empty: bool) -> ImageSet:
+    """A set with no references yet, whose ``pixel_sizes`` name every file and array."""
+    if isinstance(images, Mapping):
+        items = {str(name): np.asarray(array) for name, array in images.items()}
+    else:
+        single = isinstance(images, str | os.PathLike) or getattr(images, "ndim", 0) >= 2
+        items = {str(position): item for position, item in enumerate([images] if single else images)}
+    arrays, found = {}, dict[str, float | None]()
+    for name, item in items.items():
+        if isinstance(item, str | os.PathLike):
+            found |= find_images([item], may_be_empty)
+        else:
+            arrays[name], found[name] = np.asarray(item), None
+    if not (found or may_be_empty):
+        raise PicksortError("No images were given.")
+    inputs = tuple(os.fspath(item) for item in items.values() if isinstance(item, str | os.PathLike))
+    return ImageSet([], arrays, found, inputs=inputs)
+
+
+def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = True) -> ImageSet:
+    """Join the channels' files, and make an image of each time, series and chosen plane.
+
+    The ``unchanged`` files keep their layouts. ``strict`` refuses at once a choice that does not fit the names.
+    """
+    reading, sources = images.reading, list(images.pixel_sizes or images.names)
+    files = [name for name in sources if name not in images.arrays]
+    joined = join_channels(files, reading.channels, strict)
+    refs, layouts = [], {}
+    for name in dict.fromkeys(joined.names(source)[0] for source in sources):
+        found = images.layouts.get(name, []) if name in unchanged else _layouts(name, images)
+        refs += planes_of(name, found, reading.z) if found else [Ref(name)]
+        if len(found) > 1 or any(layout.axes not in ("YX", "YXS") for layout in found):
+            layouts[name] = found
+    listed = replace(images, refs=refs, joined=joined, layouts=layouts)
+    if strict and reading.pattern is not None:
+        name_fields(listed.names, reading.pattern)
+    return listed
+
+
+def _layouts(name: str, images: ImageSet) -> list[Layout]:
+    """Empty for a plain picture, and for a bad image, which the runner names when it comes to it."""
+    try:
+        is_picture = name not in images.arrays and name.lower().endswith(PICTURE_SUFFIXES)
+        return [] if is_picture else images.read_layouts(name)
+    except BadImageError:
+        return []
+
+
+def _as_one(channels: list[Image]) -> Image:
+    if len(channels) == 1:
+        return channels[0]
+    if len({image.pixels.shape[1:] for image in channels}) > 1:
+        raise BadImageError("the files of its channels differ in size")
+    # A channel exported in its display colour is still one channel.
+    planes = [
+        image.pixels.max(axis=0)[None] if len(image.pixels) == 3 else image.pixels for image in channels
+    ]
+    return Image(np.concatenate(planes), channels[0].pixel_size)
+
+
+def _described(layouts: list[Layout], z: ZChoice) -> str:
+    first = layouts[0]
+    words = f"{first.axes.replace('S', 'C')} ({first})"
+    words = f"{len(layouts)} series, the first {words}" if len(layouts) > 1 else words
+    if z is None or all(layout.count("Z") == 1 for layout in layouts):
+        return words
+    planes = {"each": "each plane an image of its own", "middle": "the middle plane"}
+    return f"{words}, taking {f'the {z} over z' if z in PROJECTIONS else planes.get(str(z), f'plane {z}')}"

@@ -1,0 +1,91 @@
+"""RELION's tables of micrographs or particles, joined to their optics groups."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.io.star import read_star, star_numbers
+
+CTF_LABELS = {
+    "defocus_u": "rlnDefocusU",
+    "defocus_v": "rlnDefocusV",
+    "defocus_angle": "rlnDefocusAngle",
+    "phase_shift": "rlnPhaseShift",
+    "voltage_kv": "rlnVoltage",
+    "cs_mm": "rlnSphericalAberration",
+    "amplitude_contrast": "rlnAmplitudeContrast",
+}
+"""Our column for each field of a CTF, in order, and RELION's."""
+MICROSCOPE = ("voltage_kv", "cs_mm", "amplitude_contrast")
+GROUP = "rlnOpticsGroup"
+
+_OLD_SCALE = ["rlnDetectorPixelSize", "rlnMagnification"]
+_OLD_ORIGINS = ["rlnOriginX", "rlnOriginY"]
+
+
+@dataclass(frozen=True)
+class OpticsTable:
+    """Rows that each belong to an optics group. Values that were read stay text."""
+
+    optics: pd.DataFrame
+    rows: pd.DataFrame
+    path: Path
+
+    def __contains__(self, label: str) -> bool:
+        return label in self.rows or label in self.optics
+
+    def numbers(self, labels: Iterable[str]) -> pd.DataFrame:
+        """Each row's values as floats, from the row itself or else from its group."""
+        columns = {}
+        for label in labels:
+            if label in self.rows or label not in self.optics:
+                columns[label] = star_numbers(self.rows, [label], self.path)[label]
+            else:
+                values = star_numbers(self.optics, [label], self.path)[label]
+                columns[label] = self.rows[GROUP].map(dict(zip(self.optics[GROUP], values, strict=True)))
+        return pd.DataFrame(columns, index=self.rows.index)
+
+
+def read_optics_table(path: Path, key: str, pixel_label: str) -> OpticsTable:
+    """The block that has the column ``key``. A RELION 3.0 file gains groups, with ``pixel_label`` if known."""
+    blocks = read_star(path)
+    rows = next((block for block in blocks.values() if key in block), None)
+    if rows is None:
+        raise PicksortError(f"{path} has no column {key}.")
+    optics = blocks.get("optics")
+    if optics is None or optics.empty:
+        return _upgraded(rows, path, pixel_label)
+    if len(optics) == 1 and not (GROUP in rows and GROUP in optics):
+        return OpticsTable(optics.assign(**{GROUP: "1"}), rows.assign(**{GROUP: "1"}), path)
+    known, used = (
+        star_numbers(table, [GROUP], path)[GROUP].astype(int).astype(str) for table in (optics, rows)
+    )
+    if not (found := used.isin(known)).all():
+        raise PicksortError(f"{path}, row {found.idxmin()}: there is no optics group {used[found.idxmin()]}.")
+    return OpticsTable(optics.assign(**{GROUP: known}), rows.assign(**{GROUP: used}), path)
+
+
+def _upgraded(rows: pd.DataFrame, path: Path, pixel_label: str) -> OpticsTable:
+    if set(_OLD_SCALE) <= set(rows):
+        detector, magnification = star_numbers(rows, _OLD_SCALE, path).to_numpy().T
+        rows = rows.drop(columns=_OLD_SCALE).assign(
+            **{pixel_label: 1e4 * detector / magnification.clip(1e-9)}
+        )
+    if {pixel_label, *_OLD_ORIGINS} <= set(rows):
+        values = star_numbers(rows, [pixel_label, *_OLD_ORIGINS], path)
+        origins = {f"{label}Angst": values[label] * values[pixel_label] for label in _OLD_ORIGINS}
+        rows = rows.drop(columns=_OLD_ORIGINS).assign(**origins)
+    return OpticsTable(*into_groups(rows, [pixel_label, *(CTF_LABELS[name] for name in MICROSCOPE)]), path)
+
+
+def into_groups(rows: pd.DataFrame, labels: Iterable[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Move those of ``labels`` that ``rows`` has into an optics table, with a group for each set of values."""
+    labels = [label for label in labels if label in rows]
+    numbers = rows.groupby(labels, sort=False, dropna=False).ngroup() + 1 if labels else 1
+    rows = rows.assign(**{GROUP: numbers}).astype({GROUP: str})
+    optics = rows[[GROUP, *labels]].drop_duplicates(GROUP)
+    optics.insert(0, "rlnOpticsGroupName", "opticsGroup" + optics[GROUP])
+    return optics, rows.drop(columns=labels)

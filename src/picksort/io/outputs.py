@@ -1,0 +1,119 @@
+"""Writing results whole or not at all, and never over a file that the user made or changed."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import TracebackType
+
+from picksort.core.errors import PicksortError
+from picksort.io.content import digest
+
+LEDGER = ".picksort-written"
+"""A hidden file in each output folder, with a line ``[name, digest]`` for each file written there."""
+
+_FLUSHES_AT_ONCE = 32
+
+
+def _flushed(path: Path) -> str:
+    """A file's digest, once it is safely on the disk."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+    return digest(path)
+
+
+def _read_ledger(folder: Path) -> set[str]:
+    ledger = folder / LEDGER
+    return set(ledger.read_text("ascii", "replace").splitlines()) if ledger.is_file() else set()
+
+
+class Outputs:
+    """The files of one job, which appear together when the ``with`` block ends without an error.
+
+    >>> with Outputs(overwrite=False) as outputs:  # doctest: +SKIP
+    ...     outputs.check("a.csv")  # before the long work, to fail early
+    ...     outputs.stage("a.csv").write_text("...")
+    """
+
+    def __init__(self, overwrite: bool = False) -> None:
+        self._overwrite = overwrite
+        self._staged: dict[Path, Path] = {}
+        self._made: list[Path] = []
+        self._ledgers: dict[Path, set[str]] = {}
+
+    def check(self, *targets: str | os.PathLike[str] | None) -> None:
+        """Refuse targets that cannot be written, or whose replacement would lose the user's work."""
+        for target in (Path(name) for name in targets if name is not None):
+            if target.exists() and not target.is_file():
+                raise PicksortError(f"{target} is a folder or a device. Give a file name.")
+            folder = next(parent for parent in target.absolute().parents if parent.exists())
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise PicksortError(f"Cannot write {target}: {folder} is not a writable folder.")
+            if target.exists() and not self._overwrite and not self._is_ours(target.resolve()):
+                raise PicksortError(
+                    f"{target} exists, and picksort did not write it or it has been changed since. "
+                    "Choose another name, or add --overwrite."
+                )
+
+    def stage(self, target: str | os.PathLike[str]) -> Path:
+        """The hidden file to write in place of ``target``: same folder, same extension."""
+        self.check(target)
+        final = Path(target).resolve()
+        if final in self._staged:
+            raise PicksortError(f"Two outputs would both be written to {target}. Give them different names.")
+        self._made += [folder for folder in reversed(final.parents) if not folder.exists()]
+        final.parent.mkdir(parents=True, exist_ok=True)
+        self._staged[final] = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{final.suffix}")
+        return self._staged[final]
+
+    def _is_ours(self, path: Path) -> bool:
+        if path.parent not in self._ledgers:
+            self._ledgers[path.parent] = _read_ledger(path.parent)
+        return json.dumps([path.name, digest(path)]) in self._ledgers[path.parent]
+
+    def _commit(self) -> None:
+        self.check(*self._staged)  # The user may have edited a target while the job ran.
+        # Side by side, the files share the disk's waits: thousands take a second, not ten.
+        with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+            digests = list(pool.map(_flushed, self._staged.values()))
+        for final, content in zip(self._staged, digests, strict=True):
+            with (final.parent / LEDGER).open("a", encoding="ascii") as ledger:
+                ledger.write(json.dumps([final.name, content]) + "\n")
+        for final, partial in self._staged.items():
+            partial.replace(final)
+        self._made.clear()
+
+    def __enter__(self) -> "Outputs":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        try:
+            if kind is None:
+                self._commit()
+        finally:
+            for partial in self._staged.values():
+                partial.unlink(missing_ok=True)
+            for folder in reversed(self._made):
+                with suppress(OSError):
+                    folder.rmdir()
+
+
+@contextmanager
+def output(target: str | os.PathLike[str], overwrite: bool = False) -> Iterator[Path]:
+    """Write one file by the rules of ``Outputs``: yields the path to write to."""
+    with Outputs(overwrite) as outputs:
+        yield outputs.stage(target)
+
+
+def check_not_inputs(targets: list[Path], *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse outputs that would replace what the job reads."""
+    for source in inputs:
+        if source is not None and Path(source).resolve() in [target.resolve() for target in targets]:
+            raise PicksortError(
+                f"The result would replace its own input, {source}. Choose another place for it."
+            )

@@ -1,0 +1,172 @@
+"""ImageJ's ROIs, and the files of its Cell Counter."""
+
+import html
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, open_archive, parsing
+from picksort.io.picks.base import Columns, Format, Subject, from_rows, plane_numbers
+from picksort.io.picks.outlines import outline_centre
+from picksort.io.tables import read_text
+
+_AUTOMATIC_NAME = re.compile(r"(\d{4,6}-){1,2}\d{4,6}(-\d+)?|")
+_LABEL = re.compile(r"^label: (.*)$", re.MULTILINE)
+# Cell Counter does not escape names, so its files are often not well-formed XML.
+_ELEMENT = re.compile(r"<(Type|Name|Marker[XYZ])>(.{0,500}?)</\1>|</(Marker)>")
+_IMAGE_NAME = re.compile(r"<Image_Filename>(.{1,500}?)</Image_Filename>")
+_FEWEST_TYPES = 8
+
+
+def _read_rois(path: Path, image: Subject) -> Columns:
+    from roifile import ImagejRoi
+
+    check_file(path, MAX_UNPACKED_BYTES)
+    if path.suffix.lower() == ".zip":
+        with open_archive(path, "a set of ImageJ ROIs") as archive:
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+            contents = [archive.read(name) for name in names if name.lower().endswith(".roi")]
+        if names and not contents:
+            raise PicksortError(f"{path} holds no ImageJ ROIs.")
+    else:
+        contents = [path.read_bytes()]
+    with parsing(path, "an ImageJ ROI"), np.errstate(all="ignore"):
+        rows = [row for content in contents for row in _roi_rows(ImagejRoi.frombytes(content), path, image)]
+    columns = from_rows(rows, ("x", "y", "diameter", "label", "t", "z"))
+    planes = image.planes(t=columns.pop("t"), z=columns.pop("z"))
+    # On a single plane, such as a projection, ImageJ shows them all.
+    if image.layout and image.count("TZ") == 1:
+        return columns
+    return columns | {name: values for name, values in planes.items() if np.isfinite(values).any()}
+
+
+def _roi_rows(roi: Any, path: Path, image: Subject) -> list[tuple[Any, ...]]:
+    named = "" if roi.name == path.stem or _AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
+    label = ours[1] if (ours := _LABEL.search(roi.props)) else named
+    if roi.subtype.name in ("TEXT", "ARROW", "IMAGE"):
+        return []
+    if roi.roitype.name != "POINT":
+        return [(*_shape_centre(roi), label, *_plane(roi, 0, image))]
+    points = roi.coordinates().tolist()
+    counted = roi.counters is not None and roi.counters.any()
+    labels = [str(counter) for counter in roi.counters] if counted else [label] * len(points)
+    stack = [0] * len(points) if roi.counter_positions is None else roi.counter_positions.tolist()
+    planes = {index: _plane(roi, index, image) for index in set(stack)}
+    return [
+        (x, y, np.nan, own, *planes[index]) for (x, y), own, index in zip(points, labels, stack, strict=True)
+    ]
+
+
+def _shape_centre(roi: Any) -> tuple[float, float, float]:
+    """Whole numbers are pixel centres for lines, but pixel corners for areas."""
+    if roi.roitype.name in ("RECT", "OVAL") and not roi.composite:
+        bounds = (roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top)
+        left, top, width, height = (roi.xd, roi.yd, roi.widthd, roi.heightd) if roi.subpixelrect else bounds
+        return left + (width - 1) / 2, top + (height - 1) / 2, (width + height) / 2
+    corners = roi.coordinates()
+    if roi.roitype.name in ("LINE", "POLYLINE", "FREELINE", "ANGLE"):
+        (x, y), length = corners.mean(axis=0), np.hypot(*(corners[-1] - corners[0]))
+        return x, y, length
+    x, y, diameter = outline_centre([corners])
+    return x - 0.5, y - 0.5, diameter
+
+
+def _plane(roi: Any, index: int, image: Subject) -> tuple[float, float]:
+    """``(t, z)``, or NaN for a ROI that is shown on every plane."""
+    if not index and (roi.t_position or roi.z_position):
+        return max(roi.t_position - 1, 0), max(roi.z_position - 1, 0)
+    if (index or roi.position) < 1:
+        return np.nan, np.nan
+    found = image.unflatten([(index or roi.position) - 1])
+    return found.get("t", [0])[0], found.get("z", [0])[0]
+
+
+def _points(picks: pd.DataFrame, name: str) -> Any:
+    from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
+
+    points = picks[["x", "y"]].to_numpy(float)
+    roi = ImagejRoi.frompoints(points, name=name) if len(points) else ImagejRoi(name=name)
+    roi.roitype, roi.options = ROI_TYPE.POINT, roi.options & ROI_OPTIONS.SUB_PIXEL_RESOLUTION
+    return roi
+
+
+def _write_roi(picks: pd.DataFrame, path: Path, _: Subject) -> None:
+    roi = _points(picks, "picks")
+    roi.props = "label: \n"
+    path.write_bytes(roi.tobytes())
+
+
+def _write_roi_set(picks: pd.DataFrame, path: Path, image: Subject) -> None:
+    """A multi-point ROI for each label and plane."""
+    labels = picks["label"] if "label" in picks else np.full(len(picks), "")
+    groups = picks.groupby([labels, plane_numbers(picks, "t"), plane_numbers(picks, "z")], sort=False)
+    placed = any(name in picks and picks[name].notna().any() for name in "tz")
+    with zipfile.ZipFile(path, "w") as archive:
+        for number, ((label, t, z), rows) in enumerate(groups, start=1):
+            roi = _points(rows, label or "picks")
+            roi.props = f"label: {label}\n"
+            if placed and image.layout and sum(axis in image.layout.axes for axis in "CZT") < 2:
+                roi.position = int(t + z) + 1
+            elif placed:
+                roi.t_position, roi.z_position = int(t) + 1, int(z) + 1
+            # The ROI Manager lists the member's name. A fixed date lets a rerun give the same bytes.
+            member = f"{number}-{re.sub(r'[^A-Za-z0-9_ -]', '_', roi.name)}.roi"
+            archive.writestr(zipfile.ZipInfo(member), roi.tobytes(), zipfile.ZIP_DEFLATED)
+
+
+def counted_image(path: Path) -> str | None:
+    """The image's title, as a Cell Counter file records it."""
+    check_file(path, MAX_UNPACKED_BYTES)
+    found = _IMAGE_NAME.search(read_text(path)[:4096])
+    return found and html.unescape(found[1].strip()).removeprefix("Counter Window - ")
+
+
+def _read_markers(path: Path, image: Subject) -> Columns:
+    text = read_text(path)
+    if "</CellCounter_Marker_File>" not in text:
+        raise PicksortError(f"{path} is not a Cell Counter file, or it is cut short.")
+    rows, label, marker = [], "", dict[str, float]()
+    with parsing(path, "a Cell Counter file"):
+        for tag, value, closed in _ELEMENT.findall(text):
+            if closed:
+                rows.append(
+                    (marker.pop("MarkerX"), marker.pop("MarkerY"), marker.pop("MarkerZ", 1) - 1, label)
+                )
+            elif tag.startswith("Marker"):
+                marker[tag] = float(value)
+            elif tag == "Type" or not re.fullmatch(r"Type \d+|\s*", value):
+                label = html.unescape(value.strip())
+    columns = from_rows(rows, ("x", "y", "index", "label"))
+    with np.errstate(invalid="ignore"):
+        return image.unflatten(np.maximum(columns.pop("index"), 0)) | columns
+
+
+def _write_markers(picks: pd.DataFrame, path: Path, image: Subject) -> None:
+    index = image.flatten(plane_numbers(picks, "t"), plane_numbers(picks, "z")) + 1
+    markers = picks[["x", "y"]].round().astype(int).assign(index=index)
+    names = picks.attrs["classes"]
+    lines = ['<?xml version="1.0" encoding="UTF-8"?>', "<CellCounter_Marker_File>", " <Image_Properties>"]
+    lines += [
+        f"  <Image_Filename>{html.escape(Path(image.name).name)}</Image_Filename>",
+        " </Image_Properties>",
+    ]
+    lines += [" <Marker_Data>", "  <Current_Type>0</Current_Type>"]
+    for number in range(max(len(names), _FEWEST_TYPES)):
+        name = (names[number] if number < len(names) else "") or f"Type {number + 1}"
+        lines += ["  <Marker_Type>", f"   <Type>{number + 1}</Type>", f"   <Name>{html.escape(name)}</Name>"]
+        lines += [
+            f"   <Marker><MarkerX>{x}</MarkerX><MarkerY>{y}</MarkerY><MarkerZ>{z}</MarkerZ></Marker>"
+            for x, y, z in markers[picks["class"] == number].to_numpy().tolist()
+        ]
+        lines.append("  </Marker_Type>")
+    path.write_text("\n".join([*lines, " </Marker_Data>", "</CellCounter_Marker_File>", ""]), "utf-8")
+
+
+ROI = Format((".roi",), _read_rois, _write_roi)
+ROI_SET = Format((".zip",), _read_rois, _write_roi_set, ("label", "t", "z"))
+CELL_COUNTER = Format((".xml",), _read_markers, _write_markers, ("label", "t", "z"))

@@ -1,0 +1,42 @@
+"""Files as text, and the guard that keeps a spreadsheet from running text as a formula."""
+
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.io.limits import check_text_file
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# A guard that is already there is guarded again, so that it reads back.
+_FORMULA = r"('*[=+\-@\t\r])"
+
+
+def read_utf8(path: Path) -> bytes:
+    """A file saved as UTF-8, UTF-16 or Windows-1252, as UTF-8 with Unix line ends and no NUL."""
+    check_text_file(path)
+    content = path.read_bytes()
+    if not content.isascii():
+        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+        if not matches:
+            raise PicksortError(f"{path} is not a text file. Save a table as CSV or .xlsx.")
+        content = str(min(matches, key=lambda match: match.encoding == "cp1252")).encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content.replace(b"\0", b"")
+
+
+def read_text(path: Path) -> str:
+    """The text of a file, as ``read_utf8`` reads it."""
+    return read_utf8(path).decode()
+
+
+def guarded(text: pd.Series) -> pd.Series:
+    """Text with an apostrophe before whatever a spreadsheet would run."""
+    return text.str.replace(f"^{_FORMULA}", r"'\1", regex=True) if text.str.match(_FORMULA).any() else text
+
+
+def unguarded(text: pd.Series) -> pd.Series:
+    """The inverse of ``guarded``."""
+    return text.str.replace(f"^'{_FORMULA}", r"\1", regex=True) if text.str.startswith("'").any() else text

@@ -1,0 +1,1 @@
+"""Pictures of CTF fits and class averages."""

@@ -1,0 +1,32 @@
+"""Opening extracted particles for 2D or 3D work."""
+
+from picksort.core.errors import PicksortError
+from picksort.core.sizes import Size, check_pixel_size, to_pixels
+from picksort.io.particles import ParticleTable, Stacks
+from picksort.particles.methods.stack import Stack
+
+_MASK = 0.85
+"""The default diameter, as a share of the box."""
+
+
+def open_stack(
+    particles: ParticleTable,
+    use_ctf: bool = True,
+    pixel_size: float | None = None,
+    stacks: Stacks | None = None,
+) -> Stack:
+    """A table's particles as the methods take them, starting from the shifts that it has."""
+    ctfs, stacks = particles.ctfs() if use_ctf else None, stacks or Stacks(particles)
+    check_pixel_size(pixel_size)
+    if not (pixel_size := pixel_size or stacks.pixel_size):
+        raise PicksortError(
+            f"Neither {particles.path} nor its stacks record a pixel size. Give --pixel-size."
+        )
+    offsets, flipped = -particles.origins_yx() / pixel_size, particles.flipped()
+    known = [values if values.any() else None for values in (flipped, offsets)]
+    return Stack(stacks.read, len(particles.rows), stacks.box, pixel_size, ctfs, *known)
+
+
+def mask_px(stack: Stack, diameter: Size | None) -> float:
+    """The diameter of the circular mask, in the stack's pixels."""
+    return _MASK * stack.box if diameter is None else to_pixels(diameter, stack.pixel_size)

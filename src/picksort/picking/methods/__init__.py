@@ -1,0 +1,1 @@
+"""The pickers, on arrays."""

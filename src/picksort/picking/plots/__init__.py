@@ -1,0 +1,1 @@
+"""Pictures of picks, their scores and a picker's stages."""

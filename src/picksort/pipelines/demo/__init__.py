@@ -1,0 +1,1 @@
+"""The offline demo, a step in each file."""

@@ -1,0 +1,101 @@
+"""Picking and 2D classes as RELION External jobs. They run in the project's folder, and name files from there."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.core.sizes import Size
+from picksort.io.inputs import PathLike, absolute, locator
+from picksort.io.outputs import Outputs
+from picksort.io.picks import between_row_orders, relion
+from picksort.io.relion_job import NODES, check_abort, node_columns, project_version
+from picksort.io.star import write_star
+from picksort.particles.classes import ClassesResult, classes
+from picksort.particles.keep import KeepResult, keep
+from picksort.picking.options import PickOptions
+from picksort.picking.pick import run_picking
+from picksort.picking.results import PickFiles, PickResult
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job's folder, and how it reports. Its files are replaced when RELION runs it again."""
+
+    folder: Path
+    version: int | None = None
+    """RELION's: 3, 4 or 5. By default the project's."""
+    shown: Progress = silent
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """Show progress, and stop if RELION asks."""
+        check_abort(self.folder)
+        self.shown(stage, done, total)
+
+    @property
+    def relion(self) -> int:
+        """The version to write for."""
+        return self.version or project_version(Path.cwd())
+
+    def name(self, file: str) -> Path:
+        """One of the job's files, from the project's folder."""
+        return Path(os.path.relpath(self.folder / file))
+
+    def declare(self, kinds: dict[str, str], outputs: Outputs) -> None:
+        """List the job's files of each kind as the outputs that later jobs can take."""
+        columns = node_columns({self.name(file): kind for file, kind in kinds.items()}, self.relion)
+        write_star({"output_nodes": pd.DataFrame(columns)}, outputs.stage(self.folder / NODES), None)
+
+
+def pick_job(
+    job: Job, micrographs: Path, examples: PathLike | None, model: PathLike | None, options: PickOptions
+) -> PickResult:
+    """Pick a list's micrographs. The job's folder gets coordinates, their list, the model and a preview."""
+    job.progress("Starting", 0, 1)
+    find = locator(micrographs)
+    listed = {find(name) or absolute(name): name for name in relion.micrograph_names(micrographs)}
+    files = PickFiles(
+        out=job.folder / "picks.csv", save_model=job.folder / "picker.safetensors", overwrite=True
+    )
+    result = run_picking([micrographs], examples, model, options, files, job.progress)
+    names = {ref.image: listed[ref.image] for ref in result.images}
+    old_list = f"{relion.OLD_LIST}_{relion.LIST_NAME}"
+    with Outputs(overwrite=True) as outputs:
+        relion.write_list([between_row_orders(result.picks)], job.folder, names, outputs)
+        outputs.stage(job.folder / old_list).write_text(f"{micrographs.as_posix()}\n", "utf-8")
+        job.declare({old_list if job.relion == 3 else relion.LIST_NAME: "coordinates"}, outputs)
+    return result
+
+
+def classes_job(
+    job: Job, particles: Path, count: int, diameter: Size | None = None, device: str = "auto", seed: int = 0
+) -> tuple[ClassesResult, KeepResult]:
+    """Find 2D classes and keep the good ones: ``selected.star``, all the ``particles.star``, and the averages."""
+    job.progress("Starting", 0, 1)
+    options = {"diameter": diameter, "device": device, "seed": seed, "progress": job.progress}
+    found = classes(particles, count, job.folder, overwrite=True, **options)  # type: ignore[arg-type]
+    try:
+        kept = keep(job.folder, None, job.folder / "selected.star", overwrite=True)
+    except PicksortError as error:
+        raise PicksortError(f"{error} The classes are in {job.folder}, for: picksort keep") from error
+    table, stack = found.table, job.name("classes.mrcs").as_posix()
+    averages = {
+        "rlnReferenceImage": [f"{number:06d}@{stack}" for number in table["class"]],
+        "rlnClassNumber": table["class"],
+        "rlnClassDistribution": table["particles"] / table["particles"].sum(),
+        "rlnEstimatedResolution": np.nan_to_num(table["resolution"], nan=999, posinf=999),
+    }
+    with Outputs(overwrite=True) as outputs:
+        good = pd.DataFrame(averages)[table["class"].isin(kept.classes)]
+        write_star({"": good}, outputs.stage(job.folder / "class_averages.star"))
+        kinds = {
+            "selected.star": "particles",
+            "particles.star": "particles",
+            "class_averages.star": "averages",
+        }
+        job.declare(kinds, outputs)
+    return found, kept

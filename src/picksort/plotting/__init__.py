@@ -1,0 +1,1 @@
+"""What all pictures and pages share: the style, HTML and notebook display."""

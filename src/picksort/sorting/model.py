@@ -1,0 +1,101 @@
+"""A trained sorter, and its file."""
+
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from picksort.core.errors import PicksortError
+from picksort.io.models import read_model, write_model
+from picksort.sorting.methods.calibration import softmax
+from picksort.sorting.methods.carta import Svm
+from picksort.sorting.methods.classifier import KernelClassifier
+from picksort.sorting.methods.embedding import Embedding, Scaling
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How features were measured, so that new images can be measured alike."""
+
+    sets: dict[str, int]
+    """The version of each built-in set."""
+    columns: list[str]
+    channels: int
+    some_grey: bool
+    """Whether grey images were among colour ones."""
+    box: float | None = None
+    """The side of the objects' boxes, in pixels; None for whole images."""
+
+
+@dataclass(frozen=True)
+class SorterModel:
+    """All that is needed to sort new images."""
+
+    recipe: Recipe
+    classes: list[str]
+    learnt: list[int]
+    """The positions in ``classes`` of those that had examples."""
+    prepare: Embedding | Scaling
+    classifier: KernelClassifier | Svm
+
+    @property
+    def method(self) -> str:
+        """``kernel`` or ``carta``."""
+        return "carta" if isinstance(self.classifier, Svm) else "kernel"
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """``(n, learnt)`` scores for raw features ``(n, columns)``."""
+        return self.classifier.scores(self.prepare(features))
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """``(n, classes)`` calibrated probabilities; 0 for a class that had no examples."""
+        probabilities = np.zeros((len(scores), len(self.classes)), np.float32)
+        probabilities[:, self.learnt] = softmax(self.classifier.gain * scores)
+        return probabilities
+
+
+def write_sorter(model: SorterModel, path: Path) -> None:
+    """Write a model file. Get ``path`` from ``Outputs.stage``."""
+    settings = {
+        "method": model.method,
+        "classes": model.classes,
+        "learnt": model.learnt,
+        "recipe": asdict(model.recipe),
+    }
+    write_model(
+        "sorter",
+        settings,
+        _flatten(model.prepare, "prepare") | _flatten(model.classifier, "classifier"),
+        path,
+    )
+
+
+def read_sorter(path: Path) -> SorterModel:
+    """Read a model file, and check that its parts fit together."""
+    settings, arrays = read_model("sorter", path)
+    try:
+        prepare, classifier = (
+            (Scaling, Svm) if settings["method"] == "carta" else (Embedding, KernelClassifier)
+        )
+        parts = _build(prepare, "prepare", arrays), _build(classifier, "classifier", arrays)
+        model = SorterModel(
+            Recipe(**settings["recipe"]), list(settings["classes"]), settings["learnt"], *parts
+        )
+        model.probabilities(model.scores(np.zeros((1, len(model.recipe.columns)))))
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise PicksortError(f"{path} is a damaged sorter model.") from error
+    return model
+
+
+def _flatten(part: Any, name: str) -> dict[str, np.ndarray]:
+    if not is_dataclass(part):
+        return {name: np.asarray(part)}
+    nested = (_flatten(getattr(part, field.name), f"{name}.{field.name}") for field in fields(part))
+    return {key: array for arrays in nested for key, array in arrays.items()}
+
+
+def _build(kind: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(*(_build(field.type, f"{name}.{field.name}", arrays) for field in fields(kind)))
+    return arrays[name].item() if kind is float else arrays[name]

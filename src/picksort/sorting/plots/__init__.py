@@ -1,0 +1,1 @@
+"""Pictures of classes and of the map."""

@@ -1,0 +1,1 @@
+"""The state of the steps Clean and 3D."""

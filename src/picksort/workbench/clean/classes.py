@@ -1,0 +1,181 @@
+"""The cleaning step: rounds of 2D classes, the user's verdict on each class, and teaching the picker from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.io.inputs import resolve_names
+from picksort.particles.methods.extraction import BOX, MASK
+from picksort.workbench.clean.ctfs import Fitting
+from picksort.workbench.memo import Memo, digest
+from picksort.workbench.pick.marks import place_key
+from picksort.workbench.pick.picker import Taught, Training
+from picksort.workbench.pick.picks import Picking
+from picksort.workbench.store.facts import setting
+
+if TYPE_CHECKING:
+    from picksort.workbench.clean.rounds import Round
+
+_TEACHING_IMAGES, _TEACHING_EACH = 40, 1000
+
+
+class Cleaning:
+    """The setting ``clean`` describes the particles that were cut out, and lists the ``rounds`` made of them."""
+
+    def __init__(self, picking: Picking, fitting: Fitting, training: Training) -> None:
+        self._picking, self._fitting, self._training = picking, fitting, training
+        self._store, self._facts, self._library = picking.store, picking.store.facts, picking.library
+        self._rounds = Memo(2)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The run of the ``stacks``, their ``box``, ``size`` and ``mask``, and the ``rounds``."""
+        return self._facts.setting("clean", {})
+
+    def round(self, run: str | None = None) -> "Round":
+        """A round by its run; by default the last."""
+        from picksort.workbench.clean.rounds import Round
+
+        rounds = self.about.get("rounds", [])
+        if not rounds or run not in (None, *rounds):
+            raise PicksortError("These classes have been replaced." if rounds else "Make 2D classes first.")
+        folder = self._store.path("rounds", run or rounds[-1])
+        return self._rounds.get(folder, lambda: Round(folder), lambda _: 1)
+
+    def kept(self, run: str | None = None) -> list[int]:
+        """The classes kept in a round: as the user said, or else as their quality suggests."""
+        found, said = self.round(run), self._facts.on_image("verdict", 0)
+        rows = zip(found.table["class"], found.table["auto"], found.table["particles"], strict=True)
+        return [
+            number for number, good, size in rows if size and said.get(f"{found.folder.name}:{number}", good)
+        ]
+
+    def review(self) -> dict[str, Any]:
+        """The last round's classes, and whether the picks or CTFs have changed since they were cut out."""
+        if not (about := self.about):
+            return {}
+        found = self.round()
+        table = found.table[found.table["particles"] > 0]
+        classes = table.assign(kept=table["class"].isin(self.kept())).replace([np.inf, np.nan], None)
+        return {
+            "run": found.folder.name,
+            "classes": classes.to_dict("records"),
+            "behind": about["from"] != self._inputs(),
+        }
+
+    def decide(self, run: str, numbers: Iterable[int], keep: bool | None) -> None:
+        """Keep or reject classes, or with None leave them to their quality."""
+        self.round(run)
+        title = {True: "Keep classes", False: "Reject classes", None: "Choose classes automatically"}[keep]
+        self._facts.act(title, {("verdict", 0, f"{run}:{number}"): keep for number in numbers})
+
+    def classify(self, count: int, size: int, progress: Progress = silent) -> None:
+        """Cut out the picks at ``size`` pixels, and make a first round of ``count`` classes."""
+        progress("Starting", 0, 1)
+        from picksort.particles.ctf_lookup import Microscope
+        from picksort.particles.extract import extract
+
+        if not (diameter := self._picking.diameter):
+            raise PicksortError("Set the particles' diameter in Pick first.")
+        if self._fitting.is_ours:
+            self._fitting.fit(progress)
+        inputs, picks = self._inputs(), self._picking.table(self._fitting.usable())
+        if picks.empty:
+            raise PicksortError(
+                "There are no picks on the micrographs in use. Pick first, or bring in picks."
+            )
+        box, optics = 2 * round(BOX * diameter / 2), self._fitting.optics
+        optics.pop("pixel_size", None)
+        ctf, size = self._fitting.table() if self._fitting.run else None, min(size, box)
+        with self._store.making("stacks") as stacks:
+            images, microscope = self._library.images(), Microscope(**optics)
+            cut = extract(
+                picks,
+                box,
+                stacks,
+                images=images,
+                ctf=ctf,
+                rescale=size,
+                microscope=microscope,
+                progress=progress,
+            )
+            about = {"stacks": stacks.name, "from": inputs, "box": box, "size": size, "rounds": []}
+            self._add_round(
+                cut.path, count, about | {"mask": round(MASK * diameter * size / box, 1)}, progress
+            )
+
+    def classify_kept(self, count: int, progress: Progress = silent) -> None:
+        """Make another round, of the particles kept in the last."""
+        progress("Starting", 0, 1)
+        about = self.about
+        self._add_round(self.kept_star(), count, about, progress)
+
+    def write_kept(self, out: Path) -> Path:
+        """Write the kept particles of the last round as a STAR file."""
+        from picksort.particles.keep import keep
+
+        keep(self.round().folder, self._some_kept(), out)
+        return out
+
+    def kept_star(self) -> Path:
+        """The same as a file of the round's own, which stays as it is for as long as the decision does."""
+        path = self.round().folder / f"kept-{self.decision()}.star"
+        return path if path.exists() else self.write_kept(path)
+
+    def kept_count(self) -> int:
+        """How many particles are kept."""
+        return int(self.round().table.set_index("class")["particles"][self.kept()].sum()) if self.about else 0
+
+    def decision(self) -> str:
+        """A value that differs whenever the kept particles do."""
+        return digest(self.round().folder.name, self.kept()) if self.about else ""
+
+    def retrain(self, progress: Progress = silent) -> None:
+        """Train the picker on the kept particles, with those rejected in any round as junk, and pick again."""
+        progress("Starting", 0, 1)
+        self._training.train(self._picking.picker.get("method", "net"), progress, self._lesson())
+        self._training.pick_rest(progress)
+
+    def _lesson(self) -> Taught:
+        """A sample from a few images: more would slow training down and add little."""
+        self._some_kept()
+        *earlier, last = map(self._examples, self.about["rounds"])
+        table = pd.concat([last, *(rows[rows["label"] == "junk"] for rows in earlier)])
+        names = resolve_names(table["image"].unique(), None, self._library.images().names)
+        table = table.assign(number=self._library.numbers(table.assign(image=table["image"].map(names))))
+        table = table[table["number"] > 0].sample(frac=1, random_state=0)
+        table = table[table["number"].isin(table["number"].unique()[:_TEACHING_IMAGES])]
+        rows = (
+            table.groupby("label").head(_TEACHING_EACH)[["number", "x", "y", "label"]].itertuples(index=False)
+        )
+        return {(int(number), place_key(x, y)): label or "example" for number, x, y, label in rows}
+
+    def _examples(self, run: str) -> pd.DataFrame:
+        """A class that the user rejected is all junk. Of one rejected by its quality, only the clear cases are."""
+        from picksort.particles.keep import keep
+
+        found, said = self.round(run), self._facts.on_image("verdict", 0)
+        junk = [number for number in found.table["class"] if said.get(f"{run}:{number}") is False]
+        return keep(found.folder, self.kept(run), examples=True, junk=junk).examples
+
+    def _some_kept(self) -> list[int]:
+        if not (kept := self.kept()):
+            raise PicksortError("No class is kept. Click the good ones first.")
+        return kept
+
+    def _add_round(self, particles: Path, count: int, about: dict[str, Any], progress: Progress) -> None:
+        from picksort.particles.classes import classes
+
+        with self._store.making("rounds") as folder:
+            classes(particles, count, folder, diameter=about["mask"], progress=progress)
+            self._facts.act(
+                "Make 2D classes", {setting("clean"): about | {"rounds": [*about["rounds"], folder.name]}}
+            )
+
+    def _inputs(self) -> str:
+        return digest(self._picking.fingerprint(), self._fitting.run, self._fitting.usable())

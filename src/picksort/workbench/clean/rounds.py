@@ -1,0 +1,60 @@
+"""One round of 2D classes, as its folder has it."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import PicksortError
+from picksort.io.images import open_mrc
+from picksort.io.particles import CLASS, ParticleTable, Stacks, read_particles
+from picksort.io.tables import read_table
+from picksort.particles.plots.class_averages import class_pictures
+from picksort.plotting.display import for_display, jpeg
+from picksort.workbench.images.pyramid import smoothed
+
+_COLUMNS = ["class", "particles", "resolution", "quality", "auto"]
+_SMOOTHING = 1 / 48
+"""Of a member's picture, as a share of its box. Raw particles show little but noise."""
+
+
+class Round:
+    """Reads what ``classes`` wrote. Classes are numbered from 1, and particles by their row from 0."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.table: pd.DataFrame = read_table(folder / "classes.csv", ["class"], _COLUMNS).astype(
+            {"class": int, "particles": int, "auto": bool}
+        )
+
+    @cached_property
+    def averages(self) -> np.ndarray:
+        """``(classes, box, box)``, as 8-bit pictures on one scale."""
+        return class_pictures(np.array(open_mrc(self.folder / "classes.mrcs")[0]))
+
+    def average(self, number: int) -> bytes:
+        """A class average as JPEG."""
+        if not 1 <= number <= len(self.averages):
+            raise PicksortError(f"There is no class {number}.")
+        return jpeg(self.averages[number - 1])
+
+    def members(self, number: int) -> list[int]:
+        """The particles of a class, in a random order, so that the first few are a fair sample."""
+        rows = np.flatnonzero(self._particles.numbers([CLASS])[CLASS] == number)
+        return np.random.default_rng(0).permutation(rows).tolist()
+
+    def particle(self, row: int) -> bytes:
+        """A particle as JPEG, smoothed."""
+        if not 0 <= row < len(self._particles.rows):
+            raise PicksortError("There is no such particle.")
+        pixels = self._stacks.read(np.array([row]))
+        return jpeg(for_display(smoothed(pixels, _SMOOTHING * self._stacks.box)))
+
+    @cached_property
+    def _particles(self) -> ParticleTable:
+        return read_particles(self.folder)
+
+    @cached_property
+    def _stacks(self) -> Stacks:
+        return Stacks(self._particles)

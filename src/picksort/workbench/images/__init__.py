@@ -1,0 +1,1 @@
+"""A project's images, and their pictures for the viewer."""

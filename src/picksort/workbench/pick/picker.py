@@ -1,0 +1,150 @@
+"""Training a project's picker, and picking the images that it has not seen."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.cores import core_count
+from picksort.core.errors import NoUsableImageError, PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.execution.runner import Runner
+from picksort.io.outputs import output
+from picksort.workbench.memo import digest
+from picksort.workbench.pick.marks import REACH, near, painted, places
+from picksort.workbench.pick.picks import Picking, packed
+from picksort.workbench.store.facts import Changes, setting
+from picksort.workbench.store.store import new_run
+
+if TYPE_CHECKING:
+    from picksort.picking.methods.model import PickingModel
+
+ENOUGH_ELSEWHERE = 10
+"""With this many examples on other images, fully annotated ones are kept out of training, to be a fair test."""
+
+Taught = dict[tuple[int, str], str]
+"""``example`` or ``junk`` by image and place, from a decision on classes."""
+
+
+class Training:
+    """Keeps one promise: in the end every image is picked by the present model, those in view first."""
+
+    def __init__(self, picking: Picking) -> None:
+        self._picking, self._store, self._library = picking, picking.store, picking.library
+        self.focus = 0
+        """The image that the user is looking at."""
+        self.paused = False
+        """Whether picking was stopped, or failed, and waits to be asked again."""
+
+    def examples(self, taught: Taught | None = None) -> pd.DataFrame:
+        """What a picker would learn from now, as a table of examples."""
+        facts, rows = self._store.facts, []
+        by_image: dict[int, dict[str, str]] = defaultdict(dict)
+        for (image, key), label in (facts.of_kind("taught") if taught is None else taught).items():
+            by_image[image][key] = label
+        for image in sorted((facts.images("mark") | by_image.keys()) & self._library.entries.keys()):
+            marking, xy = self._picking.marking(image), places(by_image[image])
+            overruled = near(xy, places(marking.marks), REACH * self._picking.reach) | painted(
+                xy, marking.strokes
+            )
+            given = [(place, label) for label in ("example", "junk") for place in marking.places(label)]
+            decided = zip(xy, by_image[image].values(), overruled | marking.complete, strict=True)
+            given += [(place, label) for place, label, dropped in decided if not dropped]
+            rows += [
+                (image, *place, "junk" if label == "junk" else "", marking.complete) for place, label in given
+            ]
+        table = pd.DataFrame(rows, columns=["number", "x", "y", "label", "complete"]).astype(
+            {"complete": bool}
+        )
+        if (~table["complete"] & (table["label"] == "")).sum() >= ENOUGH_ELSEWHERE:
+            table = table[~table["complete"]].reset_index(drop=True)
+        return self._library.table(table["number"]).join(table[["x", "y", "label"]])
+
+    def is_behind(self) -> bool:
+        """Whether the marks or the diameter have changed since the picker was trained."""
+        learnt = self._picking.picker.get("lesson")
+        return learnt is not None and learnt != self._digest(self.examples(), self._picking.diameter)
+
+    def train(self, method: str, progress: Progress = silent, taught: Taught | None = None) -> None:
+        """Learn from the marks, or from the diameter alone, and make that the project's picker.
+
+        ``taught`` replaces what earlier decisions on classes have taught.
+        """
+        progress("Starting", 0, 1)
+        examples, diameter = self.examples(taught), self._picking.diameter
+        if examples.empty and diameter is None:
+            raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
+        from picksort.picking.options import PickOptions
+        from picksort.picking.train import learn
+
+        options = PickOptions(diameter=diameter, method=method)
+        model = learn(Runner(self._library.images(), progress), None if examples.empty else examples, options)
+        progress("Saving", 0, 1)
+        changes: Changes = {}
+        if taught is not None:
+            lesson = dict.fromkeys(self._store.facts.of_kind("taught")) | taught
+            changes = {("taught", image, key): label for (image, key), label in lesson.items()}
+        about = {
+            "examples": int((examples["label"] == "").sum()),
+            "junk": int((examples["label"] == "junk").sum()),
+            "learnt_from": sorted(set(self._library.numbers(examples))),
+            "lesson": self._digest(examples, diameter or round(model.diameter, 1)),
+        }
+        self.adopt("Train the picker", model, about, changes)
+
+    def adopt(self, title: str, model: "PickingModel", about: dict[str, Any], changes: Changes) -> None:
+        """Save a model, and make it the project's picker in one step with some other changes."""
+        from picksort.picking.models import write_picker
+
+        run, before = new_run(), self._picking.run
+        with output(self._store.path("pickers", run).with_suffix(".safetensors")) as path:
+            write_picker(model, path)
+        settings = {
+            setting("picker"): {"run": run, "method": model.method, "diameter": model.diameter, **about},
+            setting("diameter"): self._picking.diameter or round(model.diameter, 1),
+            setting("threshold"): round(model.threshold, 2),
+        }
+        self._store.facts.act(title, {**changes, **settings})
+        self._store.results.keep_only("picks", (before, run))
+        self.paused = False
+
+    def forget_taught(self) -> None:
+        """Drop what decisions on classes have taught, for the next training."""
+        taught = self._store.facts.of_kind("taught")
+        self._store.facts.act("Forget the classes' examples", {("taught", *key): None for key in taught})
+
+    def pick_rest(self, progress: Progress = silent) -> None:
+        """Pick the waiting images. Each is saved as it comes, so stopping loses nothing."""
+        self.paused, size = False, 1
+        try:
+            while waiting := self._picking.waiting():
+                order = {image: index for index, image in enumerate(self._library.entries)}
+                start = bisect_left(waiting, order.get(self.focus, 0), key=lambda image: order.get(image, 0))
+                self._pick((waiting[start:] + waiting[:start])[:size], len(order) - len(waiting), progress)
+                size = 4 * core_count()
+        except BaseException:
+            self.paused = True
+            raise
+
+    def _pick(self, images: list[int], done: int, progress: Progress) -> None:
+        from picksort.picking.applying import pick_each
+
+        run, results = self._picking.run, self._store.results
+        model, chosen = self._picking.model(run), self._library.images(images)
+        numbers = dict(zip(chosen.refs, images, strict=True))
+        runner = Runner(
+            chosen, lambda stage, more, _: progress(stage, done + more, len(self._library.entries))
+        )
+        with suppress(NoUsableImageError):
+            for ref, found in pick_each(runner, model):
+                results.put("picks", run, {numbers[ref]: packed(np.column_stack([found.xy, found.scores]))})
+        if runner.skipped:
+            reasons = {numbers[item.ref]: item.reason.encode(errors="replace") for item in runner.skipped}
+            results.put("problem", run, reasons)
+
+    def _digest(self, examples: pd.DataFrame, diameter: float | None) -> str:
+        rows = examples[["x", "y", "label"]].to_numpy().tolist()
+        return digest(self._library.numbers(examples), rows, diameter)

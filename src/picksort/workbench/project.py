@@ -1,0 +1,77 @@
+"""A folder of images with its project, and all the steps."""
+
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from picksort.workbench.clean.classes import Cleaning
+from picksort.workbench.clean.ctfs import Fitting
+from picksort.workbench.clean.refinement import Refining
+from picksort.workbench.images.library import Library
+from picksort.workbench.images.viewer import Viewing
+from picksort.workbench.imports import Importing
+from picksort.workbench.pick.edits import Editing
+from picksort.workbench.pick.picker import Training
+from picksort.workbench.pick.picks import Picking
+from picksort.workbench.sort.objects import Sorting
+from picksort.workbench.store.store import Store
+
+if TYPE_CHECKING:
+    from picksort.workbench.sort.results import Outcomes
+
+
+class Workbench:
+    """Any thread may use any part. Long work takes a ``progress``, which can stop it."""
+
+    def __init__(self, folder: Path, store: Store) -> None:
+        self.store, self.library = store, Library(folder, store)
+        self.picking = Picking(store, self.library)
+        self.viewing, self.training = Viewing(self.library, self.picking), Training(self.picking)
+        self.editing, self.sorting = Editing(self.picking, self.viewing), Sorting(self.picking)
+        self.fitting = Fitting(store, self.library)
+        self.cleaning = Cleaning(self.picking, self.fitting, self.training)
+        self.refining = Refining(store, self.cleaning)
+        self.importing = Importing(self.picking, self.training, self.sorting, self.refining)
+        self._outcomes: Outcomes | None = None
+
+    def state(self) -> dict[str, Any]:
+        """The settings, and counters that rise when anything else changes."""
+        facts, sitting = self.store.facts, self.sorting.current
+        with facts.lock:
+            return {
+                "folder": str(self.library.folder),
+                "project": str(self.store.folder),
+                "listing": self.library.is_partial,
+                "revisions": {
+                    "images": self.library.revision,
+                    **facts.revisions,
+                    **self.store.results.revisions,
+                },
+                "settings": facts.on_image("setting", 0),
+                "history": facts.next_steps(),
+                "edition": sitting and sitting.edition,
+                "search": sitting and sitting.mapping.search_figures(),
+            }
+
+    def listing(self) -> dict[str, Any]:
+        """Each image's number, title and version; how files are read; and lost ones with marks or labels."""
+        facts, entries = self.store.facts, self.library.entries.values()
+        return {
+            "images": [[entry.id, entry.title, zlib.crc32(entry.record.stamp.encode())] for entry in entries],
+            "stacks": len(self.library.images([]).stacks),
+            "notes": self.library.images([]).notes(),
+            "missing": self.library.missing(facts.images("mark") | facts.images("label")),
+        }
+
+    def outcomes(self, edition: str | None = None) -> "Outcomes":
+        """The results of sorting."""
+        sitting = self.sorting.sitting(edition)
+        from picksort.workbench.sort.results import Outcomes
+
+        if (outcomes := self._outcomes) is None or outcomes.sitting is not sitting:
+            outcomes = self._outcomes = Outcomes(sitting, self.viewing)
+        return outcomes
+
+    def close(self) -> None:
+        """Close the project."""
+        self.store.close()

@@ -1,0 +1,97 @@
+"""Files in and out."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+from urllib.parse import quote
+from zipfile import ZipFile
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import Base64Bytes, Field
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress
+from picksort.workbench.imports import Importable
+from picksort.workbench.server.session import AtDesk, Body, Desk
+
+routes = APIRouter()
+
+
+class _File(Body):
+    name: str
+    content: Base64Bytes
+
+
+class _Files(Body):
+    files: list[_File] = Field(min_length=1)
+
+
+class _Export(Body):
+    format: str | None = None
+
+
+@routes.post("/import/{kind}")
+def bring(desk: AtDesk, kind: Importable, body: _Files) -> Response:
+    """Import the files sent."""
+    files = {file.name: file.content for file in body.files}
+    return desk.done(message=desk.bench.importing.bring_uploaded(kind, files))
+
+
+@routes.post("/exports")
+def export(desk: AtDesk, body: _Export) -> Response:
+    """Write a new export."""
+
+    def work(progress: Progress) -> dict[str, Any]:
+        from picksort.workbench.export.export import export
+
+        desk.bench.training.paused = False
+        desk.tend()
+        desk.jobs.wait_for("pick", progress)
+        return export(desk.bench, progress, body.format)
+
+    return desk.start("export", "Export", work)
+
+
+@routes.get("/exports/{name}")
+def download_all(desk: AtDesk, name: str) -> Response:
+    """An export as a ZIP file."""
+    return _zipped(desk, name, _files(desk, name))
+
+
+@routes.get("/exports/{name}/{file}")
+def download(desk: AtDesk, name: str, file: str) -> Response:
+    """One file of an export, or one of its folders as a ZIP file."""
+    files = _files(desk, name)
+    if file in files:
+        return FileResponse(files[file])
+    if not (inside := {path.split("/", 1)[1]: files[path] for path in files if path.startswith(f"{file}/")}):
+        raise PicksortError("That export has no such file.")
+    return _zipped(desk, file, inside)
+
+
+def _files(desk: Desk, name: str) -> dict[str, Path]:
+    """The files that really lie in an export's folder. Links are not followed out of it."""
+    folder = desk.bench.store.path("exports", name)
+    found = [
+        path for path in folder.rglob("[!.]*") if path.is_file() and path.resolve().is_relative_to(folder)
+    ]
+    if not found or folder.name != name:
+        raise PicksortError("There is no such export.")
+    return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+def _zipped(desk: Desk, name: str, files: dict[str, Path]) -> Response:
+    archive = TemporaryFile(dir=desk.bench.store.folder)  # noqa: SIM115 - closed once sent.
+    with ZipFile(archive, "w") as zipped:
+        for inside, path in files.items():
+            zipped.write(path, f"{name}/{inside}")
+    headers = {"Content-Disposition": f'attachment; filename="{quote(name)}.zip"'}
+    return StreamingResponse(_chunks(archive), media_type="application/zip", headers=headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(1 << 20), b"")

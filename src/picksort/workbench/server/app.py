@@ -1,0 +1,43 @@
+"""The application: routes, the page, and how errors are told."""
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+
+from picksort.core.errors import PicksortError
+from picksort.workbench.routes import clean, exchange, images, pick, project, refine, sort
+from picksort.workbench.server.guard import Guard
+from picksort.workbench.server.jobs import in_plain_words
+from picksort.workbench.server.session import Desk, reply
+from picksort.workbench.store.database import NotSavedError
+
+PAGE = Path(__file__).parents[1] / "page"
+
+
+def create_app(desk: Desk, token: str) -> FastAPI:
+    """The workbench of a desk, at ``/TOKEN/``."""
+    # The Windows registry may say otherwise, which breaks modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app = FastAPI(openapi_url=None)
+    app.state.desk = desk
+    for area in (project, images, pick, sort, clean, refine, exchange):
+        app.include_router(area.routes, prefix="/api")
+    app.mount("/", StaticFiles(directory=PAGE, html=True))
+    for kind in (RequestValidationError, PicksortError, OSError, MemoryError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(Guard, token=token)
+    return app
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        message = f"The {str(fault['loc'][-1]).replace('_', ' ')} will not do. {fault['msg']}."
+    else:
+        message = in_plain_words(error)
+    response = reply({"error": message})
+    response.status_code = 507 if isinstance(error, NotSavedError | OSError | MemoryError) else 400
+    return response

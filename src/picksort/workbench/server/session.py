@@ -1,0 +1,108 @@
+"""What all requests share: the open workbench, its jobs, and the watch on its folder."""
+
+import json
+import logging
+import threading
+import time
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel, ConfigDict
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress
+from picksort.workbench.project import Workbench
+from picksort.workbench.server.jobs import Jobs, Lane, Work
+
+WATCH_SECONDS = 1.5
+_BUSY_REST, _QUIET_REST = 5, 200
+"""Seconds of rest for each second spent listing the folder, when it seems to be changing and when not."""
+
+_log = logging.getLogger(__name__)
+
+
+class Body(BaseModel):
+    """The base of what the page sends."""
+
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+
+def reply(data: object) -> Response:
+    """Plain values as JSON, without the framework's slow walk through every one of them."""
+    return Response(json.dumps(data, separators=(",", ":"), allow_nan=False), media_type="application/json")
+
+
+def picture(data: bytes, kind: str = "jpeg") -> Response:
+    """A picture that the browser may keep, as the page changes the address whenever the content changes."""
+    return Response(data, media_type=f"image/{kind}", headers={"Cache-Control": "private, max-age=86400"})
+
+
+class Desk:
+    """Starts the work that needs no asking: picking new images, and the search after new labels."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self.bench, self.jobs = bench, Jobs()
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="picksort-watch", daemon=True)
+        self._watcher.start()
+
+    def state(self) -> dict[str, Any]:
+        """What the page polls for. Jobs are read first, so the results of one that has ended are included."""
+        jobs = {lane: job.figures() for lane, job in self.jobs.latest.items()}
+        return self.bench.state() | {"jobs": jobs}
+
+    def done(self, **more: object) -> Response:
+        """The answer to an action, which is on disk by now."""
+        self.tend()
+        return reply(self.state() | more)
+
+    def start(self, lane: Lane, title: str, work: Work) -> Response:
+        """Start a job, which first waits for the whole list of images, and answer."""
+
+        def when_listed(progress: Progress) -> object:
+            self.bench.library.complete()
+            return work(progress)
+
+        self.jobs.start(lane, title, when_listed)
+        return self.done()
+
+    def tend(self) -> None:
+        """Start what is due."""
+        training, picking = self.bench.training, self.bench.picking
+        self.jobs.start_if_idle(
+            "pick", "Picking", training.pick_rest, lambda: not training.paused and picking.waiting()
+        )
+        if sitting := self.bench.sorting.current:
+            self.jobs.start_if_idle(
+                "search", "Feature search", sitting.mapping.search, sitting.mapping.has_work
+            )
+
+    def stop_watching(self) -> None:
+        """Look at the folder no more."""
+        self._closing.set()
+        self._watcher.join()
+
+    def close(self) -> None:
+        """Stop all work, and close the project."""
+        self.stop_watching()
+        self.jobs.close()
+        self.bench.close()
+
+    def _watch(self) -> None:
+        cost, looked = 0.0, 0.0
+        while not self._closing.wait(max(WATCH_SECONDS, _BUSY_REST * cost)):
+            try:
+                if self.bench.library.is_stirring() or time.monotonic() > looked + _QUIET_REST * cost:
+                    began = time.thread_time()
+                    self.bench.library.refresh()
+                    cost, looked = time.thread_time() - began, time.monotonic()
+                self.tend()
+            except (PicksortError, OSError) as error:
+                _log.warning("New images could not be added: %s", error)
+
+
+async def _desk(request: Request) -> Desk:
+    return request.app.state.desk
+
+
+AtDesk = Annotated[Desk, Depends(_desk)]

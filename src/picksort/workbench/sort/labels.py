@@ -1,0 +1,94 @@
+"""A project's classes and labels. A label belongs to an image and a place, not to one run of the picker."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from picksort.core.errors import PicksortError
+from picksort.workbench.pick.marks import place_key
+from picksort.workbench.store.facts import Changes, Facts, setting
+
+Source = Literal["images", "picks", "windows"]
+Spot = tuple[int, str]
+"""An image's number, and the key of an object in it."""
+
+LONGEST_NAME = 120
+
+
+def spot(source: Source, image: int, x: float | None, y: float | None) -> Spot:
+    """Where an object's label is kept. Each kind of object has labels of its own."""
+    return image, f"{source}:{'' if x is None or y is None else place_key(x, y)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """What the user said of one object."""
+
+    name: str
+    """Empty for an audit object that has no answer yet."""
+    audit: bool = False
+
+
+class Labels:
+    """Each method that changes anything is one step of the history."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    @property
+    def names(self) -> list[str]:
+        """The classes, in the order of their number keys."""
+        return self._facts.setting("classes", [])
+
+    def of(self, source: Source | None = None) -> dict[Spot, Given]:
+        """The labels of one kind of object, or of all."""
+        facts = self._facts.of_kind("label")
+        return {place: Given(*value) for place, value in facts.items() if place[1].startswith(source or "")}
+
+    def write(
+        self, title: str, labels: Mapping[Spot, Given | None], names: Iterable[str] | None = None
+    ) -> None:
+        """Set or remove labels. Classes that they name are added to ``names``, by default the present ones."""
+        with self._facts.lock:
+            used = (given.name for given in labels.values() if given and given.name)
+            listed = list(dict.fromkeys([*(self.names if names is None else names), *used]))
+            changes: Changes = {
+                ("label", *place): given and [given.name, given.audit] for place, given in labels.items()
+            }
+            self._facts.act(title, {**changes, setting("classes"): listed or None})
+
+    def add(self, name: str) -> None:
+        """Add a class with no labels."""
+        with self._facts.lock:
+            self.write("Add a class", {}, [*self.names, checked(name)])
+
+    def rename(self, old: str, new: str) -> None:
+        """Rename a class. If the new name is that of another class, the two are merged."""
+        new = checked(new)
+        with self._facts.lock:
+            names, members = self.names, self._members(old)
+            merging = new in names and new != old
+            names = [new if name == old else name for name in names if not (merging and name == old)]
+            labels = {place: Given(new, given.audit) for place, given in members.items()}
+            self.write("Merge classes" if merging else "Rename a class", labels, names)
+
+    def delete(self, name: str) -> None:
+        """Delete a class and its labels. Its audit objects stay in the sample, to be answered again."""
+        with self._facts.lock:
+            labels = {
+                place: Given("", True) if given.audit else None
+                for place, given in self._members(name).items()
+            }
+            self.write("Delete a class", labels, [other for other in self.names if other != name])
+
+    def _members(self, name: str) -> dict[Spot, Given]:
+        if name not in self.names:
+            raise PicksortError(f"There is no class '{name}' any more.")
+        return {place: given for place, given in self.of().items() if given.name == name}
+
+
+def checked(name: str) -> str:
+    """A class name without the spaces around it, which a saved table would not keep."""
+    if not 0 < len(name := name.strip()) <= LONGEST_NAME:
+        raise PicksortError(f"A class needs a name of 1 to {LONGEST_NAME} characters.")
+    return name

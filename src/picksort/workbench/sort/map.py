@@ -1,0 +1,137 @@
+"""The map of a sitting, and the genetic search that can rearrange it."""
+
+import threading
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
+from picksort.sorting.methods.search import FeatureSearch
+from picksort.sorting.methods.som import Layout
+
+if TYPE_CHECKING:
+    from picksort.workbench.sort.classifier import Sitting
+
+_REMEMBERED = 16
+
+
+class Mapping:
+    """Layouts are numbered, so that a lasso means what was on the screen even if the map has moved on."""
+
+    def __init__(self, sitting: "Sitting") -> None:
+        self._sitting, self._collection = sitting, sitting.collection
+        self.searching = False
+        """Whether the user wants the search. While that is so, new labels restart it."""
+        self.columns: np.ndarray | None = None
+        """The features that arrange the map, or None for all."""
+        self.revision = 0
+        """Rises whenever ``columns`` change."""
+        self._search: FeatureSearch | None = None
+        self._searched: bytes | None = None
+        self._layouts: dict[int, Layout] = {}
+        self._key: Hashable = None
+        self._lock = threading.Lock()
+
+    def view(self, number: int) -> dict[str, Any]:
+        """Each node's size, the object that stands for it, and its objects by label and by prediction."""
+        layout, taught = self._remembered(number), self._sitting.taught()
+        labels, audit, count = taught.labelling.classes, taught.labelling.audit, len(taught.labelling.names)
+        open_to_view = np.flatnonzero(~audit)  # The audit is blind, so its objects are never shown.
+        seen = Layout(layout.grid, layout.nodes[open_to_view], layout.distances[open_to_view])
+        chosen = (
+            seen.representatives(labels[open_to_view])
+            if len(open_to_view)
+            else np.full(len(layout.sizes), -1)
+        )
+        return {
+            "layout": number,
+            "grid": layout.grid,
+            "shown": np.append(open_to_view, -1)[chosen].tolist(),
+            "labelled": seen.tally(labels[open_to_view], count).tolist(),
+            "predicted": seen.tally(taught.classes[open_to_view], count).tolist(),
+        }
+
+    def arrange(self) -> int:
+        """The number of a layout that follows the present labels and features."""
+        with self._lock:
+            columns, taught = self.columns, self._sitting.taught()
+            key = (
+                (taught.trained and taught.labelling.classes.tobytes()) if columns is None else tuple(columns)
+            )
+            number = max(self._layouts, default=0)
+            if not number or key != self._key:
+                layout = self._collection.map(trained=taught.trained, columns=columns)
+                self._layouts[number + 1] = turned_like(layout, self._layouts[number]) if number else layout
+                self._layouts.pop(number - _REMEMBERED, None)
+                self._key, number = key, number + 1
+            return number
+
+    def inside(self, number: int, nodes: Sequence[int]) -> np.ndarray:
+        """The objects of some nodes of a layout, taking turns by node, so that any first part covers them all."""
+        layout = self._remembered(number)
+        found = np.flatnonzero(np.isin(layout.nodes, nodes) & ~self._sitting.labelling().audit)
+        found = found[np.lexsort((layout.distances[found], layout.nodes[found]))]
+        turn = np.arange(len(found)) - np.searchsorted(layout.nodes[found], layout.nodes[found])
+        return found[np.argsort(turn, kind="stable")]
+
+    def use_all_features(self) -> None:
+        """Stop searching, and go back to the map of all features."""
+        self.searching, self.columns, self._searched = False, None, None
+        self.revision += 1
+
+    def has_work(self) -> bool:
+        """Whether the search is wanted, and has not settled on the present labels."""
+        if not self.searching or not len((labelling := self._sitting.labelling()).learnt):
+            return False
+        return (
+            self._search is None or not self._search.finished or self._searched != labelling.classes.tobytes()
+        )
+
+    def search(self, progress: Progress = silent) -> None:
+        """Run generations until the fitness stalls, starting again whenever the labels change."""
+        try:
+            while self.has_work():
+                # Waiting here gives new predictions the processor.
+                labelling = self._sitting.taught().labelling
+                if not len(labelling.learnt):
+                    return
+                if self._search is None or self._searched != labelling.classes.tobytes():
+                    self._search = self._collection.search(labelling, self._search)
+                    self._searched = labelling.classes.tobytes()
+                if self._search.step() and self.searching:
+                    self.columns = self._collection.chosen(self._search)
+                    self.revision += 1
+                progress("Searching", len(self._search.history), self._search.settings.most_generations)
+        except BaseException:
+            self.searching = False
+            raise
+
+    def search_figures(self) -> dict[str, Any]:
+        """Whether the search is on, its best fitness after each generation, and the features that it chose."""
+        columns, names = self.columns, self._collection.store.columns
+        return {
+            "on": self.searching,
+            "revision": self.revision,
+            "fitness": list(self._search.history) if self._search and columns is not None else [],
+            "features": [] if columns is None else [names[index] for index in columns],
+        }
+
+    def _remembered(self, number: int) -> Layout:
+        if (layout := self._layouts.get(number)) is None:
+            raise PicksortError("The map has changed since. Draw the lasso again.")
+        return layout
+
+
+def turned_like(layout: Layout, earlier: Layout) -> Layout:
+    """A square layout, turned or mirrored so that its objects move least from an earlier one."""
+    side = layout.grid[0]
+    grid = np.arange(side * side).reshape(side, side)
+    before = np.divmod(earlier.nodes, side)
+    options = [np.rot90(start, turns).ravel()[layout.nodes] for start in (grid, grid.T) for turns in range(4)]
+    return replace(
+        layout,
+        nodes=min(options, key=lambda nodes: np.abs(np.subtract(np.divmod(nodes, side), before)).sum()),
+    )

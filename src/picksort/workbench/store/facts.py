@@ -1,0 +1,115 @@
+"""All that the user has said, as small facts, with a history that undoes and redoes any action."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from sqlite3 import Connection
+from typing import Any, Literal
+
+from picksort.core.errors import PicksortError
+from picksort.workbench.store.database import Database
+
+Kind = Literal["setting", "mark", "stroke", "complete", "taught", "label", "excluded", "verdict"]
+Key = tuple[Kind, int, str]
+"""A fact's kind, the number of its image (0 for the whole project), and its name or place there."""
+Changes = Mapping[Key, Any]
+"""New values, which must be JSON. None removes a fact."""
+
+MOST_STEPS = 1000
+
+
+def setting(name: str) -> Key:
+    """The key of a fact about the whole project."""
+    return "setting", 0, name
+
+
+class Facts:
+    """Facts change only through ``act``, ``undo`` and ``redo``, each of which is on disk when it returns."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self.lock = database, database.lock
+        self.revisions: Counter[str] = Counter()
+        """How often each kind has changed since opening."""
+        self.image_revisions: Counter[int] = Counter()
+        """The same for the facts of each image."""
+
+    def of_kind(self, kind: Kind) -> dict[tuple[int, str], Any]:
+        """Values by image and key."""
+        rows = self._database.read("SELECT image, key, value FROM facts WHERE kind = ?", kind)
+        values = json.loads(f"[{','.join(row[2] for row in rows)}]")
+        return {row[:2]: value for row, value in zip(rows, values, strict=True)}
+
+    def on_image(self, kind: Kind, image: int) -> dict[str, Any]:
+        """Values by key, in the order of their keys."""
+        query = "SELECT key, value FROM facts WHERE kind = ? AND image = ? ORDER BY key"
+        return {key: json.loads(value) for key, value in self._database.read(query, kind, image)}
+
+    def images(self, kind: Kind) -> set[int]:
+        """The images that have facts of a kind."""
+        return {
+            image for (image,) in self._database.read("SELECT DISTINCT image FROM facts WHERE kind = ?", kind)
+        }
+
+    def setting(self, name: str, otherwise: Any = None) -> Any:
+        """A fact about the whole project."""
+        value = self._stored(setting(name))
+        return otherwise if value is None else json.loads(value)
+
+    def act(self, title: str, changes: Changes) -> None:
+        """Make the changes as one step of the history. If nothing changes, there is no step."""
+        with self.lock:
+            wanted = {
+                key: None if new is None else json.dumps(new, allow_nan=False) for key, new in changes.items()
+            }
+            steps = [(key, old, new) for key, new in wanted.items() if (old := self._stored(key)) != new]
+            if not steps:
+                return
+            with self._database.writing() as connection:
+                self._write(connection, {key: new for key, _, new in steps})
+                connection.execute("DELETE FROM history WHERE undone")
+                added = connection.execute(
+                    "INSERT INTO history VALUES (NULL, 0, ?, ?)", (title, json.dumps(steps))
+                )
+                connection.execute("DELETE FROM history WHERE id <= ? - ?", (added.lastrowid, MOST_STEPS))
+
+    def next_steps(self) -> dict[str, str | None]:
+        """The titles of the actions that ``undo`` and ``redo`` would take back and repeat."""
+        undo, redo = self._next("title", undone=False), self._next("title", undone=True)
+        return {"undo": undo[0] if undo else None, "redo": redo[0] if redo else None}
+
+    def undo(self) -> str:
+        """Take back the last action, and give its title."""
+        return self._travel(forward=False)
+
+    def redo(self) -> str:
+        """Repeat the action last taken back, and give its title."""
+        return self._travel(forward=True)
+
+    def _travel(self, forward: bool) -> str:
+        with self._database.writing() as connection:
+            if not (found := self._next("id, title, changes", undone=forward)):
+                raise PicksortError(f"There is nothing to {'redo' if forward else 'undo'}.")
+            number, title, steps = found
+            self._write(
+                connection, {tuple(key): new if forward else old for key, old, new in json.loads(steps)}
+            )
+            connection.execute("UPDATE history SET undone = ? WHERE id = ?", (not forward, number))
+        return title
+
+    def _next(self, columns: str, undone: bool) -> tuple[Any, ...] | None:
+        query = (
+            f"SELECT {columns} FROM history WHERE undone = ? ORDER BY id {'' if undone else 'DESC'} LIMIT 1"
+        )
+        return next(iter(self._database.read(query, undone)), None)
+
+    def _stored(self, key: Key) -> str | None:
+        rows = self._database.read("SELECT value FROM facts WHERE kind = ? AND image = ? AND key = ?", *key)
+        return rows[0][0] if rows else None
+
+    def _write(self, connection: Connection, values: Mapping[Any, str | None]) -> None:
+        gone = [key for key, value in values.items() if value is None]
+        connection.executemany("DELETE FROM facts WHERE kind = ? AND image = ? AND key = ?", gone)
+        given = [(*key, value) for key, value in values.items() if value is not None]
+        connection.executemany("REPLACE INTO facts VALUES (?, ?, ?, ?)", given)
+        self.revisions.update({key[0] for key in values})
+        self.image_revisions.update({key[1] for key in values})

@@ -1,1 +1,0 @@
-"""One function for each thing a user does: read, compute, write."""

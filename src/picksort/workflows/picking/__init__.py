@@ -1,1 +1,0 @@
-"""Picking: learning a model, applying it, and scoring the result."""

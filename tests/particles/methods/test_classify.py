@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+from sklearn.metrics import adjusted_rand_score
+
+from picksort.core.errors import PicksortError
+from picksort.particles.methods import classify as module
+from picksort.particles.methods.classify import ClassSettings, classify
+from picksort.particles.methods.ctf import Ctf, phase_flip
+from picksort.particles.methods.quality import GOOD, clear_junk, worth_keeping
+from picksort.particles.methods.stack import Stack
+from picksort.simulate.particles import Specimen, simulate_particles
+from picksort.simulate.shapes import make_shape
+
+VIEWS = Specimen(box=48, diameter=36, pixel_size=5, snr=0.8, views=3)
+
+
+def stack_of(simulated):
+    return Stack.of(simulated.images, 5, simulated.ctfs)
+
+
+def views_of(simulated):
+    return np.unique(simulated.rotations[:, 2].round(4), axis=0, return_inverse=True)[1].ravel()
+
+
+@pytest.mark.parametrize(
+    ("method", "box", "sample"), [("likelihood", 48, 400), ("likelihood", 61, 200), ("msa", 47, 250)]
+)
+def test_views_angles_and_shifts_are_recovered(method, box, sample, monkeypatch):
+    monkeypatch.setattr(module, "_SAMPLE", sample)
+    monkeypatch.setattr(module, "_SAMPLE_PER_CLASS", 1)
+    simulated = simulate_particles(replace(VIEWS, box=box), 400)
+    found, views = classify(stack_of(simulated), ClassSettings(3, 40, method)), views_of(simulated)
+    assert adjusted_rand_score(views, found.labels) > 0.9
+    assert np.median(np.hypot(*(found.offsets_yx - simulated.offsets_yx).T)) < 1.2  # From 2.4.
+    # RELION's psi turns the image the other way from a right-handed rotation about z.
+    turns = np.arctan2(simulated.rotations[:, 1, 2], simulated.rotations[:, 0, 2]) + np.radians(found.psi_deg)
+    assert min(abs(np.exp(1j * turns[views == view]).mean()) for view in range(3)) > 0.85
+
+
+def test_the_ctf_is_undone_flipped_or_not():
+    far = replace(VIEWS, shape="barrel", views=1, defocus=(40000, 80000))
+    simulated = simulate_particles(far, 200)
+    plain = classify(stack_of(simulated), ClassSettings(1, 42))
+    images = [
+        phase_flip(torch.from_numpy(image), Ctf(*ctf.tolist()), 5)
+        for image, ctf in zip(simulated.images, simulated.ctfs, strict=True)
+    ]
+    stack = replace(Stack.of(np.array(images), 5, simulated.ctfs), flipped=np.ones(200, bool))
+    flipped = classify(stack, ClassSettings(1, 42))
+    assert np.corrcoef(plain.averages.ravel(), flipped.averages.ravel())[0, 1] > 0.99
+    # Turned back and added up, the noise-free projections are what the average should show.
+    offsets, turns = (
+        simulated.offsets_yx - plain.offsets_yx,
+        Rotation.from_euler("z", plain.psi_deg[:, None], True),
+    )
+    poses = zip(
+        turns.as_matrix() @ simulated.rotations,
+        turns.apply(np.c_[offsets[:, ::-1], np.zeros(200)]),
+        strict=True,
+    )
+    truth = sum(make_shape("barrel").project(rotation, 36, 48, offset[1::-1]) for rotation, offset in poses)
+    assert np.corrcoef(plain.averages.ravel(), truth.ravel())[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("shape", "defocus", "sign"), [("barrel", (1e4, 3e4), 1), ("asymmetric", None, -1)])
+def test_planted_junk_is_dropped(shape, defocus, sign):
+    simulated = simulate_particles(
+        replace(VIEWS, shape=shape, defocus=defocus, views=None, snr=0.3, junk=0.3), 700
+    )
+    found = classify(Stack.of(sign * simulated.images, 5, simulated.ctfs), ClassSettings(12, 40))
+    real, quality = simulated.kinds == "particle", found.quality[found.labels]
+    kept = worth_keeping(quality, found.fits)
+    assert real[kept].mean() > 0.9 and kept[real].mean() > 0.8
+    assert real[clear_junk(quality, found.fits)].mean() < 0.12
+
+
+def test_a_clean_set_is_kept():
+    found = classify(
+        stack_of(simulate_particles(replace(VIEWS, views=None, snr=0.3), 400)), ClassSettings(6, 40)
+    )
+    assert worth_keeping(found.quality[found.labels], found.fits).mean() > 0.95
+
+
+def test_pure_noise_has_no_resolution_and_is_not_kept():
+    found = classify(Stack.of(np.random.default_rng(0).normal(size=(500, 40, 40))), ClassSettings(5, 34))
+    assert np.median(found.resolution_px) >= 20 and np.median(found.quality) < GOOD
+
+
+@pytest.mark.parametrize("method", ["likelihood", "msa"])
+@pytest.mark.parametrize(("particles", "count"), [(1, 1), (5, 5), (20, 3)])
+def test_tiny_and_degenerate_sets(method, particles, count):
+    images = np.repeat(simulate_particles(Specimen(box=16, diameter=11), 1).images, particles, axis=0)
+    images[1:2] = 0
+    found = classify(Stack.of(images), ClassSettings(count, 13, method))
+    assert found.sizes.tolist() == np.bincount(found.labels, minlength=count).tolist()
+    assert all(np.isfinite(values).all() for values in vars(found).values())
+
+
+@pytest.mark.parametrize(
+    ("value", "diameter", "message"), [(np.nan, 14, "Particle 3 has"), (0, 14, "blank"), (1, 40, "box of 16")]
+)
+def test_unusable_stacks(value, diameter, message):
+    images = np.zeros((6, 16, 16))
+    images[2, 8, 8] = value
+    with pytest.raises(PicksortError, match=message):
+        classify(Stack.of(images), ClassSettings(2, diameter))

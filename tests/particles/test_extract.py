@@ -1,0 +1,107 @@
+import shutil
+
+import mrcfile
+import numpy as np
+import pandas as pd
+import pytest
+
+from picksort.core.errors import PicksortError
+from picksort.io.images import write_mrc
+from picksort.io.particles import read_particles
+from picksort.io.picks import read_picks
+from picksort.particles.ctf_lookup import CtfLimits
+from picksort.particles.extract import extract
+from picksort.simulate.micrographs import Scene, simulate_micrograph
+
+
+def test_pixel_size_and_places_are_recorded(project, extracted):
+    particles = read_particles(extracted)
+    assert particles.numbers(["rlnImagePixelSize"]).iloc[0, 0] == pytest.approx(3.5 * 56 / 40)
+    assert mrcfile.validate(extracted.parent / "stacks/000.mrcs")
+    with mrcfile.open(extracted.parent / "stacks/000.mrcs") as stack:
+        assert stack.voxel_size.x == pytest.approx(4.9) and stack.is_image_stack()
+    pd.testing.assert_frame_equal(
+        read_picks(extracted)[["image", "x", "y"]], project.picks, check_dtype=False
+    )
+
+
+@pytest.mark.parametrize("stain", [False, True])
+@pytest.mark.parametrize("shape", ["asymmetric", "icosahedral"])
+def test_particles_come_out_bright(images_of, tmp_path, stain, shape):
+    micrograph = simulate_micrograph(Scene(size=(400, 500), shape=shape, stain=stain))
+    picks = pd.DataFrame(micrograph.centres_xy, columns=["x", "y"]).assign(image="a")
+    result = extract(picks, "300A", tmp_path, images={"a": micrograph.pixels}, pixel_size=5)
+    assert (result.inverted, result.box) == (not stain, 60)
+    assert images_of(result.path)[:, 18:42, 18:42].mean() > 0.05
+
+
+def test_equal_file_names_keep_their_own_particles(project, images_of, tmp_path):
+    tables = []
+    for day, (source, count) in enumerate(zip(project.ctfs["image"], (3, 5), strict=False)):
+        (tmp_path / f"day {day}").mkdir()
+        tables.append(project.picks[project.picks["image"] == source].head(count))
+        shutil.copy(source, tmp_path / f"day {day}/a b@.mrc")
+    picks = pd.concat(
+        table.assign(image=str(tmp_path / f"day {day}/a b@.mrc")) for day, table in enumerate(tables)
+    )
+    ours, expected = (
+        extract(table, 47, tmp_path / name).path for name, table in (("a", picks), ("b", pd.concat(tables)))
+    )
+    assert images_of(ours).shape == (8, 48, 48)
+    np.testing.assert_array_equal(images_of(ours), images_of(expected))
+
+
+def test_junk_strays_and_bad_images_are_left_out(project, tmp_path):
+    write_mrc(np.full((500, 721), 7.0), tmp_path / "blank.mrc", 3.5)
+    picks = project.picks.head(10).assign(label=["junk", "Junk", *[""] * 8])
+    picks.loc[2, "x"] = 900
+    picks.loc[[3, 4], "image"] = [str(tmp_path / "blank.mrc"), "gone.mrc"]
+    result = extract(picks, 48, tmp_path / "out")
+    assert (result.particles, result.outside) == (5, 1)
+    assert [item.reason for item in result.skipped] == ["it is blank", "there is no such file"]
+
+
+def test_limits_on_the_ctf(project, tmp_path):
+    ctfs = project.ctfs.assign(fit_resolution=[7, 9, 7], defocus_u=[1e4, 2e4, 3e4], defocus_v=[1e4, 2e4, 3e4])
+    result = extract(
+        project.picks, 48, tmp_path, ctf=ctfs, limits=CtfLimits(max_defocus=25000, max_fit_resolution=8)
+    )
+    assert result.left_out == ctfs["image"][1:].tolist() and result.images == 1 and not result.skipped
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"phase_flip": True}, "Give --ctf"),
+        ({"rescale": 33}, "even"),
+        ({"rescale": 128}, "cannot give"),
+        ({"box": 4000}, "smaller than the box"),
+        ({"ctf": pd.DataFrame({"image": ["000"], "defocus_u": 1e4})}, "no column defocus_v"),
+        (
+            {"ctf": pd.DataFrame({"image": ["000"], "defocus_u": 1e4, "defocus_v": 1e4, "defocus_angle": 0})},
+            "--voltage",
+        ),
+    ],
+)
+def test_bad_requests_write_nothing(project, tmp_path, options, message):
+    with pytest.raises(PicksortError, match=message):
+        extract(project.picks, **{"box": 48, "out": tmp_path / "out"} | options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unknown_pixel_size_is_asked_for(tmp_path):
+    picks = pd.DataFrame({"image": ["0"], "x": 30, "y": 30})
+    with pytest.raises(PicksortError, match="--pixel-size"):
+        extract(picks, 16, tmp_path, images=np.eye(64))
+
+
+def test_pixel_sizes_that_disagree_are_not_guessed_between(project, tmp_path):
+    unbinned = project.ctfs.assign(pixel_size=1.75)
+    with pytest.raises(PicksortError, match=r"3.5 Å, but its CTF was fitted at 1.75"):
+        extract(project.picks, 48, tmp_path, ctf=unbinned)
+    assert extract(project.picks, 48, tmp_path, ctf=unbinned, pixel_size=3.5).pixel_size == 3.5
+    picks, arrays = project.picks.head(3).assign(image="000"), {"000": mrcfile.read(project.ctfs["image"][0])}
+    assert (
+        extract(picks, 48, tmp_path, images=arrays, ctf=unbinned.head(1).assign(image="000")).pixel_size
+        == 1.75
+    )

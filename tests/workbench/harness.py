@@ -1,0 +1,129 @@
+"""Folders of simulated images, and a client that talks to a workbench in this process."""
+
+import base64
+import contextlib
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from starlette.testclient import TestClient
+
+from picksort.io.images import write_mrc
+from picksort.simulate.cells import simulate_cells
+from picksort.simulate.micrographs import Scene, simulate_micrograph
+from picksort.workbench.project import Workbench
+from picksort.workbench.server.app import create_app
+from picksort.workbench.server.session import Desk
+from picksort.workbench.store.store import open_store
+
+TOKEN = "secret"
+SCENE = Scene(size=(520, 701), shape="barrel", diameter=32, coverage=0.25, snr=0.6, contaminants=0.15)
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def write_micrographs(folder, count=3):
+    """Gives each file's true centres."""
+    folder.mkdir(exist_ok=True)
+    truth = {}
+    for seed in range(count):
+        micrograph = simulate_micrograph(SCENE, seed)
+        write_mrc(micrograph.pixels, folder / f"m{seed}.mrc", SCENE.pixel_size)
+        truth[f"m{seed}.mrc"] = micrograph.centres_xy.round(2)
+    return truth
+
+
+def write_cells(folder, count=90):
+    """Cells of three classes. Gives each file's class."""
+    folder.mkdir(exist_ok=True)
+    images, labels = simulate_cells(count, shares=(0.4, 0, 0.3, 0, 0.3))
+    for index, pixels in enumerate(images):
+        Image.fromarray(pixels.transpose(1, 2, 0)).save(folder / f"c{index:03}.png")
+    return {f"c{index:03}.png": str(label) for index, label in enumerate(labels)}
+
+
+def picks_csv(places, **columns):
+    tables = [pd.DataFrame(xy, columns=["x", "y"]).assign(image=name) for name, xy in places.items()]
+    return pd.concat(tables).assign(**columns).to_csv(index=False)
+
+
+def found_share(xy, truth):
+    """The share of ``truth`` that has one of the places close by."""
+    return (np.linalg.norm(np.asarray(xy)[:, None] - truth, axis=2).min(axis=0) < SCENE.diameter / 3).mean()
+
+
+def repeat(exported, folder, cli):
+    """Run an export's commands in this process, from its folder. They write to ``again/``."""
+    for line in (exported / "repeat.sh").read_text().splitlines():
+        if line.startswith("picksort"):
+            with contextlib.chdir(exported):
+                finished = cli(
+                    *shlex.split(line.replace("$IMAGES", str(folder)).replace("$OUT", "again"))[1:]
+                )
+            assert finished.status == 0, finished.err
+    return exported / "again"
+
+
+class Client:
+    """``get`` and ``post`` give the JSON of an answer that must be good; ``refused`` the message of a bad one."""
+
+    def __init__(self, folder, project=None):
+        self.desk = Desk(Workbench(folder, open_store(folder, project)))
+        self.app = create_app(self.desk, TOKEN)
+        self.http = TestClient(self.app, f"http://127.0.0.1:8765/{TOKEN}/api/")
+        self.is_open = True
+
+    def close(self):
+        if self.is_open:
+            self.is_open = False
+            self.http.close()
+            self.desk.close()
+
+    def get(self, path, **query):
+        answer = self.http.get(path, params=query)
+        assert answer.status_code == 200, answer.text
+        return answer.json() if "json" in answer.headers["content-type"] else answer.content
+
+    def post(self, path, **body):
+        answer = self.http.post(path, json=body)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def refused(self, path, method="POST", **body):
+        answer = self.http.request(method, path, **{"json" if method == "POST" else "params": body})
+        assert answer.status_code in (400, 507)
+        return answer.json()["error"]
+
+    def wait(self, lane, status="done"):
+        """The job of a lane, once it has ended as expected."""
+        job = self.desk.jobs.latest[lane]
+        assert job.ended.wait(600)
+        assert job.status == status, job.error
+        return job
+
+    def run(self, path, lane, **body):
+        self.post(path, **body)
+        return self.wait(lane)
+
+    def upload(self, kind, content, name="table.csv", send="post"):
+        data = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
+        return getattr(self, send)(f"import/{kind}", files=[{"name": name, "content": data}])
+
+    def export(self):
+        return Path(self.run("exports", "export").result["folder"])
+
+    def look(self):
+        """Let the server see what has changed in the folder."""
+        self.desk.bench.library.refresh()
+        self.desk.bench.library.refresh()
+        self.desk.tend()
+
+    @property
+    def ids(self):
+        return {name: number for number, name, _ in self.get("images")["images"]}
+
+    def measure(self, source="images", **more):
+        """Gives the start of the paths of the objects."""
+        self.run("sort/measure", "sort", source=source, features="classic", **more)
+        return f"sort/{self.get('state')['edition']}"

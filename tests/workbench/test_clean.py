@@ -1,0 +1,97 @@
+import io
+from zipfile import ZipFile
+
+import mrcfile
+import numpy as np
+import pandas as pd
+import pytest
+import starfile
+
+from tests.workbench.harness import found_share, picks_csv, repeat
+
+
+@pytest.fixture
+def client(connect, folder, truth):
+    client = connect(folder)
+    client.post("pick/diameter", diameter=32)
+    client.upload("picks", picks_csv(truth))
+    return client
+
+
+def classify(client):
+    client.run("clean/classify", "clean", count=4, size=32)
+    found = client.get("clean/classes")
+    client.post(f"clean/rounds/{found['run']}/verdict", classes=[1, 2, 3], keep=True)
+    client.post(f"clean/rounds/{found['run']}/verdict", classes=[4], keep=False)
+    return f"clean/rounds/{found['run']}", [own["particles"] for own in found["classes"]]
+
+
+def test_the_optics_are_never_guessed_and_a_bad_file_spoils_no_other_fit(client, folder):
+    client.post("clean/ctf/fit")
+    assert "voltage" in client.wait("clean", "failed").error
+    (folder / "bad.mrc").write_bytes(b"nonsense")
+    client.look()
+    client.post("clean/optics", voltage_kv=300)
+    client.post("clean/optics", cs_mm=2.7)
+    client.run("clean/ctf/fit", "clean")
+    fits = client.get("clean/ctf")["fits"]
+    assert fits.pop(str(client.ids["bad.mrc"]))["status"].startswith("failed")
+    assert [15000 < fit["defocus_u"] < 25000 for fit in fits.values()] == [True] * 3
+    assert client.get("clean/ctf/1").startswith(b"\x89PNG")
+    client.post("clean/optics", voltage_kv=200)
+    assert client.get("clean/ctf")["waiting"] == 4
+
+
+def test_the_kept_particles_are_exported_whole_and_the_commands_run(client, truth, folder, cli, monkeypatch):
+    client.post("clean/optics", voltage_kv=300, cs_mm=2.7)
+    client.run("clean/ctf/fit", "clean")
+    client.post("clean/ctf/exclude", images=[2], excluded=True)
+    base, sizes = classify(client)
+    assert sum(sizes) == len(truth["m0.mrc"]) + len(truth["m2.mrc"])
+    assert len(client.get(f"{base}/members/4")) == sizes[3]
+    exported = client.export()
+    monkeypatch.chdir(exported)
+    particles = starfile.read("particles.star")["particles"]
+    assert (len(particles), set(particles["rlnClassNumber"])) == (sum(sizes[:3]), {1, 2, 3})
+    assert particles["rlnDefocusU"].nunique() == 2
+    stack = particles["rlnImageName"][0].partition("@")[2]
+    assert mrcfile.read(stack).shape[1:] == (32, 32)
+    assert (exported / particles["rlnMicrographName"][0]).resolve() == folder / "m0.mrc"
+    assert (
+        f"{exported.name}/{stack}" in ZipFile(io.BytesIO(client.get(f"exports/{exported.name}"))).namelist()
+    )
+    assert len(starfile.read(repeat(exported, folder, cli) / "kept.star")["particles"]) > 100
+    assert list(client.ids) == list(truth)
+
+
+def test_another_round_takes_the_kept_and_the_decision_retrains_the_picker(client, truth):
+    client.upload("examples", picks_csv({"m0.mrc": truth["m0.mrc"][:5]}))
+    client.run("pick/train", "pick", method="correlation")
+    _, sizes = classify(client)
+    client.run("clean/again", "clean", count=2)
+    second = client.get("clean/classes")
+    assert sum(own["particles"] for own in second["classes"]) == sum(sizes[:3])
+    client.post(f"clean/rounds/{second['run']}/verdict", classes=[1, 2], keep=False)
+    client.post("clean/retrain")
+    assert "No class is kept" in client.wait("pick", "failed").error
+    client.post(f"clean/rounds/{second['run']}/verdict", classes=[1, 2], keep=True)
+    client.run("clean/retrain", "pick")
+    assert client.get("pick")["taught"] == {"example": sum(sizes[:3]), "junk": sizes[3]}
+    assert client.get("clean/classes")["behind"]
+    picks = np.array(client.get("pick/images/3")["picks"]).T
+    assert found_share(picks[: len(truth["m2.mrc"]), :2], truth["m2.mrc"]) > 0.8
+    client.post("undo")
+    assert client.get("pick")["taught"] == {}
+
+
+def test_imported_ctfs_reach_the_particles(client, truth):
+    table = pd.DataFrame(
+        {"image": ["m0", "m2"], "defocus_u": [21000, 19000], "defocus_v": 18000, "defocus_angle": 5}
+    )
+    client.upload("ctf", table.to_csv(index=False))
+    client.post("clean/optics", voltage_kv=300, cs_mm=2.7)
+    classify(client)
+    assert set(starfile.read(client.export() / "particles.star")["particles"]["rlnDefocusU"]) == {
+        21000,
+        19000,
+    }
