@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import starfile
 
-from tests.web.harness import Client
+from tests.workbench.harness import Client
 
 RELEASE = Path(__file__).parent / "0.1.0"
 
