@@ -15,7 +15,7 @@ from picksort.simulate.cells import simulate_cells
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 from picksort.workbench.project import Workbench
 from picksort.workbench.server.app import create_app
-from picksort.workbench.server.session import Desk
+from picksort.workbench.server.session import Session
 from picksort.workbench.store.store import open_store
 
 TOKEN = "secret"
@@ -69,8 +69,8 @@ class Client:
     """``get`` and ``post`` give the JSON of an answer that must be good; ``refused`` the message of a bad one."""
 
     def __init__(self, folder, project=None):
-        self.desk = Desk(Workbench(folder, open_store(folder, project)))
-        self.app = create_app(self.desk, TOKEN)
+        self.session = Session(Workbench(folder, open_store(folder, project)))
+        self.app = create_app(self.session, TOKEN)
         self.http = TestClient(self.app, f"http://127.0.0.1:8765/{TOKEN}/api/")
         self.is_open = True
 
@@ -78,7 +78,7 @@ class Client:
         if self.is_open:
             self.is_open = False
             self.http.close()
-            self.desk.close()
+            self.session.close()
 
     def get(self, path, **query):
         answer = self.http.get(path, params=query)
@@ -95,16 +95,16 @@ class Client:
         assert answer.status_code in (400, 507)
         return answer.json()["error"]
 
-    def wait(self, lane, status="done"):
-        """The job of a lane, once it has ended as expected."""
-        job = self.desk.jobs.latest[lane]
+    def wait(self, kind, status="done"):
+        """The job of a kind, once it has ended as expected."""
+        job = self.session.jobs.latest[kind]
         assert job.ended.wait(600)
         assert job.status == status, job.error
         return job
 
-    def run(self, path, lane, **body):
+    def run(self, path, kind, **body):
         self.post(path, **body)
-        return self.wait(lane)
+        return self.wait(kind)
 
     def upload(self, kind, content, name="table.csv", send="post"):
         data = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
@@ -115,9 +115,9 @@ class Client:
 
     def look(self):
         """Let the server see what has changed in the folder."""
-        self.desk.bench.library.refresh()
-        self.desk.bench.library.refresh()
-        self.desk.tend()
+        self.session.bench.library.refresh()
+        self.session.bench.library.refresh()
+        self.session.tend()
 
     @property
     def ids(self):

@@ -17,15 +17,15 @@ def marks(client):
 def test_an_empty_folder_opens_and_a_file_counts_once_it_stops_growing(connect, folder):
     folder.mkdir()
     client = connect(folder)
-    client.desk.stop_watching()
+    client.session.stop_watching()
     assert client.ids == {}
     os.utime(folder, ns=(0, 0))  # A file system's clock may not tick between the steps of a test.
     client.look()
-    assert not client.desk.bench.library.is_stirring()
+    assert not client.session.bench.library.is_stirring()
     for size in (10, 2000):
         (folder / "a.mrc").write_bytes(bytes(size))
-        assert client.desk.bench.library.is_stirring()
-        client.desk.bench.library.refresh()
+        assert client.session.bench.library.is_stirring()
+        client.session.bench.library.refresh()
         assert client.ids == {}
     write_mrc(np.random.default_rng(0).normal(size=(33, 47)), folder / "a.mrc", 1.5)
     client.look()
@@ -122,7 +122,7 @@ def test_a_large_folder_starts_with_its_first_images_and_whole_channel_sets(conn
         for channel in (1, 2, 3):
             Image.new("L", (8, 6), 50 * channel).save(folder / f"well{number}_w{channel}.png")
     client = connect(folder)
-    client.desk.stop_watching()
+    client.session.stop_watching()
     assert client.get("state")["listing"]
     assert len(first := client.ids) < 120
     client.upload("examples", "image,x,y\nwell119_w1.png,3,3")

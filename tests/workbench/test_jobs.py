@@ -29,13 +29,13 @@ def test_a_new_job_stops_the_last_of_its_lane_and_starts_after_it():
 def test_failures_are_told_in_plain_words(caplog):
     jobs = Jobs()
     errors = {"pick": PicksortError("Too few."), "sort": OSError(28, "No space left"), "clean": KeyError("x")}
-    for lane, error in errors.items():
+    for kind, error in errors.items():
 
         def fail(_, error=error):
             raise error
 
-        jobs.start(lane, "Failing", fail)
-        assert jobs.latest[lane].ended.wait(60)
+        jobs.start(kind, "Failing", fail)
+        assert jobs.latest[kind].ended.wait(60)
     told = [job.figures()["error"] for job in jobs.latest.values()]
     assert told[0] == "Too few."
     assert "No space left" in told[1]

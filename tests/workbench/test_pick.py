@@ -116,8 +116,8 @@ def test_new_and_changed_images_are_picked_and_a_bad_one_is_named(trained, folde
 
 
 def test_picking_starts_in_view_and_an_export_finishes_what_was_stopped(client, truth):
-    client.desk.stop_watching()
-    training = client.desk.bench.training
+    client.session.stop_watching()
+    training = client.session.bench.training
     training.train("blob")
     client.get("pick/images/3")
 
@@ -180,7 +180,7 @@ def test_picks_below_cryolos_threshold_are_no_examples(client):
 
 
 def test_a_full_disk_is_told_and_nothing_shows_as_done(client):
-    client.desk.bench.store.database.read("PRAGMA max_page_count = 1")
+    client.session.bench.store.database.read("PRAGMA max_page_count = 1")
     assert "disk is full" in client.refused("pick/images/1/paint", points=[[1, 2]] * 5000, radius=9)
     assert client.get("pick/images/1")["strokes"] == []
 
@@ -193,7 +193,7 @@ def test_every_format_that_the_page_offers_is_exported_and_comes_back(client, tr
         result = client.run("exports", "export", format=name).result
         target = Path(result["folder"], f"picks_{name}")
         assert client.get(f"exports/{result['name']}/{target.name}")
-        client.desk.bench.importing.bring("picks", target)
+        client.session.bench.importing.bring("picks", target)
         np.testing.assert_allclose(shown(client, 2), places["m1.mrc"], atol=0.51)
         client.post("undo")
 

@@ -46,8 +46,8 @@ export function act(path, body = {}) {
 
 function accept(state) {
   const before = server.get();
-  for (const [lane, job] of Object.entries(state.jobs)) {
-    const known = before?.jobs[lane];
+  for (const [kind, job] of Object.entries(state.jobs)) {
+    const known = before?.jobs[kind];
     const isNews = before && (known?.id !== job.id || known.status !== job.status);
     if (isNews && job.status === "failed") say(job.error, true);
   }
@@ -69,9 +69,9 @@ export async function poll() {
 /** A value that changes whenever anything of these kinds does. */
 export const revision = (...kinds) => kinds.map((kind) => server.get().revisions[kind] ?? 0).join(".");
 
-/** The job of a lane, while it runs. */
-export function running(lane) {
-  const job = server.get().jobs[lane];
+/** The job of a kind, while it runs. */
+export function running(kind) {
+  const job = server.get().jobs[kind];
   return job?.status === "running" ? job : null;
 }
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from picksort.plotting.display import figure_png
-from picksort.workbench.server.session import AtDesk, Body, picture, reply
+from picksort.workbench.server.session import Body, OpenSession, picture, reply
 
 routes = APIRouter(prefix="/clean")
 
@@ -37,88 +37,90 @@ class _Verdict(Body):
 
 
 @routes.post("/optics")
-def optics(desk: AtDesk, body: _Optics) -> Response:
+def optics(session: OpenSession, body: _Optics) -> Response:
     """Set the optics that are named."""
-    desk.bench.fitting.set_optics(body.model_dump(exclude_unset=True))
-    return desk.done()
+    session.bench.fitting.set_optics(body.model_dump(exclude_unset=True))
+    return session.done()
 
 
 @routes.get("/ctf")
-def fits(desk: AtDesk) -> Response:
+def fits(session: OpenSession) -> Response:
     """The CTF of each image."""
-    return reply(desk.bench.fitting.review())
+    return reply(session.bench.fitting.review())
 
 
 @routes.get("/ctf/{image}")
-def rings(desk: AtDesk, image: int) -> Response:
+def rings(session: OpenSession, image: int) -> Response:
     """An image's rings against its fit."""
-    return picture(figure_png(desk.bench.fitting.figure(image)), "png")
+    return picture(figure_png(session.bench.fitting.figure(image)), "png")
 
 
 @routes.post("/ctf/fit")
-def fit(desk: AtDesk) -> Response:
+def fit(session: OpenSession) -> Response:
     """Fit the CTFs."""
-    return desk.start("clean", "CTF", desk.bench.fitting.fit)
+    return session.start("clean", "CTF", session.bench.fitting.fit)
 
 
 @routes.post("/ctf/drop")
-def drop(desk: AtDesk) -> Response:
+def drop(session: OpenSession) -> Response:
     """Go on without CTFs."""
-    desk.bench.fitting.drop()
-    return desk.done()
+    session.bench.fitting.drop()
+    return session.done()
 
 
 @routes.post("/ctf/exclude")
-def exclude(desk: AtDesk, body: _Exclusion) -> Response:
+def exclude(session: OpenSession, body: _Exclusion) -> Response:
     """Leave micrographs out, or use them again."""
-    desk.bench.fitting.exclude(body.images, body.excluded)
-    return desk.done()
+    session.bench.fitting.exclude(body.images, body.excluded)
+    return session.done()
 
 
 @routes.get("/classes")
-def classes(desk: AtDesk) -> Response:
+def classes(session: OpenSession) -> Response:
     """The classes of the last round."""
-    return reply(desk.bench.cleaning.review())
+    return reply(session.bench.cleaning.review())
 
 
 @routes.post("/classify")
-def classify(desk: AtDesk, body: _FirstRound) -> Response:
+def classify(session: OpenSession, body: _FirstRound) -> Response:
     """Cut out the picks and classify them."""
-    return desk.start("clean", "2D classes", partial(desk.bench.cleaning.classify, body.count, body.size))
+    return session.start(
+        "clean", "2D classes", partial(session.bench.cleaning.classify, body.count, body.size)
+    )
 
 
 @routes.post("/again")
-def again(desk: AtDesk, body: _Round) -> Response:
+def again(session: OpenSession, body: _Round) -> Response:
     """Classify the kept particles."""
-    return desk.start("clean", "2D classes", partial(desk.bench.cleaning.classify_kept, body.count))
+    return session.start("clean", "2D classes", partial(session.bench.cleaning.classify_kept, body.count))
 
 
 @routes.post("/retrain")
-def retrain(desk: AtDesk) -> Response:
+def retrain(session: OpenSession) -> Response:
     """Train the picker from the decision, and pick again."""
-    return desk.start("pick", "Picker", desk.bench.cleaning.retrain)
+    return session.start("pick", "Picker", session.bench.cleaning.retrain)
 
 
 @routes.post("/rounds/{run}/verdict")
-def verdict(desk: AtDesk, run: str, body: _Verdict) -> Response:
+def verdict(session: OpenSession, run: str, body: _Verdict) -> Response:
     """Keep or reject classes."""
-    desk.bench.cleaning.decide(run, body.classes, body.keep)
-    return desk.done()
+    session.bench.cleaning.decide(run, body.classes, body.keep)
+    return session.done()
 
 
 @routes.get("/rounds/{run}/averages/{number}")
-def average(desk: AtDesk, run: str, number: int) -> Response:
+def average(session: OpenSession, run: str, number: int) -> Response:
     """A class average."""
-    return picture(desk.bench.cleaning.round(run).average(number))
+    return picture(session.bench.cleaning.round(run).average(number))
 
 
 @routes.get("/rounds/{run}/members/{number}")
-def members(desk: AtDesk, run: str, number: int) -> Response:
+def members(session: OpenSession, run: str, number: int) -> Response:
     """The particles of a class."""
-    return reply(desk.bench.cleaning.round(run).members(number))
+    return reply(session.bench.cleaning.round(run).members(number))
 
 
 @routes.get("/rounds/{run}/particles/{row}")
-def particle(desk: AtDesk, run: str, row: int) -> Response:
+def particle(session: OpenSession, run: str, row: int) -> Response:
     """A particle."""
-    return picture(desk.bench.cleaning.round(run).particle(row))
+    return picture(session.bench.cleaning.round(run).particle(row))

@@ -14,7 +14,7 @@ from pydantic import Base64Bytes, Field
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
 from picksort.workbench.imports import Importable
-from picksort.workbench.server.session import AtDesk, Body, Desk
+from picksort.workbench.server.session import Body, OpenSession, Session
 
 routes = APIRouter()
 
@@ -33,47 +33,47 @@ class _Export(Body):
 
 
 @routes.post("/import/{kind}")
-def bring(desk: AtDesk, kind: Importable, body: _Files) -> Response:
+def bring(session: OpenSession, kind: Importable, body: _Files) -> Response:
     """Import the files sent."""
     files = {file.name: file.content for file in body.files}
-    return desk.done(message=desk.bench.importing.bring_uploaded(kind, files))
+    return session.done(message=session.bench.importing.bring_uploaded(kind, files))
 
 
 @routes.post("/exports")
-def export(desk: AtDesk, body: _Export) -> Response:
+def export(session: OpenSession, body: _Export) -> Response:
     """Write a new export."""
 
     def work(progress: Progress) -> dict[str, Any]:
         from picksort.workbench.export.export import export
 
-        desk.bench.training.paused = False
-        desk.tend()
-        desk.jobs.wait_for("pick", progress)
-        return export(desk.bench, progress, body.format)
+        session.bench.training.paused = False
+        session.tend()
+        session.jobs.wait_for("pick", progress)
+        return export(session.bench, progress, body.format)
 
-    return desk.start("export", "Export", work)
+    return session.start("export", "Export", work)
 
 
 @routes.get("/exports/{name}")
-def download_all(desk: AtDesk, name: str) -> Response:
+def download_all(session: OpenSession, name: str) -> Response:
     """An export as a ZIP file."""
-    return _zipped(desk, name, _files(desk, name))
+    return _zipped(session, name, _files(session, name))
 
 
 @routes.get("/exports/{name}/{file}")
-def download(desk: AtDesk, name: str, file: str) -> Response:
+def download(session: OpenSession, name: str, file: str) -> Response:
     """One file of an export, or one of its folders as a ZIP file."""
-    files = _files(desk, name)
+    files = _files(session, name)
     if file in files:
         return FileResponse(files[file])
     if not (inside := {path.split("/", 1)[1]: files[path] for path in files if path.startswith(f"{file}/")}):
         raise PicksortError("That export has no such file.")
-    return _zipped(desk, file, inside)
+    return _zipped(session, file, inside)
 
 
-def _files(desk: Desk, name: str) -> dict[str, Path]:
+def _files(session: Session, name: str) -> dict[str, Path]:
     """The files that really lie in an export's folder. Links are not followed out of it."""
-    folder = desk.bench.store.path("exports", name)
+    folder = session.bench.store.path("exports", name)
     found = [
         path for path in folder.rglob("[!.]*") if path.is_file() and path.resolve().is_relative_to(folder)
     ]
@@ -82,8 +82,8 @@ def _files(desk: Desk, name: str) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in found}
 
 
-def _zipped(desk: Desk, name: str, files: dict[str, Path]) -> Response:
-    archive = TemporaryFile(dir=desk.bench.store.folder)  # noqa: SIM115 - closed once sent.
+def _zipped(session: Session, name: str, files: dict[str, Path]) -> Response:
+    archive = TemporaryFile(dir=session.bench.store.folder)  # noqa: SIM115 - closed once sent.
     with ZipFile(archive, "w") as zipped:
         for inside, path in files.items():
             zipped.write(path, f"{name}/{inside}")

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from picksort.workbench.images.viewer import View, ViewName
-from picksort.workbench.server.session import AtDesk, Body, picture, reply
+from picksort.workbench.server.session import Body, OpenSession, picture, reply
 
 routes = APIRouter(prefix="/images")
 
@@ -17,33 +17,39 @@ class _Stacks(Body):
 
 
 @routes.post("/stacks")
-def stacks(desk: AtDesk, body: _Stacks) -> Response:
+def stacks(session: OpenSession, body: _Stacks) -> Response:
     """Say what to do with z-stacks."""
-    desk.bench.library.choose_reading(z=body.z)
-    return desk.done()
+    session.bench.library.choose_reading(z=body.z)
+    return session.done()
 
 
 @routes.get("")
-def listing(desk: AtDesk) -> Response:
+def listing(session: OpenSession) -> Response:
     """The images in order, and the names of those that have work on them but are gone."""
-    return reply(desk.bench.listing())
+    return reply(session.bench.listing())
 
 
 @routes.get("/{image}")
-def describe(desk: AtDesk, image: int, view: ViewName = "image", sigma: Sigma = None) -> Response:
+def describe(session: OpenSession, image: int, view: ViewName = "image", sigma: Sigma = None) -> Response:
     """An image's size, and the geometry of a view's tiles."""
-    return reply(desk.bench.viewing.describe(image, View(view, sigma)))
+    return reply(session.bench.viewing.describe(image, View(view, sigma)))
 
 
 @routes.get("/{image}/thumbnail")
-def thumbnail(desk: AtDesk, image: int) -> Response:
+def thumbnail(session: OpenSession, image: int) -> Response:
     """A small picture."""
-    return picture(desk.bench.viewing.thumbnail(image))
+    return picture(session.bench.viewing.thumbnail(image))
 
 
 @routes.get("/{image}/tiles/{level}/{column}/{row}")
 def tile(
-    desk: AtDesk, image: int, level: int, column: int, row: int, view: ViewName = "image", sigma: Sigma = None
+    session: OpenSession,
+    image: int,
+    level: int,
+    column: int,
+    row: int,
+    view: ViewName = "image",
+    sigma: Sigma = None,
 ) -> Response:
     """One tile of a view."""
-    return picture(desk.bench.viewing.pyramid(image, View(view, sigma)).tile(level, column, row))
+    return picture(session.bench.viewing.pyramid(image, View(view, sigma)).tile(level, column, row))

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from picksort.core.progress import Progress
-from picksort.workbench.server.session import AtDesk, Body, reply
+from picksort.workbench.server.session import Body, OpenSession, reply
 
 routes = APIRouter(prefix="/pick")
 
@@ -49,100 +49,100 @@ class _Training(Body):
 
 
 @routes.get("")
-def summary(desk: AtDesk) -> Response:
+def summary(session: OpenSession) -> Response:
     """Counts and the histogram of scores."""
-    return reply(desk.bench.picking.summary() | {"behind": desk.bench.training.is_behind()})
+    return reply(session.bench.picking.summary() | {"behind": session.bench.training.is_behind()})
 
 
 @routes.get("/curve")
-def curve(desk: AtDesk) -> Response:
+def curve(session: OpenSession) -> Response:
     """Precision and recall on the fully annotated images."""
-    return reply(desk.bench.picking.curve_figures())
+    return reply(session.bench.picking.curve_figures())
 
 
 @routes.get("/images/{image}")
-def overlay(desk: AtDesk, image: int) -> Response:
+def overlay(session: OpenSession, image: int) -> Response:
     """The picks, marks and paint of the image in view, which is also the next to be picked."""
-    desk.bench.training.focus = image
-    return reply(desk.bench.picking.overlay(desk.bench.library.entry(image).id))
+    session.bench.training.focus = image
+    return reply(session.bench.picking.overlay(session.bench.library.entry(image).id))
 
 
 @routes.post("/images/{image}/mark")
-def mark(desk: AtDesk, image: int, body: _Mark) -> Response:
+def mark(session: OpenSession, image: int, body: _Mark) -> Response:
     """Mark an example or junk."""
-    desk.bench.editing.mark(image, body.x, body.y, body.label)
-    return desk.done()
+    session.bench.editing.mark(image, body.x, body.y, body.label)
+    return session.done()
 
 
 @routes.post("/images/{image}/delete")
-def delete(desk: AtDesk, image: int, body: _Deletion) -> Response:
+def delete(session: OpenSession, image: int, body: _Deletion) -> Response:
     """Delete the nearest mark or pick."""
-    desk.bench.editing.delete(image, body.x, body.y, body.radius)
-    return desk.done()
+    session.bench.editing.delete(image, body.x, body.y, body.radius)
+    return session.done()
 
 
 @routes.post("/images/{image}/paint")
-def paint(desk: AtDesk, image: int, body: _Stroke) -> Response:
+def paint(session: OpenSession, image: int, body: _Stroke) -> Response:
     """Paint an area to leave out, or erase paint."""
-    desk.bench.editing.paint(image, body.points, body.radius, body.erase)
-    return desk.done()
+    session.bench.editing.paint(image, body.points, body.radius, body.erase)
+    return session.done()
 
 
 @routes.post("/images/{image}/complete")
-def complete(desk: AtDesk, image: int, body: _Switch) -> Response:
+def complete(session: OpenSession, image: int, body: _Switch) -> Response:
     """Say whether the image is fully annotated."""
-    desk.bench.editing.set_complete(image, body.on)
-    return desk.done()
+    session.bench.editing.set_complete(image, body.on)
+    return session.done()
 
 
 @routes.post("/images/{image}/accept")
-def accept(desk: AtDesk, image: int) -> Response:
+def accept(session: OpenSession, image: int) -> Response:
     """Turn the image's picks into examples."""
-    desk.bench.editing.accept(image)
-    return desk.done()
+    session.bench.editing.accept(image)
+    return session.done()
 
 
 @routes.post("/images/{image}/clear")
-def clear(desk: AtDesk, image: int) -> Response:
+def clear(session: OpenSession, image: int) -> Response:
     """Remove the image's marks and paint."""
-    desk.bench.editing.clear(image)
-    return desk.done()
+    session.bench.editing.clear(image)
+    return session.done()
 
 
 @routes.post("/diameter")
-def diameter(desk: AtDesk, body: _Diameter) -> Response:
+def diameter(session: OpenSession, body: _Diameter) -> Response:
     """Set the diameter, or leave it to be estimated."""
-    desk.bench.editing.set_diameter(body.diameter)
-    return desk.done()
+    session.bench.editing.set_diameter(body.diameter)
+    return session.done()
 
 
 @routes.post("/threshold")
-def threshold(desk: AtDesk, body: _Threshold) -> Response:
+def threshold(session: OpenSession, body: _Threshold) -> Response:
     """Set the threshold."""
-    desk.bench.editing.set_threshold(body.threshold)
-    return desk.done()
+    session.bench.editing.set_threshold(body.threshold)
+    return session.done()
 
 
 @routes.post("/train")
-def train(desk: AtDesk, body: _Training) -> Response:
+def train(session: OpenSession, body: _Training) -> Response:
     """Train, then pick every image."""
 
     def work(progress: Progress) -> None:
-        desk.bench.training.train(body.method, progress)
-        desk.bench.training.pick_rest(progress)
+        session.bench.training.train(body.method, progress)
+        session.bench.training.pick_rest(progress)
 
-    return desk.start("pick", "Picker", work)
+    return session.start("pick", "Picker", work)
 
 
 @routes.post("/resume")
-def resume(desk: AtDesk) -> Response:
+def resume(session: OpenSession) -> Response:
     """Pick the images that are left."""
-    desk.bench.training.paused = False
-    return desk.done()
+    session.bench.training.paused = False
+    return session.done()
 
 
 @routes.post("/forget")
-def forget(desk: AtDesk) -> Response:
+def forget(session: OpenSession) -> Response:
     """Drop the examples that came from classes."""
-    desk.bench.training.forget_taught()
-    return desk.done()
+    session.bench.training.forget_taught()
+    return session.done()

@@ -2,32 +2,32 @@
 
 from fastapi import APIRouter, Response
 
-from picksort.workbench.server.jobs import Lane
-from picksort.workbench.server.session import AtDesk, reply
+from picksort.workbench.server.jobs import JobKind
+from picksort.workbench.server.session import OpenSession, reply
 
 routes = APIRouter()
 
 
 @routes.get("/state")
-def state(desk: AtDesk) -> Response:
+def state(session: OpenSession) -> Response:
     """Settings, jobs, and the revisions that tell the page what to fetch again."""
-    return reply(desk.state())
+    return reply(session.state())
 
 
 @routes.post("/undo")
-def undo(desk: AtDesk) -> Response:
+def undo(session: OpenSession) -> Response:
     """Take back the last action."""
-    return desk.done(title=desk.bench.store.facts.undo())
+    return session.done(title=session.bench.store.facts.undo())
 
 
 @routes.post("/redo")
-def redo(desk: AtDesk) -> Response:
+def redo(session: OpenSession) -> Response:
     """Repeat the action last taken back."""
-    return desk.done(title=desk.bench.store.facts.redo())
+    return session.done(title=session.bench.store.facts.redo())
 
 
-@routes.post("/jobs/{lane}/stop")
-def stop(desk: AtDesk, lane: Lane) -> Response:
+@routes.post("/jobs/{kind}/stop")
+def stop(session: OpenSession, kind: JobKind) -> Response:
     """Stop a job."""
-    desk.jobs.stop(lane)
-    return reply(desk.state())
+    session.jobs.stop(kind)
+    return reply(session.state())

@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Response
 
 from picksort.workbench.clean.refinement import Picture
-from picksort.workbench.server.session import AtDesk, Body, picture, reply
+from picksort.workbench.server.session import Body, OpenSession, picture, reply
 
 routes = APIRouter(prefix="/refine")
 
@@ -15,25 +15,25 @@ class _Refinement(Body):
 
 
 @routes.get("")
-def review(desk: AtDesk) -> Response:
+def review(session: OpenSession) -> Response:
     """The number of kept particles, and whether the map is of those."""
-    return reply(desk.bench.refining.review())
+    return reply(session.bench.refining.review())
 
 
 @routes.get("/pictures/{name}")
-def map_picture(desk: AtDesk, name: Picture) -> Response:
+def map_picture(session: OpenSession, name: Picture) -> Response:
     """The map, its FSC, or its viewing directions."""
-    return picture(desk.bench.refining.picture(name), "png")
+    return picture(session.bench.refining.picture(name), "png")
 
 
 @routes.post("")
-def refine(desk: AtDesk, body: _Refinement) -> Response:
+def refine(session: OpenSession, body: _Refinement) -> Response:
     """Refine the kept particles."""
-    return desk.start("refine", "3D refinement", partial(desk.bench.refining.refine, body.symmetry))
+    return session.start("refine", "3D refinement", partial(session.bench.refining.refine, body.symmetry))
 
 
 @routes.post("/unreference")
-def unreference(desk: AtDesk) -> Response:
+def unreference(session: OpenSession) -> Response:
     """Start from the particles alone."""
-    desk.bench.refining.set_reference(None)
-    return desk.done()
+    session.bench.refining.set_reference(None)
+    return session.done()

@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from picksort.workbench.server.session import AtDesk, Body, picture, reply
+from picksort.workbench.server.session import Body, OpenSession, picture, reply
 from picksort.workbench.sort.labels import Source
 from picksort.workbench.sort.objects import SortPlan
 
@@ -59,141 +59,141 @@ class _Search(Body):
 
 
 @routes.post("/measure")
-def measure(desk: AtDesk, body: _Plan) -> Response:
+def measure(session: OpenSession, body: _Plan) -> Response:
     """Measure the objects of a plan."""
-    desk.jobs.stop("search")
-    return desk.start(
-        "sort", "Measuring objects", partial(desk.bench.sorting.measure, SortPlan(**body.model_dump()))
+    session.jobs.stop("search")
+    return session.start(
+        "sort", "Measuring objects", partial(session.bench.sorting.measure, SortPlan(**body.model_dump()))
     )
 
 
 @routes.post("/classes/add")
-def add_class(desk: AtDesk, body: _Class) -> Response:
+def add_class(session: OpenSession, body: _Class) -> Response:
     """Add a class."""
-    desk.bench.sorting.labels.add(body.name)
-    return desk.done()
+    session.bench.sorting.labels.add(body.name)
+    return session.done()
 
 
 @routes.post("/classes/rename")
-def rename_class(desk: AtDesk, body: _Renaming) -> Response:
+def rename_class(session: OpenSession, body: _Renaming) -> Response:
     """Rename a class, or merge it into another."""
-    desk.bench.sorting.labels.rename(body.name, body.to)
-    return desk.done()
+    session.bench.sorting.labels.rename(body.name, body.to)
+    return session.done()
 
 
 @routes.post("/classes/delete")
-def delete_class(desk: AtDesk, body: _Class) -> Response:
+def delete_class(session: OpenSession, body: _Class) -> Response:
     """Delete a class and its labels."""
-    desk.bench.sorting.labels.delete(body.name)
-    return desk.done()
+    session.bench.sorting.labels.delete(body.name)
+    return session.done()
 
 
 @routes.get("/{edition}/summary")
-def summary(desk: AtDesk, edition: str) -> Response:
+def summary(session: OpenSession, edition: str) -> Response:
     """The classes with their counts, after training on the latest labels."""
-    return reply(desk.bench.outcomes(edition).summary())
+    return reply(session.bench.outcomes(edition).summary())
 
 
 @routes.get("/{edition}/behind")
-def behind(desk: AtDesk, edition: str) -> Response:
+def behind(session: OpenSession, edition: str) -> Response:
     """Whether there are objects that were not measured."""
-    return reply(desk.bench.sorting.is_behind())
+    return reply(session.bench.sorting.is_behind())
 
 
 @routes.get("/{edition}/assessment")
-def assessment(desk: AtDesk, edition: str) -> Response:
+def assessment(session: OpenSession, edition: str) -> Response:
     """Accuracy, confusion and corrected counts."""
-    return reply(desk.bench.outcomes(edition).assessment())
+    return reply(session.bench.outcomes(edition).assessment())
 
 
 @routes.get("/{edition}/layout")
-def arrange(desk: AtDesk, edition: str) -> Response:
+def arrange(session: OpenSession, edition: str) -> Response:
     """The number of the layout for the latest labels, which may take a moment to make."""
-    return reply(desk.bench.sorting.sitting(edition).mapping.arrange())
+    return reply(session.bench.sorting.sitting(edition).mapping.arrange())
 
 
 @routes.get("/{edition}/map/{layout}")
-def nodes(desk: AtDesk, edition: str, layout: int) -> Response:
+def nodes(session: OpenSession, edition: str, layout: int) -> Response:
     """The latest predictions on a layout."""
-    return reply(desk.bench.sorting.sitting(edition).mapping.view(layout))
+    return reply(session.bench.sorting.sitting(edition).mapping.view(layout))
 
 
 @routes.post("/{edition}/inside")
-def inside(desk: AtDesk, edition: str, body: _Lasso) -> Response:
+def inside(session: OpenSession, edition: str, body: _Lasso) -> Response:
     """The objects of some nodes. Changes nothing."""
-    return reply(desk.bench.sorting.sitting(edition).mapping.inside(body.layout, body.nodes).tolist())
+    return reply(session.bench.sorting.sitting(edition).mapping.inside(body.layout, body.nodes).tolist())
 
 
 @routes.post("/{edition}/describe")
-def describe(desk: AtDesk, edition: str, body: _Objects) -> Response:
+def describe(session: OpenSession, edition: str, body: _Objects) -> Response:
     """Some objects' places, labels and predictions. Changes nothing."""
-    return reply(desk.bench.sorting.sitting(edition).describe(body.objects))
+    return reply(session.bench.sorting.sitting(edition).describe(body.objects))
 
 
 @routes.get("/{edition}/like")
-def like(desk: AtDesk, edition: str, name: str) -> Response:
+def like(session: OpenSession, edition: str, name: str) -> Response:
     """Unlabelled objects like those of a class."""
-    return reply(desk.bench.sorting.sitting(edition).like(name, _ALIKE).tolist())
+    return reply(session.bench.sorting.sitting(edition).like(name, _ALIKE).tolist())
 
 
 @routes.get("/{edition}/members")
-def members(desk: AtDesk, edition: str, name: str, labelled: bool) -> Response:
+def members(session: OpenSession, edition: str, name: str, labelled: bool) -> Response:
     """The objects labelled with a class, or predicted so."""
-    return reply(desk.bench.sorting.sitting(edition).members(name, labelled).tolist())
+    return reply(session.bench.sorting.sitting(edition).members(name, labelled).tolist())
 
 
 @routes.get("/{edition}/queue")
-def queue(desk: AtDesk, edition: str, audit: bool = False) -> Response:
+def queue(session: OpenSession, edition: str, audit: bool = False) -> Response:
     """The next objects to label, or to audit."""
-    sitting = desk.bench.sorting.sitting(edition)
+    sitting = session.bench.sorting.sitting(edition)
     return reply((sitting.audit_queue() if audit else sitting.suggestions())[:10])
 
 
 @routes.get("/{edition}/fields/{image}")
-def field(desk: AtDesk, edition: str, image: int) -> Response:
+def field(session: OpenSession, edition: str, image: int) -> Response:
     """The objects of an image, with their classes."""
-    return reply(desk.bench.outcomes(edition).field(image))
+    return reply(session.bench.outcomes(edition).field(image))
 
 
 @routes.get("/{edition}/objects/{position}")
-def object_picture(desk: AtDesk, edition: str, position: int, large: bool = False) -> Response:
+def object_picture(session: OpenSession, edition: str, position: int, large: bool = False) -> Response:
     """An object's picture."""
-    return picture(desk.bench.outcomes(edition).picture(position, large))
+    return picture(session.bench.outcomes(edition).picture(position, large))
 
 
 @routes.post("/{edition}/label")
-def label(desk: AtDesk, edition: str, body: _Labelling) -> Response:
+def label(session: OpenSession, edition: str, body: _Labelling) -> Response:
     """Label objects, or take their labels away."""
-    desk.bench.sorting.sitting(edition).label(body.objects, body.name)
-    return desk.done()
+    session.bench.sorting.sitting(edition).label(body.objects, body.name)
+    return session.done()
 
 
 @routes.post("/{edition}/skip")
-def skip(desk: AtDesk, edition: str, body: _Object) -> Response:
+def skip(session: OpenSession, edition: str, body: _Object) -> Response:
     """Pass over an object in a queue."""
-    desk.bench.sorting.sitting(edition).skip(body.object)
-    return desk.done()
+    session.bench.sorting.sitting(edition).skip(body.object)
+    return session.done()
 
 
 @routes.post("/{edition}/audit")
-def draw_audit(desk: AtDesk, edition: str, body: _Sample) -> Response:
+def draw_audit(session: OpenSession, edition: str, body: _Sample) -> Response:
     """Draw a random sample to audit."""
-    desk.bench.sorting.sitting(edition).draw_audit(body.count)
-    return desk.done()
+    session.bench.sorting.sitting(edition).draw_audit(body.count)
+    return session.done()
 
 
 @routes.post("/{edition}/answer")
-def answer(desk: AtDesk, edition: str, body: _Answer) -> Response:
+def answer(session: OpenSession, edition: str, body: _Answer) -> Response:
     """Give an audit object's true class."""
-    desk.bench.sorting.sitting(edition).answer(body.object, body.name)
-    return desk.done()
+    session.bench.sorting.sitting(edition).answer(body.object, body.name)
+    return session.done()
 
 
 @routes.post("/{edition}/search")
-def search(desk: AtDesk, edition: str, body: _Search) -> Response:
+def search(session: OpenSession, edition: str, body: _Search) -> Response:
     """Start the genetic search, stop it where it is, or go back to all features."""
-    mapping = desk.bench.sorting.sitting(edition).mapping
+    mapping = session.bench.sorting.sitting(edition).mapping
     mapping.searching = body.mode == "on"
     if body.mode == "off":
         mapping.use_all_features()
-    return desk.done()
+    return session.done()

@@ -11,18 +11,18 @@ from picksort.core.errors import PicksortError
 from picksort.workbench.routes import clean, exchange, images, pick, project, refine, sort
 from picksort.workbench.server.guard import Guard
 from picksort.workbench.server.jobs import in_plain_words
-from picksort.workbench.server.session import Desk, reply
+from picksort.workbench.server.session import Session, reply
 from picksort.workbench.store.database import NotSavedError
 
 PAGE = Path(__file__).parents[1] / "page"
 
 
-def create_app(desk: Desk, token: str) -> FastAPI:
-    """The workbench of a desk, at ``/TOKEN/``."""
+def create_app(session: Session, token: str) -> FastAPI:
+    """The workbench of a session, at ``/TOKEN/``."""
     # The Windows registry may say otherwise, which breaks modules.
     mimetypes.add_type("text/javascript", ".js")
     app = FastAPI(openapi_url=None)
-    app.state.desk = desk
+    app.state.session = session
     for area in (project, images, pick, sort, clean, refine, exchange):
         app.include_router(area.routes, prefix="/api")
     app.mount("/", StaticFiles(directory=PAGE, html=True))

@@ -1,4 +1,4 @@
-"""Background jobs: one at a time in each lane, with progress, stopping, and errors kept for the page."""
+"""Background jobs: one at a time of each kind, with progress, stopping, and errors kept for the page."""
 
 import itertools
 import logging
@@ -11,7 +11,7 @@ from typing import Any, Literal
 from picksort.core.errors import CancelledError, PicksortError
 from picksort.core.progress import Progress
 
-Lane = Literal["pick", "sort", "search", "clean", "refine", "export"]
+JobKind = Literal["pick", "sort", "search", "clean", "refine", "export"]
 Work = Callable[[Progress], object]
 
 _log = logging.getLogger(__name__)
@@ -84,41 +84,41 @@ class Job:
 
 
 class Jobs:
-    """The latest job of each lane."""
+    """The latest job of each kind."""
 
     def __init__(self) -> None:
-        self.latest: dict[Lane, Job] = {}
+        self.latest: dict[JobKind, Job] = {}
         self._lock = threading.RLock()
 
-    def start(self, lane: Lane, title: str, work: Work) -> None:
+    def start(self, kind: JobKind, title: str, work: Work) -> None:
         """Start a job, and stop the one that it replaces. What ``work`` returns must be JSON."""
         with self._lock:
-            self.stop(lane)
-            job, before = Job(title), self.latest.get(lane)
-            self.latest = {**self.latest, lane: job}
+            self.stop(kind)
+            job, before = Job(title), self.latest.get(kind)
+            self.latest = {**self.latest, kind: job}
             threading.Thread(
-                target=job.run, args=(work, before), name=f"picksort-{lane}", daemon=True
+                target=job.run, args=(work, before), name=f"picksort-{kind}", daemon=True
             ).start()
 
-    def start_if_idle(self, lane: Lane, title: str, work: Work, is_needed: Callable[[], object]) -> None:
-        """Start a job if its lane is free and there is need of it."""
+    def start_if_idle(self, kind: JobKind, title: str, work: Work, is_needed: Callable[[], object]) -> None:
+        """Start a job if none of its kind runs and there is need of it."""
         with self._lock:
-            if (lane not in self.latest or self.latest[lane].ended.is_set()) and is_needed():
-                self.start(lane, title, work)
+            if (kind not in self.latest or self.latest[kind].ended.is_set()) and is_needed():
+                self.start(kind, title, work)
 
-    def stop(self, lane: Lane) -> None:
-        """Ask a lane's job to stop at its next report of progress."""
-        if job := self.latest.get(lane):
+    def stop(self, kind: JobKind) -> None:
+        """Ask the job of a kind to stop at its next report of progress."""
+        if job := self.latest.get(kind):
             job.stop.set()
 
-    def wait_for(self, lane: Lane, progress: Progress) -> None:
-        """From within another job: wait until a lane is idle, passing its progress on."""
-        while (job := self.latest.get(lane)) and not job.ended.wait(0.1):
+    def wait_for(self, kind: JobKind, progress: Progress) -> None:
+        """From within another job: wait until no job of a kind runs, passing its progress on."""
+        while (job := self.latest.get(kind)) and not job.ended.wait(0.1):
             progress(*job.now)
 
     def close(self) -> None:
         """Stop all jobs, and wait for them."""
-        for lane in self.latest:
-            self.stop(lane)
+        for kind in self.latest:
+            self.stop(kind)
         for job in self.latest.values():
             job.ended.wait()

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
 from picksort.workbench.project import Workbench
-from picksort.workbench.server.jobs import Jobs, Lane, Work
+from picksort.workbench.server.jobs import JobKind, Jobs, Work
 
 WATCH_SECONDS = 1.5
 _BUSY_REST, _QUIET_REST = 5, 200
@@ -37,7 +37,7 @@ def picture(data: bytes, kind: str = "jpeg") -> Response:
     return Response(data, media_type=f"image/{kind}", headers={"Cache-Control": "private, max-age=86400"})
 
 
-class Desk:
+class Session:
     """Starts the work that needs no asking: picking new images, and the search after new labels."""
 
     def __init__(self, bench: Workbench) -> None:
@@ -48,7 +48,7 @@ class Desk:
 
     def state(self) -> dict[str, Any]:
         """What the page polls for. Jobs are read first, so the results of one that has ended are included."""
-        jobs = {lane: job.figures() for lane, job in self.jobs.latest.items()}
+        jobs = {kind: job.figures() for kind, job in self.jobs.latest.items()}
         return self.bench.state() | {"jobs": jobs}
 
     def done(self, **more: object) -> Response:
@@ -56,14 +56,14 @@ class Desk:
         self.tend()
         return reply(self.state() | more)
 
-    def start(self, lane: Lane, title: str, work: Work) -> Response:
+    def start(self, kind: JobKind, title: str, work: Work) -> Response:
         """Start a job, which first waits for the whole list of images, and answer."""
 
         def when_listed(progress: Progress) -> object:
             self.bench.library.complete()
             return work(progress)
 
-        self.jobs.start(lane, title, when_listed)
+        self.jobs.start(kind, title, when_listed)
         return self.done()
 
     def tend(self) -> None:
@@ -101,8 +101,8 @@ class Desk:
                 _log.warning("New images could not be added: %s", error)
 
 
-async def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+async def _session(request: Request) -> Session:
+    return request.app.state.session
 
 
-AtDesk = Annotated[Desk, Depends(_desk)]
+OpenSession = Annotated[Session, Depends(_session)]

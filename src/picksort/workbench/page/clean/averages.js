@@ -113,7 +113,7 @@ function Decision({ state, round }) {
       ${
         picker
           ? html`
-              <${JobCard} lane="pick" job=${picker} />
+              <${JobCard} kind="pick" job=${picker} />
             `
           : html`
               <${Button} kind="primary wide" disabled=${!kept} onClick=${() => act("clean/retrain")}>
@@ -223,7 +223,7 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
           ${
             job
               ? html`
-                  <${JobCard} lane="clean" job=${job} />
+                  <${JobCard} kind="clean" job=${job} />
                 `
               : html`
                   <${Button} type="submit" kind="wide ${made ? "" : "primary"}" disabled=${!picks}>Make classes<//>

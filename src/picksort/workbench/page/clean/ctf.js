@@ -173,7 +173,7 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
           ${
             job
               ? html`
-                  <${JobCard} lane="clean" job=${job} />
+                  <${JobCard} kind="clean" job=${job} />
                 `
               : html`
                   <${Button} type="submit" kind="wide ${ctf.waiting && !rows.length ? "primary" : ""}">Fit CTFs<//>

@@ -68,7 +68,7 @@ function Start({ settings, kept }) {
         ${
           job
             ? html`
-                <${JobCard} lane="refine" job=${job} />
+                <${JobCard} kind="refine" job=${job} />
               `
             : html`
                 <${Button} type="submit" kind="wide primary" disabled=${!kept}>Refine<//>

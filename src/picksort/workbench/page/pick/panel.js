@@ -78,7 +78,7 @@ function Train({ settings, summary }) {
       ${
         job &&
         html`
-          <${JobCard} lane="pick" job=${job} />
+          <${JobCard} kind="pick" job=${job} />
         `
       }
       ${

@@ -120,7 +120,7 @@ export function Sort({ state, images }) {
         icon="grid"
         title="Measuring the objects"
         actions=${html`
-          <${JobCard} lane="sort" job=${job} />
+          <${JobCard} kind="sort" job=${job} />
         `}
       >
         Each object is measured once and remembered, so this is quick the next time.

@@ -137,7 +137,7 @@ export function Export({ state, close }) {
       ${
         job?.status === "running" &&
         html`
-          <${JobCard} lane="export" job=${job} />
+          <${JobCard} kind="export" job=${job} />
         `
       }
       ${

@@ -72,18 +72,18 @@ const Bar = ({ job }) =>
         <progress />
       `;
 
-const Stop = ({ lane, job, kind }) => html`
-  <${Button} kind=${kind} disabled=${job.stopping} onClick=${() => act(`jobs/${lane}/stop`)}>Stop<//>
+const Stop = ({ kind, job }) => html`
+  <${Button} disabled=${job.stopping} onClick=${() => act(`jobs/${kind}/stop`)}>Stop<//>
 `;
 
 /** A job in the place of the button that started it. */
-export const JobCard = ({ lane, job }) => html`
+export const JobCard = ({ kind, job }) => html`
   <div class="job-card">
     <div>
       <span>${detail(job)}</span>
       <${Bar} job=${job} />
     </div>
-    <${Stop} lane=${lane} job=${job} />
+    <${Stop} kind=${kind} job=${job} />
   </div>
 `;
 
@@ -97,8 +97,8 @@ export function Status({ state, images, notes }) {
       </span>
       <div class="jobs">
         ${jobs.map(
-          ([lane, job]) => html`
-            <div key=${lane} data-job=${lane}>
+          ([kind, job]) => html`
+            <div key=${kind} data-job=${kind}>
               <b>${job.title}</b>
               <${Bar} job=${job} />
               ${detail(job)}
