@@ -48,7 +48,7 @@ def dinov2_weights():
 @pytest.fixture
 def slow_images(monkeypatch):
     """As if each image took so long that it is a task of its own. Exact counts of finished work need that."""
-    monkeypatch.setattr("picksort.execution.pool.ThreadLanes.task_seconds", 0)
+    monkeypatch.setattr("picksort.execution.pool.ThreadPool.task_seconds", 0)
 
 
 @dataclass

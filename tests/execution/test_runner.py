@@ -10,7 +10,7 @@ from PIL import Image
 
 from picksort.core.errors import BadImageError, CancelledError, PicksortError
 from picksort.execution import tasks
-from picksort.execution.pool import ThreadLanes
+from picksort.execution.pool import ThreadPool
 from picksort.execution.runner import Runner
 from picksort.io.image_set import open_images
 from picksort.io.journal import Journal
@@ -71,7 +71,7 @@ def test_any_grouping_and_any_journal_give_the_same_results(tmp_path_factory, co
         groups.append(numbers)
         return [-number for number in numbers]
 
-    with mock.patch.object(ThreadLanes, "task_seconds", seconds):
+    with mock.patch.object(ThreadPool, "task_seconds", seconds):
         found = [n for _, n in runner.map(number_unless_seven, "", together=negated, journal=journal)]
     assert found == [-number for number in range(count) if number != 7]
     assert sorted(chain(*groups)) == sorted(set(range(count)) - kept - {7})
@@ -91,7 +91,7 @@ def test_an_error_comes_only_after_the_images_before_it(monkeypatch):
         if ref.image == "6":
             raise PicksortError("six")
 
-    monkeypatch.setattr(ThreadLanes, "task_seconds", 1e9)
+    monkeypatch.setattr(ThreadPool, "task_seconds", 1e9)
     results = Runner(IMAGES).map(refuse_six, "")
     assert len(list(islice(results, 6))) == 6
     with pytest.raises(PicksortError, match="six"):

@@ -35,3 +35,12 @@ def test_a_damaged_file_or_a_pickle_is_refused(saved):
         saved.write_bytes(content)
         with pytest.raises(PicksortError, match="not a picksort model"):
             read_model("sorter", saved)
+
+
+def test_a_changed_weight_or_setting_is_noticed(saved):
+    whole = saved.read_bytes()
+    for content in (whole[:-8] + bytes(8), whole.replace(b"None", b"Nine")):
+        saved.write_bytes(content)
+        with pytest.raises(PicksortError, match=r"model\.safetensors is damaged"):
+            read_model("sorter", saved)
+        assert saved.read_bytes() == content

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from picksort.core.errors import PicksortError
-from picksort.io.outputs import LEDGER, Outputs, output
+from picksort.io.ledger import LEDGER
+from picksort.io.outputs import Outputs, output
 
 
 def write(target, text, overwrite=False):
@@ -27,7 +28,7 @@ def test_the_users_work_needs_overwrite(tmp_path, ours_first):
     if ours_first:
         write(target, "ours")
     target.write_text("filled in")
-    with pytest.raises(PicksortError, match="--overwrite"):
+    with pytest.raises(PicksortError, match="`overwrite=True`"):
         write(target, "new")
     assert target.read_text() == "filled in"
     write(target, "new", overwrite=True)
@@ -63,8 +64,61 @@ def test_a_kill_during_a_write_leaves_the_earlier_state(tmp_path):
     )
     assert subprocess.run([sys.executable, "-c", script, target], check=False).returncode == -signal.SIGKILL
     assert target.read_text() == "earlier"
+    assert len(list(tmp_path.glob(".partial-*"))) == 1
     write(target, "later")
     assert target.read_text() == "later"
+    assert {path.name for path in tmp_path.iterdir()} == {"a.csv", LEDGER}
+
+
+def test_a_running_jobs_partial_files_are_left_to_it(tmp_path):
+    with output(tmp_path / "slow.csv") as path:
+        path.write_text("slow")
+        write(tmp_path / "quick.csv", "quick")
+    write(tmp_path / "quick.csv", "again")
+    assert (tmp_path / "slow.csv").read_text() == "slow"
+
+
+def test_another_machines_partial_file_goes_only_when_its_target_is_written(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("platform.node", lambda: "another node")
+        left = Outputs().stage(tmp_path / "a.csv")
+    left.write_text("half")
+    write(tmp_path / "b.csv", "other work")
+    assert left.exists()
+    write(tmp_path / "a.csv", "rerun")
+    assert not left.exists()
+
+
+def test_the_record_has_a_line_for_each_file_that_is_there(tmp_path):
+    for number in range(5):
+        write(tmp_path / "gone.csv", "x")
+        (tmp_path / "gone.csv").unlink()
+        write(tmp_path / "a.csv", str(number // 2))
+    assert len((tmp_path / LEDGER).read_text().splitlines()) == 1
+
+
+def test_a_damaged_record_makes_files_the_users(tmp_path):
+    write(tmp_path / "a.csv", "one")
+    (tmp_path / LEDGER).write_bytes(b"\xff\0[\n7\n")
+    with pytest.raises(PicksortError, match="did not write it"):
+        write(tmp_path / "a.csv", "two")
+
+
+def test_a_replaced_folder_loses_only_our_earlier_result(tmp_path):
+    for name in ("a.box", "b.box", "edited.box", "day2/c.box", "other.csv"):
+        write(tmp_path / name, "ours")
+    for name in ("edited.box", "mine.box"):
+        (tmp_path / name).write_text("the user's")
+    with Outputs() as outputs:
+        outputs.replace_folder(tmp_path, "*.box")
+        outputs.stage(tmp_path / "a.box").write_text("new")
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "a.box",
+        "edited.box",
+        "mine.box",
+        "other.csv",
+        LEDGER,
+    }
 
 
 def test_a_moved_folder_still_knows_our_files(tmp_path):

@@ -26,7 +26,7 @@ def test_a_filled_in_table_is_never_overwritten(cells, tmp_path):
     suggest(cells.folder, count=2, out=tmp_path / "next.csv", **QUICK)
     filled = (tmp_path / "next.csv").read_text().replace(",\n", ",a\n")
     (tmp_path / "next.csv").write_text(filled)
-    with pytest.raises(PicksortError, match="--overwrite"):
+    with pytest.raises(PicksortError, match="`overwrite=True`"):
         suggest(cells.folder, tmp_path / "next.csv", out=tmp_path / "next.csv", **QUICK)
     assert (tmp_path / "next.csv").read_text() == filled
 

@@ -139,5 +139,5 @@ def test_inputs_and_edited_outputs_are_never_replaced(barrel, refined, tmp_path)
     with pytest.raises(PicksortError, match="replace its own input"):
         refine(barrel.folder, barrel.folder, progress=no_work)
     shutil.copyfile(barrel.folder / "reference.mrc", tmp_path / "map.mrc")
-    with pytest.raises(PicksortError, match="--overwrite"):
+    with pytest.raises(PicksortError, match="`overwrite=True`"):
         refine(barrel.folder, tmp_path, progress=no_work)

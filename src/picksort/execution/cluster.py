@@ -56,9 +56,9 @@ def cluster(workers: int | None = None, scheduler: Any = None) -> Iterator[Any]:
         import dask
         from distributed import Client
 
-        from picksort.execution.dask_pool import DaskLanes
+        from picksort.execution.dask_pool import DaskPool
     except ImportError as error:
-        raise PicksortError("Workers need Dask. Install it with the extra: picksort[cluster]") from error
+        raise PicksortError("Workers need Dask: pip install distributed cryptography") from error
     with ExitStack() as stack:
         if workers is not None:
             stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
@@ -68,7 +68,7 @@ def cluster(workers: int | None = None, scheduler: Any = None) -> Iterator[Any]:
             client = stack.enter_context(Client(scheduler, set_as_default=False)) if own else scheduler
         except (OSError, ValueError) as error:
             raise PicksortError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
-        stack.callback(remote_lanes.reset, remote_lanes.set(partial(DaskLanes, client)))
+        stack.callback(remote_lanes.reset, remote_lanes.set(partial(DaskPool, client)))
         yield client
 
 

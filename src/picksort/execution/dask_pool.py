@@ -13,41 +13,41 @@ from distributed import CancelledError, KilledWorker
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
-from picksort.execution.tasks import Done, Job
+from picksort.execution.tasks import Done, Work
 
 _TASKS_PER_THREAD = 3
 _RECOUNT_SECONDS = 2
 """Workers come and go."""
 
 
-class _SentJob:
-    """A job as bytes, which each worker receives and unpacks once."""
+class _SentWork:
+    """A pass as bytes, which each worker receives and unpacks once."""
 
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
-        self._job: Job | None = None
+        self._work: Work | None = None
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return _SentJob, (self._packed,)
+        return _SentWork, (self._packed,)
 
     def run(self, packed_refs: bytes) -> Done:
         """On a worker: do one task. The references come as bytes too, or Dask would search them for futures."""
-        self._job = self._job or pickle.loads(self._packed)
+        self._work = self._work or pickle.loads(self._packed)
         if torch := sys.modules.get("torch"):
             torch.get_num_threads()  # A thread's first such call would undo the next line.
             torch.set_num_threads(1)  # A worker's threads each take an image.
-        return self._job(pickle.loads(packed_refs))
+        return self._work(pickle.loads(packed_refs))
 
 
-class DaskLanes:
-    """Sends a job once, and then only the references of each task."""
+class DaskPool:
+    """Sends the work once, and then only the references of each task."""
 
     task_seconds = 0.6
 
-    def __init__(self, client: Any, job: Job) -> None:
+    def __init__(self, client: Any, work: Work) -> None:
         self._client, self._pending, self._counted_at, self._threads = client, set[Any](), -math.inf, 0
         # A task, unlike scattered data, is kept by the scheduler, so it outlives any worker.
-        self._job = client.submit(_SentJob, cloudpickle.dumps(job), pure=False)
+        self._work = client.submit(_SentWork, cloudpickle.dumps(work), pure=False)
 
     def room(self) -> int:
         if time.monotonic() > self._counted_at + _RECOUNT_SECONDS or not self._threads:
@@ -56,7 +56,7 @@ class DaskLanes:
 
     def submit(self, refs: Sequence[Ref], alone: bool = False) -> Callable[[], Done]:
         future = self._client.submit(
-            _SentJob.run, self._job, pickle.dumps(refs), pure=False, fifo_timeout="0 ms"
+            _SentWork.run, self._work, pickle.dumps(refs), pure=False, fifo_timeout="0 ms"
         )
         self._pending.add(future)
         return partial(self._wait, future, refs, alone)
@@ -79,5 +79,5 @@ class DaskLanes:
             self._pending.discard(future)
 
     def close(self) -> None:
-        for future in (*self._pending, self._job):
+        for future in (*self._pending, self._work):
             future.release()

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from picksort.core.reference import Ref
 from picksort.core.threads import Threads
-from picksort.execution.tasks import Done, Job
+from picksort.execution.tasks import Done, Work
 
 _PIXELS_IN_FLIGHT = 128_000_000
 
 
-class Lanes(Protocol):
-    """Carries out the tasks of one job."""
+class Pool(Protocol):
+    """Carries out the tasks of one pass."""
 
     task_seconds: float
     """How long a task should take: far longer than handing it over, but short enough to stop at once."""
@@ -28,17 +28,17 @@ class Lanes(Protocol):
         """Drop what has not started."""
 
 
-remote_lanes: ContextVar[Callable[[Job], Lanes] | None] = ContextVar("remote_lanes", default=None)
+remote_lanes: ContextVar[Callable[[Work], Pool] | None] = ContextVar("remote_lanes", default=None)
 """Set inside ``with picksort.cluster(...)``."""
 
 
-class ThreadLanes:
+class ThreadPool:
     """Fewer images are under way when they are large, and then each gets more of torch's threads."""
 
     task_seconds = 0.25
 
-    def __init__(self, job: Job, count: int) -> None:
-        self._job, self._threads, self._largest = job, Threads(count), 0
+    def __init__(self, work: Work, count: int) -> None:
+        self._work, self._threads, self._largest = work, Threads(count), 0
 
     def room(self) -> int:
         fitting = _PIXELS_IN_FLIGHT // self._largest if self._largest else 1
@@ -48,7 +48,7 @@ class ThreadLanes:
         return self._threads.submit(partial(self._task, refs), self.room()).result
 
     def _task(self, refs: Sequence[Ref]) -> Done:
-        done = self._job(refs)
+        done = self._work(refs)
         self._largest = max(self._largest, done.pixels)
         return done
 

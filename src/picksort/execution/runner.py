@@ -11,8 +11,8 @@ from picksort.core.names import some_of
 from picksort.core.notes import Skipped, job_notes
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
-from picksort.execution.pool import Lanes, ThreadLanes, remote_lanes
-from picksort.execution.tasks import Done, Job, next_size
+from picksort.execution.pool import Pool, ThreadPool, remote_lanes
+from picksort.execution.tasks import Done, Work, next_size
 from picksort.io.image_set import ImageSet
 from picksort.io.images import Image
 from picksort.io.journal import Journal
@@ -67,13 +67,13 @@ class Runner:
             Keeps each result, and gives back those of an earlier run whose files are unchanged. Its settings
             must cover the functions.
         """
-        refs, job = self.images.refs if refs is None else refs, Job(self.images, work, together)
+        refs, whole = self.images.refs if refs is None else refs, Work(self.images, work, together)
         self.progress(stage, 0, len(refs))
         remote = remote_lanes.get() if bulk else None
         failures: list[Skipped] = []
         known = set(self.skipped)
-        with closing(remote(job) if remote else ThreadLanes(job, len(refs))) as lanes:
-            for done, (ref, result) in enumerate(zip(refs, self._results(refs, lanes, journal), strict=True)):
+        with closing(remote(whole) if remote else ThreadPool(whole, len(refs))) as pool:
+            for done, (ref, result) in enumerate(zip(refs, self._results(refs, pool, journal), strict=True)):
                 if isinstance(result, BadImageError):
                     failures.append(Skipped(ref, str(result)))
                     if failures[-1] not in known:
@@ -94,26 +94,26 @@ class Runner:
         """The pixel size of the first image that can be read."""
         return next(self.map(lambda _, image: image.pixel_size, "Reading", refs))[1]
 
-    def _results(self, refs: Sequence[Ref], lanes: Lanes, journal: Journal | None) -> Iterator[Any]:
-        """Each image's result or error. Tasks shrink towards the end, so that all the lanes finish together."""
+    def _results(self, refs: Sequence[Ref], pool: Pool, journal: Journal | None) -> Iterator[Any]:
+        """Each image's result or error. Tasks shrink towards the end, so that all the workers finish together."""
         running: deque[Callable[[], Done]] = deque()
         started, size = 0, 1
         while running or started < len(refs):
-            while started < len(refs) and len(running) < (room := lanes.room()):
+            while started < len(refs) and len(running) < (room := pool.room()):
                 some = refs[started : started + min(size, 1 + (len(refs) - started) // room)]
-                running.append(lanes.submit(some) if journal is None else self._kept(some, lanes, journal))
+                running.append(pool.submit(some) if journal is None else self._kept(some, pool, journal))
                 started += len(some)
             done = running.popleft()()
-            size = next_size(done, lanes.task_seconds)
+            size = next_size(done, pool.task_seconds)
             yield from done.results
 
-    def _kept(self, refs: Sequence[Ref], lanes: Lanes, journal: Journal) -> Callable[[], Done]:
+    def _kept(self, refs: Sequence[Ref], pool: Pool, journal: Journal) -> Callable[[], Done]:
         """Start a task for those images that the journal lacks."""
         names = {ref: self.images.identity(ref) for ref in refs if ref.image not in self.images.arrays}
         results = {ref: own for ref, name in names.items() if (own := journal.load(name)) is not None}
         self.resumed += len(results)
         new = [ref for ref in refs if ref not in results]
-        task = lanes.submit(new) if new else lambda: Done([])
+        task = pool.submit(new) if new else lambda: Done([])
 
         def wait() -> Done:
             done = task()

@@ -25,11 +25,11 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Job:
+class Work:
     """One pass over images. Calling it with some references is a task."""
 
     images: ImageSet
-    work: Callable[[Ref, Image], Any]
+    function: Callable[[Ref, Image], Any]
     together: Callable[[list[Any]], list[Any]] = list
 
     def __call__(self, refs: Sequence[Ref]) -> Done:
@@ -43,7 +43,7 @@ class Job:
     def _one(self, ref: Ref) -> tuple[Any, int]:
         try:
             image = self.images.read(ref)
-            return self.work(ref, image), image.pixels.size
+            return self.function(ref, image), image.pixels.size
         except PicksortError as error:
             return error.with_traceback(None), 0  # The traceback would keep the pixels alive.
 

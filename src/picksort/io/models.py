@@ -1,6 +1,7 @@
 """Model files: arrays in safetensors, with JSON metadata and a format version. Loading one runs no code."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ FORMAT_VERSION = 1
 
 def write_model(kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray], path: Path) -> None:
     """Write a model of a ``kind``, such as ``picker``. ``settings`` must be JSON."""
-    header = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "settings": dict(settings)})
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    path.write_bytes(safetensors.numpy.save(tensors, metadata={"picksort": header}))
+    header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": dict(settings)}
+    header["checksum"] = _checksum(header["settings"], tensors)
+    path.write_bytes(safetensors.numpy.save(tensors, metadata={"picksort": json.dumps(header)}))
 
 
 def read_model(kind: str, path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -32,6 +34,21 @@ def read_model(kind: str, path: Path) -> tuple[dict[str, Any], dict[str, np.ndar
                 raise PicksortError(f"{path} was saved by a newer picksort. Upgrade to read it.")
             if header["kind"] != kind:
                 raise PicksortError(f"{path} holds a {header['kind']} model; this needs a {kind} model.")
-            return dict(header["settings"]), {name: file.get_tensor(name) for name in list(file.keys())}
+            settings, arrays = (
+                dict(header["settings"]),
+                {name: file.get_tensor(name) for name in list(file.keys())},
+            )
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise PicksortError(f"{path} is not a picksort model, or it is damaged.") from error
+    if "checksum" in header and header["checksum"] != _checksum(settings, arrays):  # 0.1.0 wrote none.
+        raise PicksortError(
+            f"{path} is damaged: it has changed since it was saved. Use a copy, or train again."
+        )
+    return settings, arrays
+
+
+def _checksum(settings: object, arrays: Mapping[str, np.ndarray]) -> int:
+    total = zlib.crc32(json.dumps(settings).encode())
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].tobytes(), total)
+    return total

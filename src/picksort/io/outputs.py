@@ -1,19 +1,18 @@
 """Writing results whole or not at all, and never over a file that the user made or changed."""
 
-import json
 import os
-import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import TracebackType
 
 from picksort.core.errors import PicksortError
 from picksort.io.content import digest
-
-LEDGER = ".picksort-written"
-"""A hidden file in each output folder, with a line ``[name, digest]`` for each file written there."""
+from picksort.io.ledger import Ledger
+from picksort.io.partial import clear_abandoned, partial_file
 
 _FLUSHES_AT_ONCE = 32
 
@@ -25,24 +24,18 @@ def _flushed(path: Path) -> str:
     return digest(path)
 
 
-def _read_ledger(folder: Path) -> set[str]:
-    ledger = folder / LEDGER
-    return set(ledger.read_text("ascii", "replace").splitlines()) if ledger.is_file() else set()
-
-
 class Outputs:
     """The files of one job, which appear together when the ``with`` block ends without an error.
 
-    >>> with Outputs(overwrite=False) as outputs:  # doctest: +SKIP
-    ...     outputs.check("a.csv")  # before the long work, to fail early
-    ...     outputs.stage("a.csv").write_text("...")
+    ``check`` the targets before the long work, to fail early. Then write each to the path that ``stage`` gives.
     """
 
     def __init__(self, overwrite: bool = False) -> None:
         self._overwrite = overwrite
         self._staged: dict[Path, Path] = {}
         self._made: list[Path] = []
-        self._ledgers: dict[Path, set[str]] = {}
+        self._replaced: list[tuple[Path, str]] = []
+        self._ledger = cache(Ledger)
 
     def check(self, *targets: str | os.PathLike[str] | None) -> None:
         """Refuse targets that cannot be written, or whose replacement would lose the user's work."""
@@ -55,7 +48,7 @@ class Outputs:
             if target.exists() and not self._overwrite and not self._is_ours(target.resolve()):
                 raise PicksortError(
                     f"{target} exists, and picksort did not write it or it has been changed since. "
-                    "Choose another name, or add --overwrite."
+                    "Choose another name, or give `overwrite=True`."
                 )
 
     def stage(self, target: str | os.PathLike[str]) -> Path:
@@ -66,25 +59,46 @@ class Outputs:
             raise PicksortError(f"Two outputs would both be written to {target}. Give them different names.")
         self._made += [folder for folder in reversed(final.parents) if not folder.exists()]
         final.parent.mkdir(parents=True, exist_ok=True)
-        self._staged[final] = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{final.suffix}")
+        self._staged[final] = partial_file(final)
         return self._staged[final]
 
+    def replace_folder(self, folder: str | os.PathLike[str], pattern: str) -> None:
+        """Make this job's files the only result below a folder, when they appear.
+
+        Earlier files there that match the glob ``pattern`` are then deleted, if picksort wrote them and they are
+        unchanged. The user's own are never deleted.
+        """
+        self._replaced.append((Path(folder).resolve(), pattern))
+
     def _is_ours(self, path: Path) -> bool:
-        if path.parent not in self._ledgers:
-            self._ledgers[path.parent] = _read_ledger(path.parent)
-        return json.dumps([path.name, digest(path)]) in self._ledgers[path.parent]
+        return self._ledger(path.parent).holds(path)
 
     def _commit(self) -> None:
         self.check(*self._staged)  # The user may have edited a target while the job ran.
         # Side by side, the files share the disk's waits: thousands take a second, not ten.
         with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
             digests = list(pool.map(_flushed, self._staged.values()))
+        written: dict[Path, dict[str, str]] = defaultdict(dict)
         for final, content in zip(self._staged, digests, strict=True):
-            with (final.parent / LEDGER).open("a", encoding="ascii") as ledger:
-                ledger.write(json.dumps([final.name, content]) + "\n")
+            written[final.parent][final.name] = content
+        for folder, own in written.items():
+            self._ledger(folder).add(own)
         for final, partial in self._staged.items():
             partial.replace(final)
         self._made.clear()
+        for folder in sorted({*written, *self._delete_replaced()}, reverse=True):
+            clear_abandoned(folder, written[folder])
+            self._ledger(folder).prune(written[folder])
+            if not any(folder.iterdir()) and folder not in dict(self._replaced):
+                folder.rmdir()
+
+    def _delete_replaced(self) -> set[Path]:
+        """Delete what ``replace_folder`` asked for, and give the folders that held it."""
+        found = {path for folder, pattern in self._replaced for path in folder.rglob(pattern)}
+        earlier = [path for path in found - self._staged.keys() if path.is_file() and self._is_ours(path)]
+        for path in earlier:
+            path.unlink()
+        return {path.parent for path in earlier}
 
     def __enter__(self) -> "Outputs":
         return self

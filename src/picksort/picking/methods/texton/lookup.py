@@ -1,7 +1,8 @@
 """The SVM's decision at every place of a texton map, from sliding histograms and the table."""
 
-import numba
 import numpy as np
+
+from picksort.imaging.compiled import compiled
 
 
 def decisions(
@@ -23,7 +24,7 @@ def decisions(
     return scores
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"}, no_cfunc_wrapper=True)
+@compiled(fastmath={"reassoc"})
 def _slide(
     coded: np.ndarray,
     zones: np.ndarray,

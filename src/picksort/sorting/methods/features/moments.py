@@ -3,16 +3,11 @@
 Kernels in this package are plain loops: array expressions would multiply the time of their first compilation.
 """
 
-import numba
 import numpy as np
 
-kernel = numba.njit(
-    cache=True,
-    nogil=True,
-    fastmath={"reassoc", "contract", "nsz"},
-    error_model="numpy",
-    no_cfunc_wrapper=True,
-)
+from picksort.imaging.compiled import compiled
+
+kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 
 
 @kernel
