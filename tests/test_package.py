@@ -2,7 +2,6 @@
 
 import os
 import re
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -57,10 +56,9 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
     images, truth = simulated(count=1)
     write_mrc(images["m0"], tmp_path / "m0.mrc")
     truth.head(10).to_csv(tmp_path / "clicks.csv", index=False)
+    libraries = [folder for folder in sys.path if folder.endswith("-packages")]
     # With -S, the checkout's own editable install is out of sight.
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(tmp_path / "lib"), *site.getsitepackages()])
-    }
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "lib"), *libraries])}
     command = ["pick", "m0.mrc", "--examples", "clicks.csv", "--method", "blob", "--out", "picks.star"]
     subprocess.run(
         [sys.executable, "-S", "-m", "picksort", *command], cwd=tmp_path, env=environment, check=True

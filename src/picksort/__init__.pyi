@@ -26,9 +26,12 @@ from .simulate.micrographs import simulate_micrograph as simulate_micrograph
 from .sorting.audit import assess as assess
 from .sorting.counts import count_classes as count_classes
 from .sorting.estimator import Sorter as Sorter
+from .sorting.features import features as features
 from .sorting.labels import Labelling as Labelling
 from .sorting.map import map_images as map_images
 from .sorting.opening import open_collection as open_collection
+from .sorting.sort import sort as sort
+from .sorting.suggest import suggest as suggest
 from .volumes.compare import compare as compare
 from .volumes.fsc import fsc as fsc
 from .volumes.reconstruct import reconstruct as reconstruct

@@ -101,9 +101,9 @@ def sort(
 ) -> None:
     """Sort images or objects into classes from a few labels, and count them."""
     with _arguments(dict(locals())) as arguments:
-        from picksort import sorting
+        import picksort
 
-        result = sorting.sort(**arguments)
+        result = picksort.sort(**arguments)
     written = ", ".join(str(path) for path in (out, counts, save_model, pictures) if path)
     finish([*_summary(result), f"Wrote {written}."], result.figures(), as_json, result.skipped)
 
@@ -177,9 +177,9 @@ def suggest(
 ) -> None:
     """Choose the most useful images to label next, more like some examples, or an audit sample."""
     with _arguments(dict(locals())) as arguments:
-        from picksort import sorting
+        import picksort
 
-        result = sorting.suggest(**arguments)
+        result = picksort.suggest(**arguments)
     what = {"useful": "to label next", "like": f"most like '{result.like}'", "audit": "drawn at random"}[
         result.kind
     ]
@@ -227,9 +227,9 @@ def map_command(
 ) -> None:
     """Lay images out by likeness, and draw the tiled map and the pie-chart map."""
     with _arguments(dict(locals())) as arguments:
-        from picksort import sorting
+        import picksort
 
-        result = sorting.map_images(**arguments)
+        result = picksort.map_images(**arguments)
     rows, columns = result.layout.grid
     lines = [f"Drew {len(result.table)} on a map of {rows} x {columns} in {out}."]
     lines += [_chosen(result.chosen, result.fitness)] if result.chosen else []
@@ -261,9 +261,9 @@ def features_command(
 ) -> None:
     """Measure the features of images or objects, and write them as a table."""
     with _arguments(dict(locals())) as arguments:
-        from picksort import sorting
+        import picksort
 
-        result = sorting.features(**arguments)
+        result = picksort.features(**arguments)
     count, recipe = len(result.collection), result.collection.recipe
     figures = {
         "objects": count,
