@@ -6,6 +6,7 @@ import pytest
 import tifffile
 
 from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.core.reference import Ref
 from picksort.execution.runner import Runner
 from picksort.io.image_set import Reading, open_images, reading_as
@@ -190,9 +191,10 @@ def test_an_image_that_a_table_names_can_bring_its_other_channels(tmp_path):
 
 
 def test_arrays_are_described_as_files_are():
-    table, skipped = describe_images([np.zeros((5, 7)), np.zeros((2, 6, 9)), np.zeros(3)])
-    assert table[["axes", "width", "height"]].to_numpy().tolist() == [["YX", 7, 5], ["CYX", 9, 6]]
-    assert "2D or 3D array" in skipped[0].reason
+    with pytest.warns(SkippedWarning):
+        info = describe_images([np.zeros((5, 7)), np.zeros((2, 6, 9)), np.zeros(3)])
+    assert info.table[["axes", "width", "height"]].to_numpy().tolist() == [["YX", 7, 5], ["CYX", 9, 6]]
+    assert "2D or 3D array" in info.skipped[0].reason and info.notes[-1].startswith("Skipped 2: ")
 
 
 @pytest.mark.parametrize("suffix", [".mrc", ".mrc.gz"])

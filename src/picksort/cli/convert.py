@@ -1,22 +1,18 @@
-"""The commands ``convert`` and ``info``."""
+"""The command ``convert``."""
 
-from collections import defaultdict
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from picksort.cli.common import (
     FormatOption,
-    ImagesArgument,
     JsonOption,
     OverwriteOption,
     PixelSizeOption,
     finish,
 )
 from picksort.cli.reading import with_reading_flags
-from picksort.core.names import some_of
 
 commands = typer.Typer()
 
@@ -78,38 +74,3 @@ def convert(
     where = f" of {result.images:,} image(s)" if result.images else ""
     done = f"Converted {len(result.picks):,} {what}{where} from {result.source_format} to {result.format}."
     finish([done, *result.notes, f"Wrote {target}"], result.figures() | {"out": target}, as_json)
-
-
-@commands.command()
-@partial(with_reading_flags, quiet=True)
-def info(images: ImagesArgument, as_json: JsonOption = False) -> None:
-    """Show how image files are read: their axes, size and pixel size."""
-    from picksort.io.info import describe_images
-
-    table, skipped = describe_images(images)
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    alike = defaultdict(list)
-    for row in rows:
-        alike[_description(row)].append(Path(row["image"]).name)
-    lines = [f"{some_of(names)}: {description}" for description, names in alike.items()]
-    finish(lines, {"images": rows}, as_json, skipped)
-
-
-def _description(row: dict[str, Any]) -> str:
-    row = {field: value for field, value in row.items() if field != "image"}
-    size, advice = row.pop("pixel_size"), row.pop("advice")
-    parts = [row.pop("axes"), f"{row.pop('width')} x {row.pop('height')} px"]
-    parts += [
-        f"{count} {kind}"
-        for kind in ("series", "times", "planes", "channels")
-        if (count := row.pop(kind)) > 1
-    ]
-    parts.append(
-        "pixel size unknown"
-        if not size
-        else f"{size:g} Å a pixel"
-        if size < 500
-        else f"{size / 1e4:g} µm a pixel"
-    )
-    parts += [f"{field} {value}" for field, value in row.items()]
-    return ", ".join(parts) + (f". {advice}." if advice else "")

@@ -1,18 +1,66 @@
-"""The ``info`` workflow: how each image file is read, from its header alone."""
+"""The ``info`` job: how each image file is read, from its header alone."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from picksort.core.errors import BadImageError
-from picksort.core.notes import Skipped
+from picksort.core.notes import Skipped, job_notes
 from picksort.core.reference import Ref
 from picksort.io.image_set import Images, open_images
 
 
-def describe_images(images: Images) -> tuple[pd.DataFrame, list[Skipped]]:
-    """A row for each series of each file, and the files that cannot be read.
+@dataclass(frozen=True)
+class ImageInfo:
+    """What ``describe_images`` found.
 
-    The columns are ``image``, ``axes``, the counts ``series``, ``times``, ``planes`` and ``channels``, ``width``,
-    ``height``, ``pixel_size`` in Å, ``advice``, and the fields of any pattern.
+    Attributes
+    ----------
+    table
+        A row for each series of each file: ``image``, ``axes``, the counts ``series``, ``times``, ``planes`` and
+        ``channels``, ``width`` and ``height`` in pixels, ``pixel_size`` in Å, ``advice``, and the fields of any
+        pattern.
+    notes
+        Which files were left out or joined, and which cannot be read.
+    skipped
+        The files that cannot be read, each with its reason.
+
+    Examples
+    --------
+    >>> import numpy as np, picksort
+    >>> picksort.describe_images(np.ones((48, 64))).table[["width", "height"]].to_numpy().tolist()
+    [[64, 48]]
+    """
+
+    table: pd.DataFrame
+    notes: list[str]
+    skipped: list[Skipped]
+
+    def figures(self) -> dict[str, Any]:
+        """The table's rows, as ``--json`` prints them."""
+        return {"images": self.table.astype(object).where(self.table.notna(), None).to_dict("records")}
+
+
+def describe_images(images: Images) -> ImageInfo:
+    """Say how images would be read, without reading their pixels.
+
+    Parameters
+    ----------
+    images
+        Files, folders, globs, arrays, or the result of ``open_images``.
+
+    Returns
+    -------
+    ImageInfo
+        The axes, size and pixel size of each, and notes on what was left out.
+
+    Examples
+    --------
+    >>> import numpy as np, picksort
+    >>> info = picksort.describe_images({"field": np.ones((2, 48, 64))})
+    >>> info.table[["image", "axes", "channels"]].to_numpy().tolist()
+    [['field', 'CYX', 2]]
     """
     found, rows, skipped = open_images(images), [], []
     for name in map(str, found.names):
@@ -34,4 +82,4 @@ def describe_images(images: Images) -> tuple[pd.DataFrame, list[Skipped]]:
     table, fields = pd.DataFrame(rows), found.metadata
     if fields is not None and not table.empty:
         table = table.merge(fields, on="image", suffixes=("", "_name"))
-    return table, skipped
+    return ImageInfo(table, job_notes(found.notes(), skipped=skipped), skipped)
