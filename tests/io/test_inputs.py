@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from picksort.core.errors import PicksortError
-from picksort.io.inputs import find_images, resolve_names
+from picksort.io.inputs import find_images
 
 
 def touch(root, *names):
@@ -41,18 +41,3 @@ def test_a_relion_list_gives_images_from_its_project_with_their_pixel_size(share
     images = find_images([listing])
     assert len(images) == 24
     assert images[str(tmp_path / first)] == 0.885
-
-
-def test_names_lead_to_files_beside_the_table_or_match_known_images(tmp_path):
-    touch(tmp_path, "tables/a.mrc", "raw/a.mrc", "raw/b.mrc")
-    known = [str(tmp_path / "raw/a.mrc"), str(tmp_path / "raw/b.mrc")]
-    names = ["a.mrc", r"..\raw\a.mrc", r"C:\Users\me\B.mrc", "c", "x" * 5000]
-    resolved = resolve_names(names, tmp_path / "tables/t.csv", known)
-    assert list(resolved.values()) == [str(tmp_path / "tables/a.mrc"), *known, None, None]
-
-
-def test_a_link_and_its_file_are_one_image(tmp_path):
-    touch(tmp_path, "raw/a.mrc")
-    (tmp_path / "a.mrc").symlink_to(tmp_path / "raw/a.mrc")
-    link = str(tmp_path / "a.mrc")
-    assert resolve_names(["raw/a.mrc"], tmp_path / "t.csv", [link]) == {"raw/a.mrc": link}

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from picksort.cli import info
 from picksort.cli.common import (
     FormatOption,
     JsonOption,
@@ -15,6 +16,7 @@ from picksort.cli.common import (
 from picksort.cli.reading import with_reading_flags
 
 commands = typer.Typer()
+commands.add_typer(info.commands)
 
 
 @commands.command()

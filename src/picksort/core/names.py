@@ -27,6 +27,7 @@ IMAGE_SUFFIXES = (
 )
 
 _SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\\Z", re.IGNORECASE)
+_SUM_ENDING = re.compile(r"_(?:PS|noDW|DWS?|EVN|ODD|doseweighted)(?=(?:\.mrc)?\Z)")
 _CRYOSPARC_ID = re.compile(r"^\d{21}_")
 
 
@@ -42,6 +43,16 @@ class ImageName(str):
 def strip_suffix(name: str) -> str:
     """A name without its image extension. Other dots stay: ``c.frames.v2`` is unchanged."""
     return _SUFFIX.sub("", name)
+
+
+def exposure_of(name: str) -> str:
+    """A name less the ending with which motion correction marks one of an exposure's sums, or its spectrum."""
+    return _SUM_ENDING.sub("", name)
+
+
+def is_spectrum(name: str) -> bool:
+    """Whether this is named as RELION names a micrograph's power spectrum."""
+    return name.endswith(("_PS", "_PS.mrc"))
 
 
 def _parts(name: str) -> list[str]:
@@ -63,22 +74,21 @@ class NameIndex:
     """
 
     def __init__(self, images: Iterable[str]) -> None:
-        self._exact = {
-            name: str(image) for image in images for name in (*getattr(image, "others", ()), image)
-        }
+        self.names = {name: str(image) for image in images for name in (*getattr(image, "others", ()), image)}
+        """The image of each name that is known exactly."""
         self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for name in self._exact:
+        for name in self.names:
             self._by_ending[_parts(name)[0],].append(name)
         self._deepened: set[str] = set()
 
     def exactly(self, name: str) -> str | None:
         """The image that has this very name, or None."""
-        return self._exact.get(name)
+        return self.names.get(name)
 
     def find(self, name: str) -> str | None:
         """The image that ``name`` means, or None."""
-        if name in self._exact:
-            return self._exact[name]
+        if name in self.names:
+            return self.names[name]
         wanted = tuple(_parts(name))
         best = self._by_ending.get(wanted[:1], [])
         if len(best) > 1:
@@ -86,7 +96,7 @@ class NameIndex:
             endings = (wanted[:length] for length in range(len(wanted), 0, -1))
             best = next(self._by_ending[ending] for ending in endings if ending in self._by_ending)
             best = [image for image in best if _file_name(image) == _file_name(name)] or best
-        images = list(dict.fromkeys(self._exact[image] for image in best))
+        images = list(dict.fromkeys(self.names[image] for image in best))
         if len(images) > 1:
             raise PicksortError(f"The name '{name}' could mean {images[0]} or {images[1]}. Add its folder.")
         return images[0] if images else None

@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import TIFF_SUFFIXES, NameIndex, strip_suffix
-from picksort.io.inputs import PathLike, natural_order, resolve_names
+from picksort.core.names import TIFF_SUFFIXES, is_spectrum
+from picksort.io.inputs import PathLike, natural_order
 from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups, read_optics_table
 from picksort.io.picks import star_root
+from picksort.io.resolver import resolve_names
 from picksort.io.star import write_star
 from picksort.io.tables import read_table, read_text, relative_names, write_table
 
@@ -31,7 +32,6 @@ _LABELS = CTF_LABELS | {
 }
 COLUMNS = ("image", *_LABELS, "status")
 _DEFOCUS = ("defocus_u", "defocus_v", "defocus_angle")
-_SPECTRUM = "_PS"
 _NUMBER = r"\s*(-?[\d.]+)"
 _CTFFIND_OPTICS = re.compile(
     f"Pixel size:{_NUMBER}.*voltage:{_NUMBER}.*aberration:{_NUMBER}.*amplitude contrast:{_NUMBER}"
@@ -64,17 +64,12 @@ def read_ctf_table(source: CtfSource, known: Iterable[str] = ()) -> pd.DataFrame
 
 
 def _matched(table: pd.DataFrame, path: Path | None, known: list[str]) -> pd.DataFrame:
-    names, index, images = table["image"].astype(str), NameIndex(known), set(known)
+    names = table["image"].astype(str)
     resolved = resolve_names(names.unique(), path, known)
-    for name, image in resolved.items():
-        stem = strip_suffix(name)
-        if (
-            image not in images
-            and stem.endswith(_SPECTRUM)
-            and (whole := index.find(stem.removesuffix(_SPECTRUM)))
-        ):
-            resolved[name] = whole
-            table.loc[names == name, "pixel_size"] = math.nan  # The spectrum's is not the image's.
+    spectra = [
+        name for name, image in resolved.items() if image and is_spectrum(name) and not is_spectrum(image)
+    ]
+    table.loc[names.isin(spectra), "pixel_size"] = math.nan  # A spectrum's is not its image's.
     return table.assign(image=names.map({name: image or name for name, image in resolved.items()}))
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import IMAGE_SUFFIXES, PROJECT_FOLDER, NameIndex, strip_suffix
+from picksort.core.names import IMAGE_SUFFIXES, PROJECT_FOLDER, strip_suffix
 from picksort.io.star import read_star, star_numbers
 
 PathLike = str | os.PathLike[str]
@@ -116,14 +116,21 @@ def _listed_in(path: Path) -> dict[str, float | None]:
     return {find(name) or absolute(name): sizes.get(group) for name, group in listed.items()}
 
 
-def locator(table: Path) -> Callable[[str], str | None]:
-    """A function from a name in a table to its file: beside the table, or from the working folder.
+def name_roots(table: Path) -> list[Path]:
+    """The folders at which a table's names may start, in order: its own, then the working folder.
 
-    The names in a STAR or ``.cs`` file start at its project, so the folders above it are tried too.
+    The names in a STAR or ``.cs`` file start at its project, so the folders above it follow. A table that is
+    reached through a link has these folders at both ends of the link.
     """
-    folder = table.absolute().parent
-    above = folder.parents[:3] if table.suffix.lower() in (".star", ".cs") else ()
-    bases = list(dict.fromkeys(map(str, (folder, Path.cwd(), *above))))
+    folder, *others = dict.fromkeys([Path(absolute(table)).parent, table.resolve().parent])
+    levels = 3 if table.suffix.lower() in (".star", ".cs") else 0
+    above = [parent for start in (folder, *others) for parent in start.parents[:levels]]
+    return list(dict.fromkeys([folder, *others, Path.cwd(), *above]))
+
+
+def locator(table: Path) -> Callable[[str], str | None]:
+    """A function from a name in a table to the file that it leads to, or to None."""
+    bases = list(map(str, name_roots(table)))
     resolved = cache(os.path.realpath)
 
     def find(name: str) -> str | None:
@@ -137,30 +144,3 @@ def locator(table: Path) -> Callable[[str], str | None]:
         return None
 
     return find
-
-
-def resolve_names(
-    names: Iterable[str], table: Path | None, known: Iterable[str] = ()
-) -> dict[str, str | None]:
-    """Map each name in a table to the image that it means, or to None.
-
-    A name that leads to a file means that file, whether or not it is among the ``known`` images. Any other
-    is matched to those by ``NameIndex``. ``table`` is None for a table that is not in a file.
-    """
-    index, find = NameIndex(known), locator(table or Path("table"))
-    resolved: dict[str, str | None] = {}
-    for name in dict.fromkeys(names):
-        located = index.exactly(name) or find(name)
-        resolved[name] = index.find(name) if located is None else same_file_among(located, index) or located
-    return resolved
-
-
-def same_file_among(located: str, index: NameIndex) -> str | None:
-    """The known image that is this file or a link to it, or the other way round."""
-    if image := index.exactly(located):
-        return image
-    try:
-        twin = index.find(located)
-    except PicksortError:
-        return None
-    return twin if twin and Path(twin).resolve() == Path(located).resolve() else None

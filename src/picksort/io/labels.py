@@ -12,7 +12,8 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS
 from picksort.io.cellprofiler import is_cellprofiler, read_cellprofiler
-from picksort.io.inputs import PathLike, find_images, resolve_names
+from picksort.io.inputs import PathLike, find_images
+from picksort.io.resolver import resolve_names
 from picksort.io.tables import number_columns, read_table, to_numbers
 from picksort.io.tables.frames import with_our_names
 

@@ -18,10 +18,11 @@ from picksort.execution.runner import Runner
 from picksort.io.ctf_tables import COLUMNS, OK, read_micrograph_list, write_ctf_table
 from picksort.io.image_set import Images, open_images
 from picksort.io.images import Image
-from picksort.io.inputs import PathLike, resolve_names
+from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.optics import MICROSCOPE
 from picksort.io.outputs import Outputs
+from picksort.io.resolver import resolve_names
 from picksort.particles.ctf_lookup import Microscope
 from picksort.particles.methods.ctf import Ctf
 from picksort.particles.methods.ctf_fit import CtfFit, Search, fit_ctf

@@ -14,13 +14,14 @@ from picksort.core.names import some_of
 from picksort.core.reference import PLANE_COLUMNS
 from picksort.io import cryosparc
 from picksort.io.cellprofiler import read_cellprofiler
-from picksort.io.inputs import MASK_ENDINGS, PathLike, is_our_picture, natural_order, resolve_names
+from picksort.io.inputs import MASK_ENDINGS, PathLike, is_our_picture, natural_order
 from picksort.io.limits import check_rows, parsing
 from picksort.io.picks import boxes, relion
 from picksort.io.picks.base import NUMERIC, between_row_orders, joined
 from picksort.io.picks.catalogue import PER_IMAGE, READ, format_of, mirrors_of, named
 from picksort.io.picks.imagej import counted_image
 from picksort.io.picks.matching import Matcher
+from picksort.io.resolver import resolve_names
 from picksort.io.tables import read_table, to_numbers
 from picksort.io.tables.frames import with_our_names
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.io.inputs import resolve_names
+from picksort.io.resolver import resolve_names
 from picksort.particles.methods.extraction import BOX, MASK
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.memo import Memo, digest
