@@ -103,3 +103,10 @@ def test_commands_that_take_particles_find_a_cs_files_stacks(tmp_path):
     stacks = Stacks(read_particles(path))
     np.testing.assert_array_equal(stacks.read(np.array([0])), stack[2:])
     assert stacks.pixel_size == 1.5
+
+
+def test_the_ctfs_scale_carries_the_particles_contrast(tmp_path):
+    fields = [("uid", "<u8"), ("blob/sign", "<f4"), ("ctf/scale", "<f4"), ("ctf/bfactor", "<f4")]
+    path = save(tmp_path / "a.cs", [(1, -1, 0.5, 0), (2, 1, 2, 40)], fields)
+    values = star_numbers(read_star(path)["particles"], ["rlnCtfScalefactor", "rlnCtfBfactor"], path)
+    assert values.to_numpy().tolist() == [[0.5, 0], [-2, 40]]

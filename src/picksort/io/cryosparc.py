@@ -22,6 +22,8 @@ _OPTICS = {
 _AS_THEY_ARE = {
     "rlnDefocusU": "ctf/df1_A",
     "rlnDefocusV": "ctf/df2_A",
+    "rlnCtfBfactor": "ctf/bfactor",
+    "rlnCtfScalefactor": "ctf/scale",
     "rlnAutopickFigureOfMerit": "pick_stats/ncc_score",
     "cryosparcUid": "uid",
 }
@@ -99,6 +101,9 @@ def _particle_columns(fields: Fields) -> dict[str, np.ndarray | pd.Series]:
         labels = ("rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY")
         columns |= dict(zip(labels, locations(fields).values(), strict=True))
     columns |= {label: fields[name] for label, name in _AS_THEY_ARE.items() if name in fields}
+    if "blob/sign" in fields and (dark := fields["blob/sign"] > 0).any():
+        # RELION takes particles to be bright. A negative CTF says that they are dark.
+        columns["rlnCtfScalefactor"] = np.where(dark, -1.0, 1.0) * fields.get("ctf/scale", 1.0)
     return columns | {
         label: np.degrees(fields[name].astype(float)) for label, name in _RADIANS.items() if name in fields
     }

@@ -9,12 +9,13 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.io.images import open_mrc
 from picksort.io.images.mrc import axis_order
 from picksort.io.inputs import PathLike
+from picksort.io.particle_labels import PIXEL_ORIGINS_YX
 from picksort.io.particles import CLASS, FIT, NAME, ORIGINS_YX, ParticleTable
 
 ANGLES = ("rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi")
 HALF = "rlnRandomSubset"
 SCORE = "rlnLogLikeliContribution"
-_STALE = [CLASS, FIT, "rlnMaxValueProbDistribution", "rlnNrOfSignificantSamples"]
+_STALE = [CLASS, FIT, *PIXEL_ORIGINS_YX, "rlnMaxValueProbDistribution", "rlnNrOfSignificantSamples"]
 _LEAST_SIDE = 8
 
 

@@ -13,6 +13,7 @@ from picksort.imaging.device import choose_device
 from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.outputs import Outputs, check_not_inputs
+from picksort.io.particle_labels import shifts_yx
 from picksort.io.particles import Stacks, read_particles, write_particles
 from picksort.io.volumes import open_map, with_poses
 from picksort.particles.methods.stack import Stack
@@ -159,7 +160,7 @@ def refine(
         result = refine_stack(stack, halves, model, settings, progress, journal)
         if files:
             result.files.update(files)
-            origins = source.origins_yx() - result.poses.offsets_yx * stack.pixel_size
+            origins = (shifts_yx(source, stack.pixel_size) - result.poses.offsets_yx) * stack.pixel_size
             posed = with_poses(source, to_euler(result.poses.matrices), origins, halves, result.scores)
             write_particles(
                 posed.with_sizes(stack.box, stack.pixel_size), outputs.stage(files["particles.star"])

@@ -14,6 +14,8 @@ from picksort.particles.methods.fourier import Shells, power, shifted
 
 _BATCH_PIXELS = 1 << 20
 _NOISE_SAMPLE = 1000
+_LEAST_SQUARE = 0.01
+"""Where a CTF is fainter than this, a premultiplied image holds mostly what leaks in from its edges."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Stack:
     """``(count,)``: whether each image is phase-flipped already."""
     offsets_yx: np.ndarray | None = None
     """``(count, 2)``: where each particle is thought to lie, in pixels from index ``box // 2``."""
+    premultiplied: np.ndarray | None = None
+    """``(count,)``: whether each image has been multiplied by its CTF already."""
+    envelopes: np.ndarray | None = None
+    """``(count, 2)``: each CTF's scale, and its B-factor in Å²."""
 
     @classmethod
     def of(cls, images: np.ndarray, pixel_size: float = 1.0, ctfs: np.ndarray | None = None) -> "Stack":
@@ -40,9 +46,32 @@ class Stack:
 
     def part(self, rows: np.ndarray) -> "Stack":
         """The stack of some of the particles."""
-        known = {name: getattr(self, name) for name in ("ctfs", "flipped", "offsets_yx")}
-        some = {name: values[rows] for name, values in known.items() if values is not None}
+        some = {name: values[rows] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
         return replace(self, read=lambda indices: self.read(rows[indices]), count=len(rows), **some)
+
+    def transfer(self, indices: np.ndarray, ky: torch.Tensor, kx: torch.Tensor) -> torch.Tensor:
+        """``(n, *S)``: the particles' CTFs, at frequencies in cycles a box that broadcast to a shape S."""
+        ky, kx = torch.broadcast_tensors(*(k / (self.box * self.pixel_size) for k in (ky, kx)))
+        if self.ctfs is None:
+            return ky.new_ones(len(indices), *ky.shape)
+        ctfs = ctf_values(torch.as_tensor(self.ctfs[indices]).to(ky), ky, kx)
+        if self.flipped is not None:
+            ctfs = torch.where(_for_each(self.flipped[indices], ctfs), ctfs.abs(), ctfs)
+        if self.envelopes is not None:
+            scale, b_factor = (_for_each(each, ctfs).to(ky) for each in self.envelopes[indices].T)
+            ctfs *= scale * torch.exp(-b_factor * (ky**2 + kx**2) / 4)
+        return ctfs
+
+    def still_to_apply(self, indices: np.ndarray, ctfs: torch.Tensor) -> torch.Tensor:
+        """What to multiply the images' spectra by: their ``transfer``, unless that was done when they were cut."""
+        if self.premultiplied is None:
+            return ctfs
+        return torch.where(_for_each(self.premultiplied[indices], ctfs), 1.0, ctfs)
+
+
+def _for_each(values: np.ndarray, like: torch.Tensor) -> torch.Tensor:
+    """One value for each particle, shaped to broadcast over its frequencies."""
+    return torch.as_tensor(values, device=like.device).reshape(-1, *[1] * (like.ndim - 1))
 
 
 class Weighting:
@@ -58,10 +87,11 @@ class Weighting:
         outside = offsets(stack.box, device).norm(dim=-1) >= diameter_px / 2
         self._background = outside / outside.sum()
         sample = np.unique(np.linspace(0, stack.count - 1, _NOISE_SAMPLE).astype(int))
+        self._k_yx = frequencies((stack.box, stack.box), 1 / stack.box, device)
         powers, scales = [], []
         for batch in self.batches(sample):
             spectra, scale = self._transform(batch)
-            powers.append(self.shells.mean(power(spectra)))
+            powers.append(self.shells.mean(power(spectra)) / self._damping(batch))
             scales.append(scale)
         mean = torch.cat(powers).mean(0)
         if not mean.max() > 0:
@@ -74,6 +104,14 @@ class Weighting:
     def batches(self, indices: np.ndarray) -> Iterator[np.ndarray]:
         """``indices`` in pieces that are worth weighting at once."""
         return (indices[start : start + self._batch] for start in range(0, len(indices), self._batch))
+
+    def _damping(self, indices: np.ndarray) -> torch.Tensor | float:
+        """``(n, shells)``: the share of each image's power that premultiplying by the CTF has left."""
+        if self.stack.premultiplied is None:
+            return 1.0
+        squares = self.shells.mean(self.stack.transfer(indices, *self._k_yx).square())
+        done = _for_each(self.stack.premultiplied[indices], squares)
+        return torch.where(done, squares.clamp_min(_LEAST_SQUARE), 1.0)
 
     def _transform(self, indices: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """Spectra at unit deviation, so that no one image can outweigh a class; and the deviations."""
@@ -94,12 +132,8 @@ class Weighting:
         spectra, weights = self._transform(indices)[0], 1 / self.noise[self.shells.index]
         squares = torch.ones(len(indices), len(self.noise), device=device)
         if stack.ctfs is not None:
-            parameters = torch.as_tensor(stack.ctfs[indices], dtype=torch.float32, device=device)
-            ctfs = ctf_values(parameters, *frequencies(spectra.shape[1:2] * 2, stack.pixel_size, device))
-            if stack.flipped is not None:
-                flipped = torch.as_tensor(stack.flipped[indices], device=device)
-                ctfs = torch.where(flipped[:, None, None], ctfs.abs(), ctfs)
-            weights, squares = weights * ctfs, self.shells.mean(ctfs.square())
+            ctfs = stack.transfer(indices, *self._k_yx)
+            weights, squares = weights * stack.still_to_apply(indices, ctfs), self.shells.mean(ctfs.square())
         if stack.offsets_yx is not None:
             spectra = shifted(spectra, torch.as_tensor(stack.offsets_yx[indices]).to(squares))
         return spectra * weights, squares

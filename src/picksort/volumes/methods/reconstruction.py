@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.imaging.device import batch_size
-from picksort.particles.methods.ctf import ctf_values, frequencies
+from picksort.particles.methods.ctf import frequencies
 from picksort.particles.methods.fourier import shifted
 from picksort.particles.methods.stack import Stack
 from picksort.volumes.methods.filters import fade, radii
@@ -24,17 +24,6 @@ _FLOOR = 0.01
 def rows_at_once(points: int, device: torch.device) -> int:
     """How many slices of so many points to work on together."""
     return max(1, batch_size(device, _BYTES_A_POINT, _POINTS_ON_CPU) // points)
-
-
-def transfer(stack: Stack, indices: np.ndarray, k_yx: torch.Tensor) -> torch.Tensor:
-    """``(n, points)``: the particles' CTFs, as their images show them, at frequencies in cycles a box."""
-    if stack.ctfs is None:
-        return k_yx.new_ones(len(indices), len(k_yx))
-    ky, kx = k_yx.T / (stack.box * stack.pixel_size)
-    ctfs = ctf_values(torch.as_tensor(stack.ctfs[indices]).to(k_yx), ky, kx)
-    if stack.flipped is None:
-        return ctfs
-    return torch.where(torch.as_tensor(stack.flipped[indices, None], device=k_yx.device), ctfs.abs(), ctfs)
 
 
 class HalfPlane:
@@ -178,11 +167,12 @@ def reconstruct_halves(
             raise PicksortError(
                 f"Particle {batch[int(finite.int().argmin())] + 1} has pixels that are NaN or infinite."
             )
-        ctfs = transfer(stack, batch, plane.k_yx)
+        ctfs = stack.transfer(batch, *plane.k_yx.T)
         matrices, centres, maps = (
             torch.as_tensor(each[batch]).to(ctfs) for each in (poses.matrices, offsets, halves)
         )
-        sums.add(plane.take(spectra, centres) * ctfs, ctfs.square(), plane.k_yx, matrices, maps)
+        data = plane.take(spectra, centres) * stack.still_to_apply(batch, ctfs)
+        sums.add(data, ctfs.square(), plane.k_yx, matrices, maps)
     sums.close(symmetry)
     if not (whole := sums.volume(box)).any():
         raise PicksortError("The particle images are blank.")

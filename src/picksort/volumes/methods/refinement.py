@@ -25,7 +25,7 @@ from picksort.volumes.methods.filters import (
 from picksort.volumes.methods.fsc import last_shell, shell_correlation
 from picksort.volumes.methods.poses import Poses, random_rotations
 from picksort.volumes.methods.projection import Projector
-from picksort.volumes.methods.reconstruction import Backprojector, HalfPlane, transfer
+from picksort.volumes.methods.reconstruction import Backprojector, HalfPlane
 from picksort.volumes.methods.search import GlobalSearch, Guesses, LocalSearch, Viewer
 from picksort.volumes.methods.symmetry import Symmetry
 
@@ -142,7 +142,7 @@ class Refinement:
                 spectra, ctf_squares = viewer.weighting(batch)
                 found = aligner(Prepared(viewer.samples.take(spectra), ctf_squares), batch)[:, 0]
                 data = viewer.for_maps(spectra, plane, found.offsets_yx)
-                weights = transfer(viewer.stack, batch, plane.k_yx).square()
+                weights = viewer.stack.transfer(batch, *plane.k_yx.T).square()
                 sums.add(data, weights, plane.k_yx, found.matrices, torch.full_like(found.scores, half))
                 for known, new in zip((matrices, offsets, scores), vars(found).values(), strict=True):
                     known[batch] = new.cpu().numpy()
@@ -253,6 +253,6 @@ def on_particles_scale(viewer: Viewer, volume: torch.Tensor, radius: float) -> t
         viewer.samples.take(viewer.weighting(batch)[0])[:, :points].sum(0)
         for batch in viewer.weighting.batches(sample)
     )
-    seen = (transfer(stack, sample, viewer.k_yx[:points]).square().mean(0) * slices.abs().square()).mean()
+    seen = (stack.transfer(sample, *viewer.k_yx[:points].T).square().mean(0) * slices.abs().square()).mean()
     sign = torch.copysign(seen.new_ones(()), (slices.mean(0).conj() * total).real.sum())
     return volume * sign / seen.sqrt().clamp_min(1e-30)

@@ -12,7 +12,7 @@ from picksort.particles.methods.stack import Stack, Weighting
 from picksort.particles.methods.steerable import Basis, Samples
 from picksort.volumes.methods.grid import slice_points
 from picksort.volumes.methods.projection import Projector
-from picksort.volumes.methods.reconstruction import HalfPlane, rows_at_once, transfer
+from picksort.volumes.methods.reconstruction import HalfPlane, rows_at_once
 from picksort.volumes.methods.symmetry import Symmetry
 
 _VIEW_STEP = 1.6
@@ -144,7 +144,7 @@ class LocalSearch:
         """Improve and score every guess. ``indices`` are the particles' places in the stack."""
         points, found = len(self._k_yx), []
         values = particles.values[:, None, :points] * self._gains
-        weights = (transfer(self._stack, indices, self._k_yx) * self._gains).square_()[:, None]
+        weights = (self._stack.transfer(indices, *self._k_yx.T) * self._gains).square_()[:, None]
         size = rows_at_once(points * guesses.scores.shape[1], values.device)
         for rows in (slice(start, start + size) for start in range(0, len(values), size)):
             data = values[rows].real.contiguous(), values[rows].imag.contiguous()

@@ -19,7 +19,7 @@ from picksort.particles.methods.extraction import are_dark
 from picksort.particles.methods.stack import Weighting
 from picksort.volumes.methods.filters import low_pass, masked, soft_sphere
 from picksort.volumes.methods.poses import random_rotations
-from picksort.volumes.methods.reconstruction import Backprojector, HalfPlane, transfer
+from picksort.volumes.methods.reconstruction import Backprojector, HalfPlane
 from picksort.volumes.methods.refinement import working_box
 from picksort.volumes.methods.search import GlobalSearch, Guesses, Viewer
 from picksort.volumes.methods.symmetry import Symmetry
@@ -94,7 +94,7 @@ class _Grower:
         values, squares, self.data = map(torch.cat, zip(*parts, strict=True))
         self.particles, self.weights = (
             Prepared(values, squares),
-            transfer(stack, chosen, self.plane.k_yx).square(),
+            stack.transfer(chosen, *self.plane.k_yx.T).square(),
         )
         self.sign = density_sign(viewer.weighting, total / len(chosen), squares.mean(0))
         self.judged = self._draw(_JUDGED)
