@@ -73,8 +73,8 @@ def test_a_failed_fit_is_flagged_and_not_extracted(project, cli, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"voltage_kv": None}, "Give --voltage"),
-        ({"voltage_kv": 300_000}, "voltage in kV"),
+        ({"voltage_kv": None}, "Give `voltage_kv`"),
+        ({"voltage_kv": 300_000}, "it is in kV"),
         ({"amplitude_contrast": 10}, "from 0 to 1"),
         ({"pixel_size": None}, "Give --pixel-size"),
         ({"out": "ctf.xlsx"}, ".csv or .star"),

@@ -79,7 +79,7 @@ def test_limits_on_the_ctf(project, tmp_path):
         ({"ctf": pd.DataFrame({"image": ["000"], "defocus_u": 1e4})}, "no column defocus_v"),
         (
             {"ctf": pd.DataFrame({"image": ["000"], "defocus_u": 1e4, "defocus_v": 1e4, "defocus_angle": 0})},
-            "--voltage",
+            "`voltage_kv`",
         ),
     ],
 )

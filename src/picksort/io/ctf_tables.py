@@ -5,21 +5,29 @@ In memory a table has ``COLUMNS``, with NaN for what is unknown. Angles are coun
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import TIFF_SUFFIXES, is_spectrum
+from picksort.core.names import DM_SUFFIXES, TIFF_SUFFIXES, is_spectrum, some_of
+from picksort.io.ctf_checks import (
+    check_angle_units,
+    check_defocus_unit,
+    check_optics,
+    failed_fits,
+    impossible_values,
+)
 from picksort.io.inputs import PathLike, natural_order
 from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups, read_optics_table
 from picksort.io.picks import star_root
 from picksort.io.resolver import resolve_names
 from picksort.io.star import write_star
-from picksort.io.tables import read_table, read_text, relative_names, write_table
+from picksort.io.tables import coverage_notes, read_table, read_text, relative_names, to_numbers, write_table
+from picksort.io.tables.frames import with_our_names
+from picksort.io.tables.numbers import decimal_mark
 
 CtfSource: TypeAlias = PathLike | pd.DataFrame
 
@@ -32,35 +40,80 @@ _LABELS = CTF_LABELS | {
 }
 COLUMNS = ("image", *_LABELS, "status")
 _DEFOCUS = ("defocus_u", "defocus_v", "defocus_angle")
+_CTFFIND_MIRRORS = TIFF_SUFFIXES + DM_SUFFIXES
+"""The image types whose rows CTFFIND reverses. RELION does that to TIFF only."""
 _NUMBER = r"\s*(-?[\d.]+)"
 _CTFFIND_OPTICS = re.compile(
     f"Pixel size:{_NUMBER}.*voltage:{_NUMBER}.*aberration:{_NUMBER}.*amplitude contrast:{_NUMBER}"
 )
 
 
-def read_ctf_table(source: CtfSource, known: Iterable[str] = ()) -> pd.DataFrame:
+def read_ctf_table(
+    source: CtfSource, known: Iterable[str] = (), optics: Mapping[str, float | None] | None = None
+) -> pd.DataFrame:
     """Read a CSV or STAR file, a CTFFIND text file or a folder of those, or a DataFrame.
 
     ``image`` becomes the ``known`` image that it means. ``NAME_PS``, a spectrum, means the image ``NAME``.
+    The user's ``optics`` replace the table's. Wrong units are refused, and a failed fit has that as its ``status``.
     """
     path = None if isinstance(source, pd.DataFrame) else Path(source)
+    where, mirrors = path or "the CTF table", tuple[str, ...]()
     if path is None:
-        table, is_star = pd.DataFrame(source), False
-    elif is_star := path.suffix.lower() == ".star":
-        table = read_micrograph_list(path)
+        table = with_our_names(pd.DataFrame(source), ["image", *_DEFOCUS], COLUMNS, "The CTF table")
+    elif path.suffix.lower() == ".star":
+        table, mirrors = read_micrograph_list(path), TIFF_SUFFIXES
+        if missing := [_LABELS[name] for name in _DEFOCUS if name not in table]:
+            raise PicksortError(f"{path} has no column {', '.join(missing)}.")
     elif path.is_dir() or _is_ctffind(path):
-        table = _read_ctffind(path)
+        table, mirrors = _read_ctffind(path), _CTFFIND_MIRRORS
     else:
-        table = read_table(path, ["image", *_DEFOCUS], _LABELS, ["status"])
-    if missing := [name for name in ("image", *_DEFOCUS) if name not in table]:
-        names = [_LABELS[name] for name in missing] if is_star else missing
-        raise PicksortError(f"{path or 'The CTF table'} has no column {', '.join(names)}.")
-    table = _matched(table.reindex(columns=COLUMNS).astype(dict.fromkeys(_LABELS, float)), path, list(known))
-    table["status"] = (
-        table["status"].astype(object).fillna("").astype(str).replace(r"(?i)^(ok)?$", OK, regex=True)
+        table = read_table(path, ["image", *_DEFOCUS], optional=COLUMNS)
+    table = _with_numbers(table, f"{where}, {'line' if path and not mirrors else 'row'}").fillna(
+        {"phase_shift": 0.0}
     )
-    table = (_angles_mirrored(table) if is_star else table).fillna({"phase_shift": 0.0})
+    typed = {name: value for name, value in (optics or {}).items() if value is not None}
+    check_optics(typed)
+    table = _with_status(table.assign(**typed), where)
+    if mirrors != _CTFFIND_MIRRORS:  # CTFFIND's own text is always in one unit.
+        check_angle_units(table[table["status"] == OK], where)
+    table = _angles_mirrored(_matched(table, path, list(known)), mirrors)
     return _one_row_each(table, path)
+
+
+def ctf_notes(table: pd.DataFrame, images: Iterable[str]) -> list[str]:
+    """Notes on the images that a CTF table lacks, the others that it names, and the failed fits of the rest."""
+    images = list(images)
+    own = table[table["image"].isin(images)]
+    notes = coverage_notes("CTFs", table["image"], images)
+    if len(failed := own[own["status"] != OK]):
+        names = some_of(Path(image).name for image in failed["image"])
+        notes.append(f"{len(failed):,} of {len(own):,} CTF fits failed, and are not used: {names}.")
+    return notes
+
+
+def _with_numbers(table: pd.DataFrame, where: str) -> pd.DataFrame:
+    """All of ``COLUMNS``. Programs write ``inf`` for a fit that failed, which is no reason to refuse the rest."""
+    table = table.reindex(columns=COLUMNS)
+    text = {name: table[name].astype(str).fillna("") for name in _LABELS}
+    mark = decimal_mark(list(text.values()))
+    for name, column in text.items():
+        infinite = column.str.fullmatch(r"[-+]?inf(inity)?", case=False)
+        table[name] = to_numbers(column.mask(infinite, ""), where, False, mark).mask(infinite, math.inf)
+    return table.assign(pixel_size=table["pixel_size"].where(table["pixel_size"] > 0))
+
+
+def _with_status(table: pd.DataFrame, where: object) -> pd.DataFrame:
+    """A fit with no status of its own is judged by its figures. Not even ``ok`` excuses a placeholder."""
+    given = table["status"].astype(str).fillna("").replace(r"(?i)^ok$", OK, regex=True)
+    fitted = given.isin([OK, ""])
+    check_optics(table[fitted], where)
+    check_defocus_unit(table[fitted], where)
+    impossible = impossible_values(table)
+    if fitted.any() and (impossible[fitted] != "").all():
+        raise PicksortError(f"There is no usable CTF in {where}: {impossible[fitted].iloc[0]}.")
+    faults = impossible.mask((impossible == "") & (given == ""), failed_fits(table))
+    judged = ("failed: " + faults).where(faults != "", OK)
+    return table.assign(status=given.mask(fitted, judged).astype(str))
 
 
 def _matched(table: pd.DataFrame, path: Path | None, known: list[str]) -> pd.DataFrame:
@@ -80,22 +133,18 @@ def _one_row_each(table: pd.DataFrame, path: Path | None) -> pd.DataFrame:
     return table
 
 
-def _angles_mirrored(table: pd.DataFrame) -> pd.DataFrame:
-    """RELION reverses a TIFF's rows, which negates the angle of astigmatism. The change is its own inverse."""
-    mirrored = table["image"].str.lower().str.endswith(TIFF_SUFFIXES)
+def _angles_mirrored(table: pd.DataFrame, mirrors: tuple[str, ...]) -> pd.DataFrame:
+    """Reversing an image's rows negates its angle of astigmatism. The change is its own inverse."""
+    mirrored = table["image"].str.lower().str.endswith(mirrors)
     return table.assign(defocus_angle=table["defocus_angle"].where(~mirrored, -table["defocus_angle"]))
 
 
 def read_micrograph_list(path: Path) -> pd.DataFrame:
     """``image``, as the file spells it, and those of our other columns that a RELION list has."""
     star = read_optics_table(path, "rlnMicrographName", _LABELS["pixel_size"])
-    names = {label: name for name, label in _LABELS.items() if label in star}
-    # RELION copies CTFFIND's "inf" into the columns on quality.
-    quality = star.rows.filter([_LABELS["score"], _LABELS["fit_resolution"]]).apply(
-        pd.to_numeric, errors="coerce"
-    )
-    table = star.numbers(label for label in names if label not in quality).join(quality)
-    return table.rename(columns=names).assign(image=star.rows["rlnMicrographName"])
+    columns = {name: star.column(label) for name, label in _LABELS.items() if label in star}
+    table = pd.DataFrame({"image": star.rows["rlnMicrographName"], **columns})
+    return _with_numbers(table, f"{path}, row")[table.columns]
 
 
 def _is_ctffind(path: Path) -> bool:
@@ -128,8 +177,7 @@ def _ctffind_row(path: Path) -> dict[str, object]:
     except ValueError as error:
         raise fault from error
     fit = dict(zip(_DEFOCUS, (u, v, angle), strict=True), phase_shift=math.degrees(shift), score=score)
-    status = OK if np.isfinite([u, v, angle, reach]).all() else "CTFFIND fitted no rings"
-    return {"image": name[1], **fit, **microscope, "fit_resolution": reach, "status": status}
+    return {"image": name[1], **fit, **microscope, "fit_resolution": reach}
 
 
 def write_ctf_table(table: pd.DataFrame, path: Path) -> None:
@@ -137,7 +185,7 @@ def write_ctf_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() != ".star":
         write_table(table, path)
         return
-    table = _angles_mirrored(table[table["status"] == OK]).drop(columns="status")
+    table = _angles_mirrored(table[table["status"] == OK], TIFF_SUFFIXES).drop(columns="status")
     table["image"] = relative_names(table["image"], star_root(path))
     table = table.dropna(axis="columns") if len(table) else table
     rows = table.rename(columns=_LABELS | {"image": "rlnMicrographName"})

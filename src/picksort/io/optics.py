@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from picksort.core.errors import PicksortError
+from picksort.io.ctf_checks import check_ctfs
 from picksort.io.star import read_star, star_numbers
 
 CTF_LABELS = {
@@ -37,16 +38,27 @@ class OpticsTable:
     def __contains__(self, label: str) -> bool:
         return label in self.rows or label in self.optics
 
+    def column(self, label: str) -> pd.Series:
+        """Each row's value as it was read, from the row itself or else from its group."""
+        if label in self.rows:
+            return self.rows[label]
+        return (
+            self.rows[GROUP].map(dict(zip(self.optics[GROUP], self.optics[label], strict=True))).rename(label)
+        )
+
     def numbers(self, labels: Iterable[str]) -> pd.DataFrame:
-        """Each row's values as floats, from the row itself or else from its group."""
-        columns = {}
-        for label in labels:
-            if label in self.rows or label not in self.optics:
-                columns[label] = star_numbers(self.rows, [label], self.path)[label]
-            else:
-                values = star_numbers(self.optics, [label], self.path)[label]
-                columns[label] = self.rows[GROUP].map(dict(zip(self.optics[GROUP], values, strict=True)))
-        return pd.DataFrame(columns, index=self.rows.index)
+        """Each row's values as floats. A missing column or a value that is no number is refused."""
+        labels = list(labels)
+        columns = {label: self.column(label) for label in labels if label in self}
+        return star_numbers(pd.DataFrame(columns, self.rows.index), labels, self.path)
+
+    def checked_ctfs(self) -> pd.DataFrame:
+        """Each row's CTF under our column names. Wrong units and placeholders are refused."""
+        names = {label: name for name, label in CTF_LABELS.items() if label in self}
+        table = self.numbers(names).rename(columns=names).reindex(columns=list(CTF_LABELS))
+        table = table.fillna({"phase_shift": 0.0, "defocus_angle": 0.0, "defocus_v": table["defocus_u"]})
+        check_ctfs(table, self.path)
+        return table
 
 
 def read_optics_table(path: Path, key: str, pixel_label: str) -> OpticsTable:

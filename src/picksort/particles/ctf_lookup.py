@@ -11,7 +11,8 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import Ref
-from picksort.io.ctf_tables import OK, CtfSource, read_ctf_table
+from picksort.io.ctf_checks import check_optics
+from picksort.io.ctf_tables import OK, CtfSource, ctf_notes, read_ctf_table
 from picksort.io.images import Image
 from picksort.io.optics import CTF_LABELS, MICROSCOPE
 from picksort.particles.micrographs import known_pixel_size
@@ -20,12 +21,6 @@ if TYPE_CHECKING:
     from picksort.particles.methods.ctf import Ctf
 
 USUAL_AMPLITUDE_CONTRAST = 0.1
-
-_PLAUSIBLE = {
-    "voltage_kv": (1, 5000, "voltage in kV"),
-    "cs_mm": (-20, 20, "spherical aberration in mm"),
-    "amplitude_contrast": (0, 1, "amplitude contrast"),
-}
 
 
 @dataclass(frozen=True)
@@ -36,19 +31,17 @@ class Microscope:
     cs_mm: float | None = None
     amplitude_contrast: float | None = None
 
+    def __post_init__(self) -> None:
+        check_optics(vars(self))
+
     def complete(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with all three columns filled. The voltage and the aberration are never guessed."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         table = table.reindex(columns=table.columns.union(MICROSCOPE, sort=False)).assign(**given)
         table = table.fillna({"amplitude_contrast": USUAL_AMPLITUDE_CONTRAST})
-        flags = {"voltage_kv": "--voltage", "cs_mm": "--cs"}
-        if missing := [flag for name, flag in flags.items() if table[name].isna().any()]:
+        if missing := [f"`{name}`" for name in MICROSCOPE if table[name].isna().any()]:
             raise PicksortError(f"The microscope's optics are not known. Give {' and '.join(missing)}.")
-        for name, (low, high, what) in _PLAUSIBLE.items():
-            if (odd := ~table[name].between(low, high)).any():
-                raise PicksortError(
-                    f"The {what} must be from {low} to {high}, not {table[name][odd].iloc[0]:g}."
-                )
+        check_optics(table, "the list of micrographs")
         return table
 
 
@@ -89,13 +82,16 @@ class CtfLookup:
         pixel_size: float | None = None,
     ) -> None:
         images, self._given = list(images), pixel_size
-        table = read_ctf_table(source, images)
+        microscope = microscope or Microscope()
+        table = read_ctf_table(source, images, vars(microscope))
         if not (wanted := table["image"].isin(images)).any():
             raise PicksortError(
                 f"The CTF table names none of the images. It has {some_of(table['image']) or 'no rows'}; "
                 f"they are {some_of(images)}."
             )
-        self.table = (microscope or Microscope()).complete(table[wanted])
+        self.table = microscope.complete(table[wanted])
+        self.notes = ctf_notes(table, images)
+        """On the images that have no CTF or a failed one, and on the others that the table names."""
         self._rows = self.table.set_index("image").to_dict("index")
 
     def pixel_size(self, ref: Ref, image: Image) -> float:
@@ -114,7 +110,7 @@ class CtfLookup:
     def row(self, image: str) -> dict[str, Any]:
         """An image's columns. Raises ``BadImageError`` if it has no CTF, or one that failed."""
         row = self._rows.get(image)
-        if row is None or (not all(math.isfinite(row[name]) for name in CTF_LABELS) and row["status"] == OK):
+        if row is None:
             raise BadImageError("it has no CTF in the table")
         if row["status"] != OK:
             raise BadImageError(f"the status of its CTF is '{row['status']}'")

@@ -10,6 +10,7 @@ import pandas as pd
 from picksort.core.cores import core_count
 from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.io.ctf_checks import check_optics
 from picksort.workbench.images.library import Library
 from picksort.workbench.store.facts import Changes, setting
 from picksort.workbench.store.results import IMPORTED
@@ -52,6 +53,7 @@ class Fitting:
 
     def set_optics(self, changes: Mapping[str, float | None]) -> None:
         """Set some of the optics. None leaves one to the files."""
+        check_optics(changes)
         with self._facts.lock:
             optics = {
                 name: value for name, value in (self.optics | dict(changes)).items() if value is not None

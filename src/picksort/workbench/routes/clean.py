@@ -13,9 +13,9 @@ routes = APIRouter(prefix="/clean")
 
 class _Optics(Body):
     pixel_size: float | None = Field(None, gt=0)
-    voltage_kv: float | None = Field(None, ge=1, le=5000)
-    cs_mm: float | None = Field(None, ge=-20, le=20)
-    amplitude_contrast: float | None = Field(None, ge=0, le=1)
+    voltage_kv: float | None = None
+    cs_mm: float | None = None
+    amplitude_contrast: float | None = None
 
 
 class _Exclusion(Body):
