@@ -178,8 +178,8 @@ def test_a_real_run_that_failed_is_not_used(shared):
 
 def test_a_table_that_does_not_fit_the_images_is_noted():
     assert ctf_notes(read_ctf_table(fits()), ["a", "/data/d.mrc"]) == [
-        "There are no CTFs for 1 of 2 images: d.mrc.",
-        "The CTFs also name 2 image(s) not among those given: b, c.",
+        "2 of the 3 names in the CTF table match none of the images: b, c.",
+        "1 of the 2 images are not in the CTF table: d.mrc.",
     ]
 
 

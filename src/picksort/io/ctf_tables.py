@@ -22,10 +22,10 @@ from picksort.io.ctf_checks import (
 )
 from picksort.io.inputs import PathLike, natural_order
 from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups, read_optics_table
-from picksort.io.picks import star_root
-from picksort.io.resolver import resolve_names
+from picksort.io.resolver import mismatch_notes, resolve_names
 from picksort.io.star import write_star
-from picksort.io.tables import coverage_notes, read_table, read_text, relative_names, to_numbers, write_table
+from picksort.io.star_names import star_names
+from picksort.io.tables import read_table, read_text, to_numbers, write_table
 from picksort.io.tables.frames import with_our_names
 from picksort.io.tables.numbers import decimal_mark
 
@@ -84,7 +84,7 @@ def ctf_notes(table: pd.DataFrame, images: Iterable[str]) -> list[str]:
     """Notes on the images that a CTF table lacks, the others that it names, and the failed fits of the rest."""
     images = list(images)
     own = table[table["image"].isin(images)]
-    notes = coverage_notes("CTFs", table["image"], images)
+    notes = mismatch_notes(table["image"], images, "the CTF table")
     if len(failed := own[own["status"] != OK]):
         names = some_of(Path(image).name for image in failed["image"])
         notes.append(f"{len(failed):,} of {len(own):,} CTF fits failed, and are not used: {names}.")
@@ -180,13 +180,16 @@ def _ctffind_row(path: Path) -> dict[str, object]:
     return {"image": name[1], **fit, **microscope, "fit_resolution": reach}
 
 
-def write_ctf_table(table: pd.DataFrame, path: Path) -> None:
-    """Write CSV or STAR, by the extension. RELION would use a failed fit, so a STAR file leaves those out."""
+def write_ctf_table(table: pd.DataFrame, path: Path, names: Mapping[str, str] | None = None) -> None:
+    """Write CSV or STAR, by the extension. RELION would use a failed fit, so a STAR file leaves those out.
+
+    ``names`` are the images' ``star_names``.
+    """
     if path.suffix.lower() != ".star":
         write_table(table, path)
         return
     table = _angles_mirrored(table[table["status"] == OK], TIFF_SUFFIXES).drop(columns="status")
-    table["image"] = relative_names(table["image"], star_root(path))
+    table["image"] = table["image"].map(names or star_names(table["image"], path))
     table = table.dropna(axis="columns") if len(table) else table
     rows = table.rename(columns=_LABELS | {"image": "rlnMicrographName"})
     optics, rows = into_groups(rows, (_LABELS[name] for name in ("pixel_size", *MICROSCOPE)))

@@ -23,6 +23,7 @@ from picksort.io.journal import Journal
 from picksort.io.optics import MICROSCOPE
 from picksort.io.outputs import Outputs
 from picksort.io.resolver import resolve_names
+from picksort.io.star_names import star_names
 from picksort.particles.ctf_lookup import Microscope
 from picksort.particles.methods.ctf import Ctf
 from picksort.particles.methods.ctf_fit import CtfFit, Search, fit_ctf
@@ -113,7 +114,7 @@ def ctf(
                 )
         table = pd.DataFrame(rows, columns=COLUMNS)
         if out is not None and overview is not None:
-            write_ctf_table(table, outputs.stage(out))
+            write_ctf_table(table, outputs.stage(out), star_names(found.names, Path(out)))
             save_figure(draw_fits(table, dict(shown)), outputs.stage(overview))
     return CtfResult(table, dict(shown), runner.skipped, runner.resumed)
 

@@ -6,8 +6,8 @@ In memory, picks are a table with ``image``, ``x`` and ``y``, and perhaps ``scor
 from picksort.io.picks.base import between_row_orders
 from picksort.io.picks.junk import JUNK, is_junk, without_junk
 from picksort.io.picks.reading import Picks, read_picks
-from picksort.io.picks.relion import star_root
 from picksort.io.picks.writing import picks_files, write_picks
+from picksort.io.star_names import star_root
 
 __all__ = [
     "JUNK",

@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import TIFF_SUFFIXES, NameIndex, strip_suffix
+from picksort.core.names import TIFF_SUFFIXES, strip_suffix
 from picksort.core.stems import short_names
-from picksort.io.inputs import locator
+from picksort.io.inputs import absolute, locator
 from picksort.io.outputs import Outputs
 from picksort.io.picks.base import NUMERIC, Columns, joined
 from picksort.io.picks.junk import is_junk
 from picksort.io.star import as_words, loop_header, read_blocks, write_star
+from picksort.io.star_names import star_root
 from picksort.io.tables import as_floats, read_text, relative_names
 from picksort.io.tables.writing import joined_lines
 
@@ -32,19 +33,6 @@ _COLUMNS = {label: name for name, label in _LABELS.items()} | {NAME: "image"}
 _JUNK_BLOCK = "junk"
 _UNSET = -999
 _JOB = re.compile(r"^(?:.*?/)?job\d+/")
-
-
-def star_root(target: Path) -> Path:
-    """Where the names in a STAR file start.
-
-    RELION compares names as text, from its project folder. So inside a RELION project they start there,
-    and elsewhere beside the file.
-    """
-    folder = target.resolve().parent
-    projects = (
-        above for above in (folder, *folder.parents[:3]) if (above / "default_pipeline.star").is_file()
-    )
-    return next(projects, folder)
 
 
 def read_coordinates(path: Path, extras: bool = False) -> Columns | None:
@@ -92,9 +80,11 @@ def listed_files(path: Path) -> list[tuple[str, Path]] | None:
     )
     if block is None:
         return None
-    listed, beside = [], NameIndex(map(str, path.parent.glob("*.star")))
+    listed = []
     for name, own in zip(block[NAME].to_pylist(), block[FILES].to_pylist(), strict=True):
-        if (found := find(own) or find(_JOB.sub("", own)) or beside.find(own)) is None:
+        parts = own.split("/")  # The job's folder may have been moved or renamed, with the list in it.
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        if (found := next(filter(None, map(find, tails)), None)) is None:
             raise PicksortError(f"{path} lists the coordinate file {own}, which cannot be found.")
         listed.append((name, Path(found)))
     return listed
@@ -121,20 +111,6 @@ def read_listed(listed: Sequence[tuple[str, Path]], extras: bool) -> pd.DataFram
 def _in_job(name: str) -> str:
     """Where RELION looks for a micrograph's files within a job's folder, less the ending."""
     return strip_suffix(_JOB.sub("", name)).lstrip("/")
-
-
-def project_names(images: Sequence[str], root: Path) -> list[str]:
-    """Each image as a RELION project would name it: from its root, through any link there that leads to it."""
-    names = relative_names(pd.Series(images, dtype=str), root).tolist()
-    if any(name.startswith("../") for name in names) and root.is_dir():
-        for link in sorted(entry for entry in root.iterdir() if entry.is_symlink() and entry.is_dir()):
-            way = f"{Path(os.path.relpath(link.resolve(), root)).as_posix()}/"
-            if way.startswith("../"):
-                names = [
-                    f"{link.name}/{name.removeprefix(way)}" if name.startswith(way) else name
-                    for name in names
-                ]
-    return names
 
 
 def list_files(target: Path, names: Sequence[str]) -> list[Path]:
@@ -176,13 +152,8 @@ def write_list(
             outputs.stage(unwritten.pop(image)).write_bytes(content)
     for file in unwritten.values():
         outputs.stage(file).write_bytes(loop_header("", labels))
-    folder = (target if listing != target else target.with_suffix("")).absolute()
-    resolved = folder.resolve()
-    paths = pd.Series([str(resolved / file.absolute().relative_to(folder)) for file in files], dtype=str)
-    listed = {
-        NAME: pd.Series(list(names.values()), dtype=str),
-        FILES: relative_names(paths, star_root(listing)),
-    }
+    paths = relative_names(pd.Series([absolute(file) for file in files], dtype=str), star_root(listing))
+    listed = {NAME: pd.Series(list(names.values()), dtype=str), FILES: paths}
     write_star({"coordinate_files": pd.DataFrame(listed)}, outputs.stage(listing))
 
 

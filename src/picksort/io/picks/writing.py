@@ -17,6 +17,7 @@ from picksort.io.picks.boxes import YOLO_CLASSES
 from picksort.io.picks.catalogue import PER_IMAGE, format_for
 from picksort.io.picks.junk import without_junk
 from picksort.io.star import as_words
+from picksort.io.star_names import star_names
 from picksort.io.tables import read_table, write_table
 from picksort.io.tables.writing import joined_lines
 
@@ -47,7 +48,7 @@ def picks_files(target: PathLike, images: Sequence[str] = (), format: str | None
 
 def _star_names(target: Path, images: Sequence[str]) -> dict[str, str]:
     listing = target if target.suffix.lower() == ".star" else target / relion.LIST_NAME
-    return dict(zip(images, relion.project_names(images, relion.star_root(listing)), strict=True))
+    return star_names(images, listing)
 
 
 def write_picks(
@@ -70,7 +71,7 @@ def write_picks(
     among ``images``. CSV and STAR are then written in constant memory.
     """
     target, name = Path(target), format_for(Path(target), format)
-    subjects = {str(image): Subject(str(image), getattr(image, "axes", None)) for image in images}
+    subjects = {image: Subject(str(image), getattr(image, "axes", None)) for image in images}
     if isinstance(picks, pd.DataFrame):
         subjects |= {image: Subject(image) for image in picks["image"].unique() if image not in subjects}
     tables = [picks] if isinstance(picks, pd.DataFrame) else _whole_images(picks)

@@ -1,6 +1,5 @@
 """Tables: read as people and spreadsheets save them, and written so that a spreadsheet leaves text as text."""
 
-from picksort.io.tables.coverage import coverage_notes
 from picksort.io.tables.numbers import as_floats, number_columns, to_numbers
 from picksort.io.tables.reading import TABLE_SUFFIXES, find_header, read_table
 from picksort.io.tables.text import read_text, read_utf8
@@ -9,7 +8,6 @@ from picksort.io.tables.writing import relative_names, write_table
 __all__ = [
     "TABLE_SUFFIXES",
     "as_floats",
-    "coverage_notes",
     "find_header",
     "number_columns",
     "read_table",

@@ -15,14 +15,16 @@ _CELLS_AT_ONCE = 1 << 20
 
 
 def relative_names(images: pd.Series, folder: Path) -> pd.Series:
-    """Absolute paths as seen from ``folder``, with forward slashes. Other names are unchanged."""
+    """Absolute paths as seen from ``folder``, with forward slashes and their links kept. Others are unchanged."""
     base = folder.resolve()
 
     @cache
     def prefix(parent: str) -> str | None:
-        if Path(parent).anchor != base.anchor:
+        own = Path(parent)
+        if own.anchor != base.anchor:
             return None
-        way = Path(os.path.relpath(parent, base)).as_posix()
+        shared = next(above for above in (own, *own.parents) if base.is_relative_to(os.path.realpath(above)))
+        way = Path(os.path.relpath(shared.resolve(), base), own.relative_to(shared)).as_posix()
         return "" if way == "." else f"{way}/"
 
     def relative(name: str) -> str:
