@@ -38,6 +38,7 @@ format: install
 
 docs: install
 	$(BIN)/python -m tests.command_reference > docs/commands.md
+	$(BIN)/python -m tests.python_reference > docs/python-reference.md
 
 bench: install
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit 1; done

@@ -29,14 +29,6 @@ def shared():
     return find
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
-    """Keep the tests away from the user's feature cache."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PICKSORT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 @pytest.fixture(scope="module")
 def dinov2_weights():
     try:

@@ -1,7 +1,10 @@
 """Resuming, watching a folder, and Dask."""
 
 import os
+import re
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -181,29 +184,33 @@ def test_an_image_that_kills_every_worker_takes_no_others_with_it(monkeypatch):
     assert len(done) == 59
 
 
-def test_an_existing_cluster(cli, folder, model, tmp_path):
-    program, card = Path(sys.executable).with_name("dask"), tmp_path / "scheduler.json"
-    common = [
-        "--host",
-        "127.0.0.1",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--no-dashboard",
-        "--scheduler-file",
-        card,
-    ]
-    commands = ([program, "scheduler", "--port", "0", *common], [program, "worker", "--no-nanny", *common])
-    processes = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for command in commands]
-    try:
-        wait_for(lambda: card.exists() and card.read_text().endswith("}"))
-        address = pd.read_json(card, typ="series")["address"]
-        for name, more in (("here.csv", ()), ("there.csv", ("--scheduler", address))):
-            assert cli("pick", folder, "--model", model, "--out", tmp_path / name, *more).status == 0
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-    assert (tmp_path / "here.csv").read_bytes() == (tmp_path / "there.csv").read_bytes()
+@pytest.mark.skipif(not shutil.which("openssl"), reason="the recipe needs openssl")
+def test_the_manuals_cluster_gives_the_same_picks_and_listens_on_loopback_only(cli, folder, model, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/scale.md").read_text()
+    blocks = [block for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL) if ".dask-keys" in block]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = "".join(blocks).replace("8786", str(free.getsockname()[1]))
+    (tmp_path / "micrographs").symlink_to(folder)
+    shutil.copy(model, tmp_path / "ribosome.safetensors")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    shell = psutil.Popen(
+        ["bash", "-ec", f"{script}echo picked\nwait"],
+        cwd=tmp_path,
+        env=os.environ | {"HOME": str(tmp_path), "PATH": path},
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    with shell:
+        try:
+            assert b"picked\n" in iter(shell.stdout.readline, b"")
+            sockets = [own for child in shell.children(recursive=True) for own in child.net_connections()]
+        finally:
+            os.killpg(shell.pid, signal.SIGKILL)
+    assert {own.laddr.ip for own in sockets if own.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert not (tmp_path / ".dask-keys").stat().st_mode & 0o077
+    here = tmp_path / "here.star"
+    assert cli("pick", tmp_path / "micrographs", "--model", model, "--out", here).status == 0
+    pd.testing.assert_frame_equal(picksort.read_picks(here), picksort.read_picks(tmp_path / "picks.star"))
 
 
 def test_workers_take_the_visible_gpus_in_turn(monkeypatch):

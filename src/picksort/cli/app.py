@@ -72,6 +72,13 @@ def run(arguments: Sequence[str] | None = None) -> None:
     except (PicksortError, OSError) as error:
         typer.echo(f"Error: {with_flags(str(error))}", err=True)
         sys.exit(1)
+    except (MemoryError, RuntimeError) as error:
+        from picksort.core.memory import is_out_of_memory
+
+        if not is_out_of_memory(error):
+            raise
+        typer.echo("Error: There is not enough memory for this job. Nothing was written.", err=True)
+        sys.exit(1)
 
 
 def main() -> None:
