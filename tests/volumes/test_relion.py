@@ -30,9 +30,9 @@ def rebuilt(folder, star, symmetry, out, *more):
     return mrcfile.read(out)
 
 
-def assert_same_map(ours, theirs, least=0.98):
+def assert_same_map(ours, theirs):
     assert shell_correlation(torch.tensor(ours), torch.tensor(theirs))[: len(ours) // 2 - 2].min() > 0.97
-    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > least
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.98
     assert ours.std() == pytest.approx(theirs.std(), rel=0.08)
 
 
@@ -45,11 +45,12 @@ def test_each_symmetry_agrees(symmetry, tmp_path):
 
 
 def test_relion_rebuilds_our_maps_from_our_star_file(barrel, refined, tmp_path):
+    """On the 50 particles of a half, RELION 3.1's gridding iterations add noise: its map then correlates 0.82 with
+    the truth, and 0.85 without them. picksort has no such iterations."""
     star = refined.files["particles.star"]
     assert_same_map(refined.map, rebuilt(barrel.folder, star, "D3", tmp_path / "map.mrc"))
-    assert_same_map(
-        refined.halves[1], rebuilt(barrel.folder, star, "D3", tmp_path / "half.mrc", "--subset", 2), 0.96
-    )
+    half = rebuilt(barrel.folder, star, "D3", tmp_path / "half.mrc", "--subset", 2, "--skip_gridding")
+    assert_same_map(refined.halves[1], half)
 
 
 def test_the_masked_fsc_is_that_of_relion_postprocess(shared, tmp_path):

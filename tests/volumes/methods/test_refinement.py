@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from picksort.simulate.particles import Specimen, simulate_particles
 from picksort.simulate.shapes import Shape
 from picksort.simulate.volumes import make_specimen, true_map
 from picksort.volumes.methods.filters import mirrored, rescaled
-from picksort.volumes.methods.fsc import last_shell, shell_correlation
+from picksort.volumes.methods.fsc import HALVES, last_shell, shell_correlation
 from picksort.volumes.methods.reconstruction import reconstruct_halves
 from picksort.volumes.methods.refinement import DONE, GLOBAL, LOCAL, Refinement
 from picksort.volumes.methods.search import Viewer
@@ -58,11 +59,14 @@ def test_pure_noise_gives_no_resolution_beyond_the_starting_filter(name):
     job = job_for(np.random.default_rng(0).standard_normal(found.images.shape, np.float32), found.ctfs, name)
     state = finished(job, truth)
     whole, halves = reconstruct_halves(job.viewer.stack, state.poses, job.halves, job.symmetry, CPU)
-    beyond = int(job.start) + 2
-    assert last_shell(shell_correlation(*halves), 0.5) < beyond
+    beyond = np.arange(math.ceil(job.start), 17)
+    curve = shell_correlation(*halves)[beyond]
+    # Symmetry leaves 1/order of a shell's values independent, so in O chance alone passes 0.143 in these shells.
+    chance = np.sqrt(job.symmetry.order / (4 * np.pi * beyond**2))
+    assert (curve < np.maximum(HALVES, 3 * chance)).all()
     assert {line.limit for line in state.history} == {job.start}
-    assert abs(shell_correlation(*halves)[beyond:].mean()) < 0.15
-    assert abs(shell_correlation(whole, truth)[beyond:].mean()) < 0.1
+    assert abs(curve.mean()) < 0.1
+    assert abs(shell_correlation(whole, truth)[beyond].mean()) < 0.1
 
 
 def test_a_half_is_aligned_only_to_its_own_map():
