@@ -24,9 +24,11 @@ _MOST_STRETCH = 0.03
 
 def values_or(table: OpticsTable, defaults: dict[str, float]) -> np.ndarray:
     """``(n, labels)``: each particle's values, with a label's default where the table lacks that column."""
-    absent = {label: value for label, value in defaults.items() if label not in table}
-    present = table.numbers(label for label in defaults if label in table)
-    return present.assign(**absent)[list(defaults)].to_numpy(float)
+    values = np.tile(list(defaults.values()), (len(table.rows), 1)).astype(float)
+    for column, label in enumerate(defaults):
+        if label in table:
+            values[:, column] = table.numbers([label])[label]
+    return values
 
 
 def flagged(table: OpticsTable, label: str) -> np.ndarray:
