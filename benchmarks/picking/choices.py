@@ -21,17 +21,12 @@ WITHOUT = {
 }
 
 
-def default_score(data):
-    earlier = data.picks_file("net", DRAW)
-    return (data.score(earlier) if earlier.exists() else data.run("net", DRAW)).average_precision
-
-
 def main():
     sets, gains = [PickingSet(name) for name in SETS], {}
     for choice, change in WITHOUT.items():
         with patch.object(*change):
             gains[choice] = [-data.run("net", DRAW, seed=0).average_precision for data in sets]
-    table = pd.DataFrame(gains, index=SETS).T + [default_score(data) for data in sets]
+    table = pd.DataFrame(gains, index=SETS).T + [data.run("net", DRAW).average_precision for data in sets]
     holds = sum(table.drop(columns=name).mean(axis=1) > 0 for name in SETS)
     report("picking_choices", table.assign(mean=table.mean(axis=1), holds_of_5=holds))
 

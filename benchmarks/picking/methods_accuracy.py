@@ -1,10 +1,7 @@
 """All four picking methods beside the rivals, on draw ``100a``: one table and one precision-recall figure.
 
-Picks that another benchmark left in ``results/picks`` are used again; ``--fresh`` makes them all anew.
-About 5 minutes on two cores when fresh.
+About 5 minutes on two cores.
 """
-
-import sys
 
 import numpy as np
 import pandas as pd
@@ -32,14 +29,10 @@ def run_relion(specimen):
     return peer("relion_template", *images, *options)
 
 
-def curves_of(specimen, fresh):
-    curves = {}
-    for method in (*METHODS, "relion"):
-        file = specimen.picks_file(method, DRAW)
-        if fresh or not file.exists():
-            run_relion(specimen) if method == "relion" else specimen.run(method, DRAW)
-        curves[RELION if method == "relion" else method] = specimen.score(picksort.read_picks(file))
-    return curves
+def curves_of(specimen):
+    curves = {method: specimen.run(method, DRAW) for method in METHODS}
+    run_relion(specimen)
+    return curves | {RELION: specimen.score(picksort.read_picks(specimen.picks_file("relion", DRAW)))}
 
 
 def precision_at(curve, recall):
@@ -86,7 +79,7 @@ def draw(curves, table):
 
 
 def main():
-    curves = {name: curves_of(PickingSet(name), "--fresh" in sys.argv) for name in SETS}
+    curves = {name: curves_of(PickingSet(name)) for name in SETS}
     by_method = pd.DataFrame(curves)
     published = PUBLISHED.xs(DRAW, level=1).rename(index="{}, published".format)
     table = with_mean(pd.concat([by_method.map(lambda curve: curve.average_precision), published]))

@@ -19,16 +19,15 @@ from picksort.execution.runner import Runner
 from picksort.io.image_set import open_images
 from picksort.picking.examples import read_examples
 from picksort.picking.models import write_picker
-from picksort.picking.options import PickOptions
-from picksort.picking.train import learn
+from picksort.picking.train import Settings, train
 
 
 def timed_run(specimen, method, examples):
     """Train, then pick the test images: the model, all its picks, and the times."""
     runner = Runner(open_images(specimen.folder / "test"))
     began = time.perf_counter()
-    options = PickOptions(diameter=specimen.diameter, method=method)
-    model = learn(runner, read_examples(examples, runner.images), options)
+    settings = Settings(diameter=specimen.diameter, method=method)
+    model = train(runner, read_examples(examples, runner.images), settings).model
     trained, used = time.perf_counter(), time.process_time()
     picks = picksort.pick(runner.images, model=model, keep_all=True)
     count = len(runner.images.refs)

@@ -1,6 +1,7 @@
 """The paper's own settings against our defaults, and what ``--tune`` adds, on draw ``100a``. About 5 minutes."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -8,14 +9,10 @@ import picksort
 from benchmarks.common import report
 from benchmarks.picking.methods_accuracy import DRAW, precision_gaps, with_mean
 from benchmarks.picking.sets import SETS, PickingSet
-from picksort.execution.runner import Runner
-from picksort.io.image_set import open_images
-from picksort.picking.examples import read_examples
+from picksort.picking.methods.catalogue import METHODS
 from picksort.picking.methods.correlation import Matching
 from picksort.picking.methods.texton.samples import Weights
 from picksort.picking.methods.texton.windows import Windows
-from picksort.picking.options import PickOptions
-from picksort.picking.train import complete_course, plan_course
 
 SYNTHETIC_ONLY = Weights(crowding=1, random_places=0, anywhere=0)
 VARIANTS = {
@@ -27,11 +24,16 @@ VARIANTS = {
 
 
 def trained(specimen, method, settings):
-    runner = Runner(open_images(specimen.folder / "test"))
-    options = PickOptions(diameter=specimen.diameter, method=method)
-    course = plan_course(runner, read_examples(specimen.examples(DRAW), runner.images), options)
-    vars(course.picker).update(settings)
-    return complete_course(course, options)
+    """The model of a method whose picker has these attributes."""
+
+    class Variant(METHODS[method]):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            vars(self).update(settings)
+
+    with patch.dict(METHODS, {method: Variant}):
+        test, examples = specimen.folder / "test", specimen.examples(DRAW)
+        return picksort.pick(test, examples, diameter=specimen.diameter, method=method).model
 
 
 def curves_of(specimen):

@@ -1,4 +1,4 @@
-"""What ``--rounds 2`` does to average precision. It reuses the first rounds' picks of ``accuracy``."""
+"""What ``--rounds 2`` does to average precision."""
 
 import pandas as pd
 
@@ -8,9 +8,7 @@ from benchmarks.picking.sets import SETS, PickingSet
 
 def one_run(name, draw):
     data = PickingSet(name)
-    earlier = data.picks_file("net", draw)
-    first = data.score(earlier) if earlier.exists() else data.run("net", draw)
-    curves = {1: first, 2: data.run("net", draw, rounds=2)}
+    curves = {1: data.run("net", draw), 2: data.run("net", draw, rounds=2)}
     print(
         name,
         draw,

@@ -48,8 +48,7 @@ def study(name):
     examples, truth, ctfs = simulate(folder, SPECIMENS[name])
     files = [folder / f"{method}.csv" for method in METHODS]
     for method, file in zip(METHODS, files, strict=True):
-        if not file.exists():
-            picksort.pick(list(ctfs["image"]), examples, method=method, diameter=DIAMETER, out=file)
+        picksort.pick(list(ctfs["image"]), examples, method=method, diameter=DIAMETER, out=file)
     began = time.process_time()
     result = compare(
         files,

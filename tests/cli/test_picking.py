@@ -132,7 +132,7 @@ def test_evaluate_refuses_tables_of_different_images(cli):
 def test_ctrl_c_while_writing_leaves_nothing(tmp_path):
     before = sorted(tmp_path.rglob("*"))
     program = (
-        "import signal, picksort.picking.results as pick, picksort.cli as cli;"
+        "import signal, picksort.picking.result as pick, picksort.cli as cli;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "pick.picks_figure = lambda *_: signal.raise_signal(signal.SIGINT); cli.main()"
     )

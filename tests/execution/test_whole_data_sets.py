@@ -25,10 +25,7 @@ from picksort.execution.cluster import gpu_of_each
 from picksort.execution.runner import Runner
 from picksort.io.images import write_mrc
 from picksort.io.journal import Journal
-from picksort.picking.applying import ImagePicks
-from picksort.picking.options import PickOptions
-from picksort.picking.results import PickFiles
-from picksort.picking.watch import Watch, watch_picking
+from picksort.picking.apply import ImagePicks
 from tests.scenes import simulated
 
 IMAGES, _ = simulated(count=8)
@@ -81,7 +78,7 @@ def test_resuming_notices_a_changed_image_or_setting(folder, model):
 
 def test_a_journal_gives_back_its_values_and_ignores_damage(tmp_path):
     value = {
-        "picks": ImagePicks(np.ones((2, 2)), np.zeros(2), 3.5, (np.eye(2, dtype="u1"), 1.0)),
+        "picks": ImagePicks(np.ones((2, 2)), np.zeros(2), 3.5, np.arange(3), (np.eye(2, dtype="u1"), 1.0)),
         "more": [None, "a"],
     }
     with Journal("job", [ImagePicks], tmp_path) as journal:
@@ -101,7 +98,8 @@ def wait_for(condition):
     pytest.fail("it never happened")
 
 
-def test_watching_waits_for_whole_files_and_keeps_its_output_valid(folder, model, tmp_path):
+def test_watching_waits_for_whole_files_and_keeps_its_output_valid(folder, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("picksort.execution.watch.SETTLE_SECONDS", 0.1)
     live, out, stop, results = tmp_path / "live", tmp_path / "p.star", threading.Event(), []
     live.mkdir()
 
@@ -112,8 +110,10 @@ def test_watching_waits_for_whole_files_and_keeps_its_output_valid(folder, model
     def picked():
         return picksort.read_picks(out)["image"].nunique() if out.exists() else 0
 
-    arguments = (live, None, model, PickOptions(), PickFiles(out=out), Watch(settle=0.1), progress)
-    watcher = threading.Thread(target=lambda: results.append(watch_picking(*arguments)))
+    def watch():
+        results.append(picksort.pick(live, model=model, watch=True, out=out, progress=progress))
+
+    watcher = threading.Thread(target=watch)
     watcher.start()
     try:
         whole = (folder / "m1.mrc").read_bytes()
@@ -130,7 +130,8 @@ def test_watching_waits_for_whole_files_and_keeps_its_output_valid(folder, model
         stop.set()
         watcher.join()
     assert results[0].skipped == []
-    pd.testing.assert_frame_equal(picksort.pick(live, model=model), picksort.read_picks(out))
+    pd.testing.assert_frame_equal(picksort.pick(live, model=model), results[0])
+    assert picksort.read_picks(out).to_numpy().tolist() == results[0].to_numpy().tolist()
 
 
 def test_watch_ends_when_idle(cli, folder, model, tmp_path):

@@ -98,5 +98,5 @@ def test_the_originals_are_never_replaced(micrograph, tmp_path, cli):
 
 
 def test_the_size_must_come_from_somewhere(micrograph):
-    with pytest.raises(PicksortError, match="--diameter"):
+    with pytest.raises(PicksortError, match="`diameter`"):
         denoise(micrograph.pixels)

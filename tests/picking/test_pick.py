@@ -90,7 +90,7 @@ def test_phase_flipping_skips_images_without_a_ctf_and_stays_with_the_model(tmp_
             IMAGES, CLICKS, diameter=30, method="blob", ctf=table, save_model=tmp_path / "m"
         )
     assert figures(picks, TRUTH[TRUTH["image"] != "m2"])["f1"] > 0.8
-    with pytest.raises(picksort.PicksortError, match="--ctf"):
+    with pytest.raises(picksort.PicksortError, match="`ctf`"):
         picksort.pick(IMAGES, model=tmp_path / "m")
 
 

@@ -13,7 +13,11 @@ from picksort.cli.common import (
     OverwriteOption,
     PixelSizeOption,
     SeedOption,
-    finish,
+    report,
+    ZOption,
+    AxesOption,
+    ChannelsOption,
+    PatternOption,
     progress_bar,
 )
 
@@ -42,17 +46,29 @@ def denoise(
     seed: SeedOption = 0,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Flatten and denoise images with textons, to make faint particles visible."""
-    with progress_bar() as progress:
-        from picksort.picking.denoise import DenoiseOptions, run_denoising
+    from picksort.io.image_set import open_images
+    from picksort.picking.denoise import denoise
 
-        options = DenoiseOptions(
-            diameter=diameter, shrunk=shrunk, pixel_size=pixel_size, device=device, seed=seed
+    with progress_bar() as progress:
+        result = denoise(
+            open_images(images, z=z, axes=axes, channels=channels, pattern=pattern),
+            examples,
+            model=model,
+            diameter=diameter,
+            shrunk=shrunk,
+            out=out,
+            overwrite=overwrite,
+            pixel_size=pixel_size,
+            device=device,
+            seed=seed,
+            progress=progress,
         )
-        result = run_denoising(images, examples, model, options, out, overwrite, progress)
-    size = result.size if isinstance(result.size, str) else f"{result.size:.4g} px"
-    lines = [f"Denoised {len(result.images):,} image(s), for a diameter of {size}.", f"Wrote {out}"]
-    finish(
-        lines, {"images": len(result.images), "diameter": result.size, "out": out}, as_json, result.skipped
-    )
+    size = result.diameter if isinstance(result.diameter, str) else f"{result.diameter:.4g} px"
+    lines = [f"Denoised {len(result):,} image(s), for a diameter of {size}.", f"Wrote {out}"]
+    report(result, lines, as_json, out=out)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from picksort.cli.common import SIZE_HELP, JsonOption, OverwriteOption, PixelSizeOption, finish
+from picksort.cli.common import SIZE_HELP, JsonOption, OverwriteOption, PixelSizeOption, report
 
 commands = typer.Typer()
 
@@ -27,7 +27,6 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score picks against the truth: average precision, precision, recall and F1."""
-    from picksort.core.names import some_of
     from picksort.picking.evaluate import evaluate
 
     result = evaluate(
@@ -49,13 +48,8 @@ def evaluate(
     if figures["best_f1"] is not None:
         lines.insert(1, "  average precision {average_precision:.3f}".format(**figures))
         lines.append("  best F1 {best_f1:.3f}, at threshold {best_threshold:.3f}".format(**figures))
-    for images, what in ((result.unannotated, "no true particles"), (result.unpicked, "no picks")):
-        if images:
-            lines.append(
-                f"{len(images)} image(s) have {what}: {some_of(Path(name).name for name in images)}."
-            )
     if written := [str(path) for path in (plot, curve) if path]:
         lines.append(f"Wrote {', '.join(written)}")
     elif figures["best_f1"] is not None:
         lines.append("Add --plot curve.png to draw the precision-recall curve.")
-    finish(lines, figures, as_json)
+    report(result, lines, as_json)

@@ -14,15 +14,28 @@ from picksort.cli.common import (
     OverwriteOption,
     PixelSizeOption,
     SeedOption,
-    finish,
+    report,
+    ZOption,
+    AxesOption,
+    ChannelsOption,
+    PatternOption,
+    WorkersOption,
+    SchedulerOption,
     progress_bar,
 )
 
 if TYPE_CHECKING:
-    from picksort.picking.options import PickOptions
-    from picksort.picking.results import PickFiles, PickResult
+    from picksort.picking.result import PickResult
 
 commands = typer.Typer()
+
+_ORIGINS = {
+    "diameter": "estimated from the examples",
+    "contrast": "inferred",
+    "threshold": "scores are calibrated to it",
+    "margin": "inferred",
+}
+"""Where each setting comes from if it is neither given nor a saved model's."""
 
 
 @commands.command()
@@ -95,15 +108,23 @@ def pick(
     seed: SeedOption = 0,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Find particles or cells, after learning from a few examples."""
-    with progress_bar() as progress:
-        from picksort.picking.options import PickOptions
-        from picksort.picking.pick import run_picking
-        from picksort.picking.results import PickFiles
-        from picksort.picking.watch import Watch, watch_picking
+    from picksort.execution.cluster import cluster
+    from picksort.io.image_set import open_images
+    from picksort.picking.pick import pick, picture_file
 
-        options = PickOptions(
+    with cluster(workers, scheduler), progress_bar() as progress:
+        picks = pick(
+            open_images(images, z=z, axes=axes, channels=channels, pattern=pattern, may_be_empty=watch),
+            examples,
+            model=model,
             diameter=diameter,
             method=method,
             contrast=contrast,
@@ -114,48 +135,40 @@ def pick(
             ctf=ctf,
             rounds=rounds,
             tune=tune,
+            watch=watch,
+            idle=idle,
+            out=out,
+            format=format,
+            save_model=save_model,
+            maps=maps,
+            overwrite=overwrite,
             pixel_size=pixel_size,
             device=device,
             seed=seed,
+            progress=progress,
         )
-        files = PickFiles(out=out, format=format, save_model=save_model, maps=maps, overwrite=overwrite)
-        if watch:
-            result = watch_picking(images, examples, model, options, files, Watch(idle=idle), progress)
-        else:
-            result = run_picking(images, examples, model, options, files, progress)
-    figures = result.figures() | {"out": out, "picture": files.picture()}
-    finish(_summary(result, options, files, model is not None), figures, as_json, result.skipped)
+    given = {"diameter": diameter, "contrast": contrast, "threshold": threshold, "margin": margin}
+    origins = dict.fromkeys(_ORIGINS, "from the model") if model else _ORIGINS
+    origins = origins | {name: "as given" for name, value in given.items() if value is not None}
+    written = out, picture_file(out), tune and picture_file(out, "tuning"), save_model, maps
+    lines = [*_summary(picks, origins, keep_all), f"Wrote {', '.join(str(path) for path in written if path)}"]
+    report(picks, lines, as_json, out=out, picture=picture_file(out))
 
 
-def _summary(result: "PickResult", options: "PickOptions", files: "PickFiles", from_model: bool) -> list[str]:
-    def origin(name: str, otherwise: str) -> str:
-        return (
-            "as given"
-            if getattr(options, name) is not None
-            else "from the model"
-            if from_model
-            else otherwise
-        )
-
-    used, count, tuning = result.model, result.harvest.count, result.obtained.tuning
+def _summary(picks: "PickResult", origins: dict[str, str], keep_all: bool) -> list[str]:
+    model, figures = picks.model, picks.figures()
+    weak = "; weaker picks are written too" if keep_all else ""
     lines = [
-        f"Picked {count:,} objects in {len(result.images):,} image(s) with the method {used.method}.",
-        f"  diameter   {used.diameter:.4g} px ({origin('diameter', 'estimated from the examples')})",
-        f"  contrast   {used.contrast} ({origin('contrast', 'inferred')})",
-        f"  threshold  {used.threshold:g} ({origin('threshold', 'scores are calibrated to it')})"
-        + ("; weaker picks are written too" if options.keep_all else ""),
-        f"  margin     {used.margin:g} diameters ({origin('margin', 'inferred')})",
+        "Picked {picks:,} objects in {images:,} image(s) with the method {method}.".format(**figures),
+        f"  diameter   {model.diameter:.4g} px ({origins['diameter']})",
+        f"  contrast   {model.contrast} ({origins['contrast']})",
+        f"  threshold  {model.threshold:g} ({origins['threshold']}){weak}",
+        f"  margin     {model.margin:g} diameters ({origins['margin']})",
     ]
-    if tuning:
-        lines.append(f"  windows    {tuning.summary()}")
-    if options.rounds > 1:
-        why = (
-            ""
-            if result.obtained.rounds == options.rounds
-            else "; the classes gave nothing more to learn from"
-        )
-        lines.append(f"  rounds     {result.obtained.rounds} of {options.rounds}{why}")
-    if result.resumed:
-        lines.append(f"Resumed: an earlier run had done {result.resumed:,} of the images.")
-    written = (files.out, files.picture(), tuning and files.picture("tuning"), files.save_model, files.maps)
-    return [*lines, f"Wrote {', '.join(str(path) for path in written if path)}"]
+    if picks.tuning:
+        lines.append(f"  windows    {picks.tuning.summary()}")
+    if figures["rounds"] > 1:
+        lines.append(f"  rounds     {figures['rounds']}")
+    if figures["resumed"]:
+        lines.append(f"Resumed: an earlier run had done {figures['resumed']:,} of the images.")
+    return lines

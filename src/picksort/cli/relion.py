@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from picksort.cli.common import DeviceOption, SeedOption, finish, progress_bar
+from picksort.cli.common import DeviceOption, SeedOption, report, progress_bar
 from picksort.core.errors import PicksortError
 
 if TYPE_CHECKING:
-    from picksort.pipelines.relion import Job
+    from picksort.pipelines.relion import RelionJob
 
 commands = typer.Typer()
 _jobs = typer.Typer(help="Run as a RELION External job.", no_args_is_help=True, rich_markup_mode=None)
@@ -46,15 +46,15 @@ class _JobCommand(TyperCommand):
 
 
 @contextmanager
-def _running(folder: Path, threads: int | None, version: int | None) -> Iterator["Job"]:
+def _running(folder: Path, threads: int | None, version: int | None) -> Iterator["RelionJob"]:
     from picksort.io.relion_job import marked_job
 
     if threads:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), str(threads)))
     with marked_job(folder), progress_bar() as progress:
-        from picksort.pipelines.relion import Job
+        from picksort.pipelines.relion import RelionJob
 
-        yield Job(folder, version, progress)
+        yield RelionJob(folder, version, progress)
 
 
 @_jobs.command(cls=_JobCommand)
@@ -90,22 +90,17 @@ def pick(
 ) -> None:
     """Pick micrographs, for RELION's Particle extraction."""
     with _running(folder, threads, version) as job:
-        from picksort.picking.options import PickOptions
         from picksort.pipelines.relion import pick_job
 
         if examples and len(examples) > 1:
             raise PicksortError("Give the examples as coordinates or as particles, not both.")
-        options = PickOptions(
-            diameter=diameter, method=method, threshold=threshold, margin=margin, device=device, seed=seed
-        )
-        result = pick_job(job, micrographs, examples[0] if examples else None, model, options)
-    figures = result.figures()
+        picks = pick_job(job, micrographs, examples[0] if examples else None, model=model, diameter=diameter, method=method, threshold=threshold, margin=margin, device=device, seed=seed)
     lines = [
         "Picked {picks:,} particles in {images:,} micrograph(s), with a diameter of {diameter:.4g} px "
-        "and the threshold {threshold:g}.".format(**figures),
+        "and the threshold {threshold:g}.".format(**picks.figures()),
         f"Look at {folder / 'picks_preview.png'}",
     ]
-    finish(lines, figures, False, result.skipped)
+    report(picks, lines, as_json=False)
 
 
 @_jobs.command(cls=_JobCommand)

@@ -1,7 +1,6 @@
-"""The ``denoise`` workflow: images rebuilt from the central pixels of their nearest textons."""
+"""``denoise``: images rebuilt from the central pixels of their nearest textons."""
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,53 +21,43 @@ from picksort.io.images import Image
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.rasters import raster_suffix, write_raster
-from picksort.picking.examples import Examples, read_examples
+from picksort.picking.apply import diameter_in_pixels
+from picksort.picking.examples import Examples, examples_notes, read_examples, sort_marks
 from picksort.picking.maps import check_apart
 from picksort.picking.methods.model import PickingModel, with_channels, working_image
 from picksort.picking.methods.texton.codebook import learn_codebook
 from picksort.picking.methods.texton.picker import TextonPicker
-from picksort.picking.models import load_picker
-from picksort.picking.obtaining import carried_over
-from picksort.picking.options import PickOptions
-from picksort.picking.train import diameter_in_pixels, plan_course
+from picksort.picking.models import carried_over, load_picker
+from picksort.picking.train import estimate_diameter, new_picker, read_lesson
 
 
-@dataclass(frozen=True)
-class Denoiser:
-    """Textons, and the size of the particles in the images to apply them to."""
+class DenoiseResult(dict[Ref, Path | np.ndarray]):
+    """A dictionary from each image to its new file or, where nothing was written, to its pixels.
 
-    picker: TextonPicker
-    size: Size
+    Pixels are float32, ``(h, w)`` or ``(c, h, w)``, in units of the local standard deviation.
 
-    def views(self, image: Image) -> tuple[dict[str, np.ndarray], float]:
-        """``normalised``, ``denoised`` and ``textons``, each ``(c, h, w)``, and the factor they are shrunk by."""
-        diameter = diameter_in_pixels(self.size, image.pixel_size)
-        channels = self.picker.codebook.textons.shape[1]
-        views = self.picker.views(with_channels(working_image(self.picker, image.pixels, diameter), channels))
-        return {name: view.numpy() for name, view in views.items()}, diameter / self.picker.diameter
+    Attributes
+    ----------
+    diameter
+        The particles' width that was used: pixels, or Å as ``"180A"``.
+    notes, skipped
+        Sentences on what was skipped, assumed or doubted; and the images that could not be used.
 
+    Examples
+    --------
+    >>> import picksort
+    >>> micrograph = picksort.simulate_micrograph(picksort.Scene(size=(90, 120), diameter=20))
+    >>> picksort.denoise(micrograph.pixels, diameter=20).figures()
+    {'images': 1, 'diameter': 20}
+    """
 
-@dataclass(frozen=True, kw_only=True)
-class DenoiseOptions:
-    """How to denoise."""
-
-    diameter: Size | None = None
-    """The particles' width: pixels, or Å as ``"180A"``. Examples or a model can supply it."""
-    shrunk: bool = False
-    """Keep the working scale, where a particle is 20 pixels wide, in place of the input's size."""
-    pixel_size: float | None = None
-    device: str = "auto"
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class Denoised:
-    """The outcome of a job."""
-
-    images: dict[Ref, Path | np.ndarray]
-    """Each image's file or, where nothing is written, its pixels."""
-    size: Size
+    diameter: Size
+    notes: list[str]
     skipped: list[Skipped]
+
+    def figures(self) -> dict[str, Any]:
+        """The number of images, and the diameter."""
+        return {"images": len(self), "diameter": self.diameter}
 
 
 def denoise(
@@ -76,11 +65,15 @@ def denoise(
     examples: Examples | None = None,
     *,
     model: PathLike | PickingModel | None = None,
+    diameter: Size | None = None,
+    shrunk: bool = False,
     out: PathLike | None = None,
     overwrite: bool = False,
+    pixel_size: float | None = None,
+    device: str = "auto",
+    seed: int = 0,
     progress: Progress = silent,
-    **options: Any,
-) -> dict[Ref, Path | np.ndarray]:
+) -> DenoiseResult:
     """Flatten and denoise images with textons, learnt around examples or, with none, anywhere in the images.
 
     Parameters
@@ -89,92 +82,105 @@ def denoise(
         As for ``pick``.
     model
         A model of the method ``texton``, whose textons are used.
+    diameter
+        The particles' width in pixels, or in Å as ``"180A"``. Examples or a model can supply it.
+    shrunk
+        Keep the working scale, where a particle is at most 20 pixels wide, in place of the input's size.
     out, overwrite
         A folder to write to, and whether files that picksort did not write may be replaced.
-    **options
-        The fields of ``DenoiseOptions``. With neither examples nor a model, give ``diameter``.
+    pixel_size, device, seed, progress
+        As for ``pick``.
 
     Returns
     -------
-    For each image, its new file; or without ``out``, its float32 pixels as ``(h, w)`` or ``(c, h, w)``, in units
-    of the local standard deviation. A skipped image gives a warning.
+    DenoiseResult
+        A dictionary from each image to its new file or, without ``out``, to its pixels.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> micrograph = picksort.simulate_micrograph(picksort.Scene(size=(90, 120), diameter=20))
+    >>> (pixels,) = picksort.denoise(micrograph.pixels, diameter=20).values()
+    >>> pixels.shape
+    (90, 120)
     """
-    result = run_denoising(images, examples, model, DenoiseOptions(**options), out, overwrite, progress)
-    for item in result.skipped:
-        warnings.warn(f"Skipped {item}", stacklevel=2)
-    return result.images
-
-
-def run_denoising(
-    images: Images,
-    examples: Examples | None,
-    model: PathLike | PickingModel | None,
-    options: DenoiseOptions,
-    out: PathLike | None,
-    overwrite: bool = False,
-    progress: Progress = silent,
-) -> Denoised:
-    """``denoise``, giving the diameter and the skipped images too."""
-    runner = Runner(open_images(images, options.pixel_size), progress)
-    files, done = {}, dict[Ref, Path | np.ndarray]()
+    if examples is not None and model is not None:
+        raise PicksortError("Give `examples` or `model`, not both.")
+    runner, files, result = Runner(open_images(images, pixel_size), progress), {}, DenoiseResult()
     with Outputs(overwrite) as outputs:
         if out is not None:
             check_apart(out, runner.images.refs)
             stems = output_stems(runner.images.refs)
             files = {ref: Path(out, stem + raster_suffix(ref.image)) for ref, stem in stems.items()}
             outputs.check(*files.values())
-        denoiser = learn_denoiser(runner, examples, model, options)
-        for ref, image in runner.map(partial(_denoise_image, denoiser, options.shrunk), "Denoising"):
+        if model is None:
+            denoiser = _learn_textons(runner, examples, diameter, device, seed)
+        else:
+            denoiser = _textons_of(model, runner, diameter, device)
+        for ref, image in runner.map(partial(_denoise_image, denoiser, shrunk), "Denoising"):
             if files:
                 write_raster(image.pixels, outputs.stage(files[ref]), image.pixel_size)
-                done[ref] = files[ref]
+                result[ref] = files[ref]
             else:
-                done[ref] = image.pixels[0] if len(image.pixels) == 1 else image.pixels
-    return Denoised(done, denoiser.size, runner.skipped)
+                result[ref] = image.pixels[0] if len(image.pixels) == 1 else image.pixels
+    result.diameter, result.notes, result.skipped = denoiser.size, runner.notes(denoiser.notes), runner.skipped
+    return result
 
 
-def learn_denoiser(
-    runner: Runner, examples: Examples | None, model: PathLike | PickingModel | None, options: DenoiseOptions
-) -> Denoiser:
-    """Take a texton model's codebook, or learn one from the examples or else from the runner's first images."""
-    if examples is not None and model is not None:
-        raise PicksortError("Give --examples or --model, not both.")
-    if examples is None and model is None and options.diameter is None:
-        raise PicksortError("Give the particles' --diameter, or --examples or a --model that tell it.")
-    settings = PickOptions(
-        method="texton",
-        diameter=options.diameter,
-        pixel_size=options.pixel_size,
-        device=options.device,
-        seed=options.seed,
-    )
-    if model is None:
-        course = plan_course(
-            runner, None if examples is None else read_examples(examples, runner.images), settings
-        )
-        assert isinstance(course.picker, TextonPicker)
-        course.picker.codebook = learn_codebook(course.lesson, course.picker.diameter, course.picker.device)
-        return Denoiser(course.picker, course.size)
-    model = model if isinstance(model, PickingModel) else load_picker(model, options.device)
+@dataclass(frozen=True)
+class _Denoiser:
+    """Textons, and the size of the particles in the images to apply them to."""
+
+    picker: TextonPicker
+    size: Size
+    notes: list[str]
+
+    def views(self, image: Image) -> tuple[dict[str, np.ndarray], float]:
+        diameter = diameter_in_pixels(self.size, image.pixel_size)
+        channels = self.picker.codebook.textons.shape[1]
+        views = self.picker.views(with_channels(working_image(self.picker, image.pixels, diameter), channels))
+        return {name: view.numpy() for name, view in views.items()}, diameter / self.picker.diameter
+
+
+def _learn_textons(
+    runner: Runner, examples: Examples | None, diameter: Size | None, device: str = "auto", seed: int = 0
+) -> _Denoiser:
+    table = read_examples(examples, runner.images)
+    marks = sort_marks(table, seed)
+    size = diameter or estimate_diameter(runner, marks)
+    picker = new_picker("texton", diameter_in_pixels(size, runner.first_pixel_size(list(marks) or None)), device)
+    assert isinstance(picker, TextonPicker)
+    lesson, _ = read_lesson(runner, picker, size, marks, seed)
+    picker.codebook = learn_codebook(lesson, picker.diameter, picker.device)
+    return _Denoiser(picker, size, examples_notes(table, runner))
+
+
+def _textons_of(saved: PathLike | PickingModel, runner: Runner, diameter: Size | None, device: str) -> _Denoiser:
+    model = saved if isinstance(saved, PickingModel) else load_picker(saved, device)
     if not isinstance(model.picker, TextonPicker):
         raise PicksortError(
-            f"The model's method is {model.method}, which has no textons. Give --diameter instead."
+            f"The model's method is {model.method}, which has no textons. Give `diameter` instead."
         )
-    diameter = carried_over(replace(model, phase_flipped=False), runner, settings).diameter
-    return Denoiser(model.picker, options.diameter or diameter)
+    scaled, notes = carried_over(model, runner, diameter)
+    return _Denoiser(model.picker, diameter or scaled.diameter, notes)
 
 
 def texton_views(
     pixels: np.ndarray, diameter: float, model: PickingModel | None = None
 ) -> tuple[dict[str, np.ndarray], float]:
-    """``Denoiser.views`` of one image: with a texton model's codebook, or else with one learnt from the image."""
+    """One image ``normalised``, ``denoised`` and as ``textons``, each ``(c, h, w)``, and the factor they are shrunk by.
+
+    The textons are those of a texton model, or else are learnt from the image.
+    """
     runner = Runner(open_images(pixels))
-    own = model if model is not None and isinstance(model.picker, TextonPicker) else None
-    denoiser = learn_denoiser(runner, None, own, DenoiseOptions(diameter=diameter))
+    if model is not None and isinstance(model.picker, TextonPicker):
+        denoiser = _Denoiser(model.picker, diameter, [])
+    else:
+        denoiser = _learn_textons(runner, None, diameter)
     return denoiser.views(runner.images.read(runner.images.refs[0]))
 
 
-def _denoise_image(denoiser: Denoiser, shrunk: bool, ref: Ref, image: Image) -> Image:
+def _denoise_image(denoiser: _Denoiser, shrunk: bool, ref: Ref, image: Image) -> Image:
     views, factor = denoiser.views(image)
     if shrunk:
         return Image(views["denoised"], image.pixel_size and image.pixel_size * factor)

@@ -1,8 +1,10 @@
-"""The ``evaluate`` workflow. It loads no torch."""
+"""``evaluate``: picks against the truth. It loads no torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from collections.abc import Sequence
+from picksort.core.notes import Skipped
 
 import pandas as pd
 
@@ -20,16 +22,36 @@ from picksort.plotting.notebook import Drawn
 
 @dataclass(frozen=True)
 class Evaluation(Drawn):
-    """How well a set of picks agrees with the truth."""
+    """How well a set of picks agrees with the truth. A notebook shows its curve and its ``figures()``.
+
+    Attributes
+    ----------
+    curve
+        The precision-recall curve. Its ``table()`` has a row for each score.
+    threshold
+        The score from which picks count towards precision, recall and F1; None counts them all.
+    images
+        How many images either table names.
+    unannotated, unpicked
+        The picked images with no true particle, and the annotated images with no pick.
+    notes
+        Sentences on those images, and on what else bears on the figures.
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> truth = pd.DataFrame({"image": ["a", "b"], "x": [10, 10], "y": [10, 10]})
+    >>> picksort.evaluate(truth.head(1), truth, diameter=8).unpicked
+    ['b']
+    """
 
     curve: Curve
     threshold: float | None
-    """The score from which picks count towards precision, recall and F1; None counts them all."""
     images: int
     unannotated: list[str]
-    """Picked images with no true particle: all their picks are false."""
     unpicked: list[str]
-    """Annotated images with no pick: all their particles are missed."""
+    notes: list[str]
+    skipped: Sequence[Skipped] = ()
 
     def views(self) -> list[Any]:
         from picksort.picking.plots.curves import curves_figure
@@ -68,7 +90,35 @@ def evaluate(
     """Score picks against the true positions, each a file or a table. Rows labelled ``junk`` are left out.
 
     Going down by score, a pick takes the nearest free true particle within half a ``diameter``, or is false.
-    ``plot`` is a picture of the precision-recall curve to write, and ``curve`` a CSV table of it.
+
+    Parameters
+    ----------
+    picks, truth
+        Each has ``image``, ``x`` and ``y``; the picks may have a ``score``. The truth must hold every particle
+        of the picked images.
+    diameter
+        The particles' width in pixels, or in Å as ``"180A"``, which follows each image's pixel size.
+    threshold
+        The score at which to take precision, recall and F1. By default all picks count.
+    pixel_size
+        In Å, in place of the images' own.
+    plot, curve, overwrite
+        A picture of the precision-recall curve to write, and a CSV table of it; and whether they may replace
+        files that picksort did not write.
+
+    Returns
+    -------
+    Evaluation
+        Its ``figures()`` are the average precision, precision, recall and F1.
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> truth = pd.DataFrame({"image": "a", "x": [10, 50], "y": [10, 10]})
+    >>> picks = pd.DataFrame({"image": "a", "x": [11, 30], "y": [10, 10], "score": [0.9, 0.6]})
+    >>> figures = picksort.evaluate(picks, truth, diameter=8).figures()
+    >>> figures["precision"], figures["recall"], figures["average_precision"]
+    (0.5, 0.5, 0.5)
     """
     picked, true = _with_common_names(picks, truth)
     picked_images, true_images = set(picked["image"]), set(true["image"])
@@ -79,15 +129,19 @@ def evaluate(
             f"The picks and the truth have no image in common: the picks name {some_of(sorted(picked_images), 1)}, "
             f"and the truth {some_of(sorted(true_images), 1)}."
         )
+    unannotated, unpicked = sorted(picked_images - true_images), sorted(true_images - picked_images)
+    notes = [
+        *_lone_rows(picked, unannotated, "picks", "that the truth does not name, and count as false"),
+        *_lone_rows(true, unpicked, "true particles", "with no picks, and count as missed"),
+    ]
     if in_angstroms(diameter) and pixel_size is None:
-        pixel_size = _recorded_pixel_size(true["image"].iloc[0])
-    result = Evaluation(
-        score_picks(picked, true, to_pixels(diameter, pixel_size)),
-        threshold,
-        len(picked_images | true_images),
-        sorted(picked_images - true_images),
-        sorted(true_images - picked_images),
-    )
+        scales = {image: to_pixels(diameter, _recorded_pixel_size(image)) for image in true_images}
+        scored = score_picks(_in_diameters(picked, scales), _in_diameters(true, scales), 1.0)
+    else:
+        scored = score_picks(picked, true, to_pixels(diameter, pixel_size))
+    if threshold is not None and scored.scores is None:
+        notes.append("The picks have no scores, so the threshold leaves none of them out.")
+    result = Evaluation(scored, threshold, len(picked_images | true_images), unannotated, unpicked, notes)
     with Outputs(overwrite) as outputs:
         if curve is not None:
             write_table(result.curve.table(), outputs.stage(curve))
@@ -109,6 +163,19 @@ def _with_common_names(picks: Picks, truth: Picks) -> tuple[pd.DataFrame, pd.Dat
         index = NameIndex(picked["image"].unique())
         true["image"] = true["image"].map({name: index.find(name) or name for name in true["image"].unique()})
     return without_junk(picked), without_junk(true)
+
+
+def _lone_rows(table: pd.DataFrame, images: list[str], what: str, why: str) -> list[str]:
+    """A sentence on a table's rows in those images that the other table lacks."""
+    share = f"{table['image'].isin(images).sum():,} of the {len(table):,} {what}"
+    names = some_of(Path(image).name for image in images)
+    return [f"{share} are on {len(images):,} image(s) {why}: {names}."] if images else []
+
+
+def _in_diameters(table: pd.DataFrame, diameters: dict[str, float]) -> pd.DataFrame:
+    """Places over their own image's diameter. An image that has none holds no true particle to match."""
+    scale = table["image"].map(diameters).fillna(1.0).astype(float)
+    return table.assign(x=table["x"] / scale, y=table["y"] / scale)
 
 
 def _recorded_pixel_size(image: str) -> float | None:

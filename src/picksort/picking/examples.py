@@ -9,6 +9,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import Ref, by_plane
+from picksort.execution.runner import Runner
 from picksort.imaging.peaks import spread_out
 from picksort.io.image_set import ImageSet
 from picksort.io.picks import Picks, is_junk, read_picks
@@ -43,13 +44,15 @@ class Marks:
 NO_MARKS = Marks(np.empty((0, 2)), np.empty((0, 2)))
 
 
-def read_examples(source: Examples, images: ImageSet) -> pd.DataFrame:
-    """The examples as a table of picks whose images are all known."""
+def read_examples(source: Examples | None, images: ImageSet) -> pd.DataFrame | None:
+    """The examples, if there are any, as a table of picks whose images are all known."""
+    if source is None:
+        return None
     if isinstance(source, np.ndarray | list):
         xy = np.asarray(source)
         if xy.ndim != 2 or xy.shape[1] != 2:
             raise PicksortError(
-                f"Examples as an array are (n, 2) values of x and y, not of shape {xy.shape}."
+                f"`examples` as an array are (n, 2) values of x and y, not of shape {xy.shape}."
             )
         source = pd.DataFrame(xy, columns=["x", "y"])
     if isinstance(source, pd.DataFrame) and "image" not in source.rename(columns=lambda c: str(c).lower()):
@@ -59,8 +62,10 @@ def read_examples(source: Examples, images: ImageSet) -> pd.DataFrame:
     return read_picks(source, images.names)
 
 
-def sort_marks(table: pd.DataFrame, seed: int) -> dict[Ref, Marks]:
+def sort_marks(table: pd.DataFrame | None, seed: int) -> dict[Ref, Marks]:
     """Each image's examples and junk, in an order that does not depend on the table's. Doubles count once."""
+    if table is None:
+        return {}
     table = table.assign(junk=is_junk(table)).round({"x": 4, "y": 4}).sort_values(["image", "y", "x"])
     shuffled = np.random.default_rng(seed).permutation(len(table))
     table = table[pd.Series(shuffled, table.index).groupby(table["junk"]).rank() <= MOST]
@@ -72,6 +77,23 @@ def sort_marks(table: pd.DataFrame, seed: int) -> dict[Ref, Marks]:
         marks[ref] = Marks(examples[spread_out(examples, 0.5)], junk)
     check_enough(sum(len(own.examples) for own in marks.values()))
     return marks
+
+
+def examples_notes(table: pd.DataFrame | None, runner: Runner) -> list[str]:
+    """Sentences on the examples that were not used, and on those that lie on other images than the runner's."""
+    if table is None:
+        return []
+    counts, notes = {ref: len(rows) for ref, rows in by_plane(table).items()}, []
+    bad, known = {item.ref for item in runner.skipped}, set(runner.images.names)
+    unused = [ref for ref in counts if ref in bad]
+    elsewhere = [ref for ref in counts if ref not in bad and ref.image not in known]
+    for refs, what in ((unused, "that could not be used"), (elsewhere, "that were only learnt from")):
+        if refs:
+            share = f"{sum(counts[ref] for ref in refs):,} of the {len(table):,} examples"
+            notes.append(f"{share} are on {len(refs):,} image(s) {what}: {some_of(refs)}.")
+    if (most := is_junk(table).value_counts().max()) > MOST:
+        notes.append(f"Of {most:,} marks of one kind, a random {MOST:,} were learnt from.")
+    return notes
 
 
 def check_enough(count: int, skipped: Sequence[object] = ()) -> None:

@@ -21,7 +21,7 @@ from picksort.io.rasters import raster_suffix, write_raster
 from picksort.picking.methods.model import PickingModel
 from picksort.picking.plots.picks import Panel, thumbnail
 from picksort.picking.plots.stages import stages_figure
-from picksort.picking.train import diameter_in_pixels
+from picksort.picking.apply import sized_for
 from picksort.plotting.style import save_figure
 
 
@@ -56,9 +56,8 @@ def check_maps(folder: PathLike, refs: Sequence[Ref], outputs: Outputs) -> None:
 
 
 def image_maps(model: PickingModel, size: Size | None, ref: Ref, image: Image) -> ImageMaps:
-    """``confidence``, from 0 to 1, and the picker's ``views``. A ``size`` in Å follows the image's pixel size."""
-    if size is not None:
-        model = replace(model, diameter=diameter_in_pixels(size, image.pixel_size))
+    """``confidence``, from 0 to 1, and the picker's ``views``."""
+    model = sized_for(image, model, size)
     scan = model.scan(image.pixels)
     confidence = torch.from_numpy(model.confidence(scan, image.pixels.shape))[None]
     maps = {"confidence": enlarge(confidence, scan.image.shape, model.picker.stride, 0)}

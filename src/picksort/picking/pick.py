@@ -1,35 +1,34 @@
-"""The ``pick`` workflow."""
+"""``pick``: get a model, apply it to each image, and write the picks. A watched folder takes the same steps."""
 
-import json
-import os
-import warnings
 from contextlib import ExitStack
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from picksort.core.errors import PicksortError
+from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.core.reference import Ref
+from picksort.core.sizes import Size
 from picksort.execution.runner import Runner
-from picksort.io.content import stamp
-from picksort.io.image_set import Images, ImageSet, open_images
+from picksort.execution.watch import follow
+from picksort.io.ctf_tables import CtfSource
+from picksort.io.image_set import Images, open_images
 from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.outputs import Outputs
-from picksort.picking.applying import Harvest, ImagePicks, PickImage
+from picksort.io.picks import Picks, picks_files, write_picks
+from picksort.picking.apply import ImagePicks, PhaseFlipped, PickImage, picks_table
 from picksort.picking.examples import Examples, read_examples
-from picksort.picking.flipping import flipped
 from picksort.picking.maps import check_maps, write_maps
 from picksort.picking.methods.model import PickingModel
-from picksort.picking.obtaining import obtain_model
-from picksort.picking.options import PickOptions
-from picksort.picking.results import PickFiles, PickResult
-from picksort.picking.tune import check_tuning
-from picksort.plotting.notebook import DrawnTable
+from picksort.picking.methods.picker import Contrast
+from picksort.picking.models import write_picker
+from picksort.picking.result import PREVIEWS, PickResult, preview
+from picksort.picking.train import Settings, Trained, train
+from picksort.plotting.style import save_figure
 
-PREVIEWS = 3
+_IMAGES_WRITTEN_AT_ONCE = 50
 
 
 def pick(
@@ -37,107 +36,201 @@ def pick(
     examples: Examples | None = None,
     *,
     model: PathLike | PickingModel | None = None,
+    diameter: Size | None = None,
+    method: str | None = None,
+    contrast: Contrast | None = None,
+    threshold: float | None = None,
+    keep_all: bool = False,
+    margin: float | None = None,
+    spacing: float | None = None,
+    ctf: CtfSource | None = None,
+    rounds: int = 1,
+    tune: Picks | None = None,
+    watch: bool = False,
+    idle: float | None = None,
     out: PathLike | None = None,
     format: str | None = None,
     save_model: PathLike | None = None,
     maps: PathLike | None = None,
     overwrite: bool = False,
+    pixel_size: float | None = None,
+    device: str = "auto",
+    seed: int = 0,
     progress: Progress = silent,
-    **options: Any,
-) -> pd.DataFrame:
+) -> PickResult:
     """Find the objects in images, after learning from a few examples.
 
     Parameters
     ----------
     images
-        Files, folders or globs; or an array, a list of arrays, or a mapping of names to arrays.
+        Files, folders or globs; an array, a list of arrays or a mapping of names to arrays; or what
+        ``open_images`` gives.
     examples
         A file or table with ``image``, ``x``, ``y`` and perhaps ``label``, where ``junk`` marks a
         counter-example. For one image, an ``(n, 2)`` array of ``(x, y)`` will do.
     model
-        A saved model, in place of examples. With neither, give ``diameter``.
-    out, format, save_model, maps, overwrite
-        Files to write, if any, and whether they may replace files that picksort did not write.
-    **options
-        The fields of ``PickOptions``: ``diameter``, ``method``, ``threshold``, ``keep_all``, ``margin``, ...
+        A saved model or its file, in place of examples. With neither, give ``diameter``.
+    diameter
+        The objects' width in pixels, or in Å as ``"180A"``, which follows each image's pixel size. By default
+        it is the model's, or is estimated from the examples.
+    method
+        ``"net"``, which is the default, ``"texton"``, ``"correlation"`` or ``"blob"``.
+    contrast
+        Whether the objects are ``"dark"`` or ``"bright"``. Inferred if not given.
+    threshold, keep_all
+        The least score to keep, from 0 to 1, in place of 0.5 or the model's; or keep the weak picks too.
+    margin, spacing
+        In diameters: how near the edge scores fade, and the least distance between picks. Inferred if not given.
+    ctf
+        A CTF table, by which the images are phase-flipped first.
+    rounds
+        How often to train. Each further round learns from the good 2D classes of the last one's picks.
+    tune
+        Every particle of a few images, on which the method ``"texton"`` chooses its windows.
+    watch, idle
+        Go on picking images as they arrive, until Ctrl-C or until none has come for ``idle`` seconds. The
+        files are valid at every moment.
+    out, format
+        Where to write the picks, in the ``format`` named or else that of the extension. A picture goes beside them.
+    save_model, maps
+        A file for the model, and a folder for each image's confidence map.
+    overwrite
+        Replace files that picksort did not write, or that were changed.
+    pixel_size
+        In Å, in place of the files' own.
+    device, seed, progress
+        ``"auto"``, ``"cpu"`` or ``"cuda"``; the seed of all random choices; and a function that is called as
+        ``progress(stage, done, total)``.
 
     Returns
     -------
-    A table of ``image``, ``x``, ``y`` and ``score``. Its ``attrs`` hold the settings that were used and the
-    ``skipped`` images, each of which also gives a warning.
+    PickResult
+        A DataFrame of ``image``, ``x``, ``y`` and ``score``, which also has the ``model`` and the ``notes``.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> micrograph = picksort.simulate_micrograph(picksort.Scene(size=(200, 280), diameter=20, snr=1.0))
+    >>> picks = picksort.pick(micrograph.pixels, micrograph.centres_xy[:10], diameter=20, method="blob")
+    >>> list(picks.columns), picks.model.contrast
+    (['image', 'x', 'y', 'score'], 'dark')
     """
-    files = PickFiles(out=out, format=format, save_model=save_model, maps=maps, overwrite=overwrite)
-    result = run_picking(images, examples, model, PickOptions(**options), files, progress)
-    for item in result.skipped:
-        warnings.warn(f"Skipped {item}", stacklevel=2)
-    result.picks.attrs = result.figures() | {
-        "skipped": {item.ref.image: item.reason for item in result.skipped}
-    }
-    return DrawnTable.of(result.picks, result.figure)
-
-
-def run_picking(
-    images: Images,
-    examples: Examples | None,
-    model: PathLike | PickingModel | None,
-    options: PickOptions,
-    files: PickFiles,
-    progress: Progress = silent,
-) -> PickResult:
-    """``pick``, giving the model and the skipped images as well as the table."""
-    runner, table = open_job(open_images(images, options.pixel_size), examples, model, options, progress)
-    refs = runner.images.refs
-    with model_journal(table, options) as learnt, ExitStack() as stack, Outputs(files.overwrite) as outputs:
-        files.check(runner.images.names, outputs)
-        if files.maps is not None:
-            check_maps(files.maps, refs, outputs)
-        obtained = obtain_model(runner, table, model, options, learnt)
-        spread = np.linspace(0, len(refs) - 1, PREVIEWS)
-        work = PickImage(
-            obtained.model, options.diameter, tuple(refs[int(at)] for at in spread), options.device
-        )
-        journal = stack.enter_context(picks_journal(work, options))
-        harvest = Harvest(obtained.model.threshold, options.keep_all)
-        for ref, own in runner.map(work, "Picking", bulk=True, journal=journal):
-            harvest.add(ref, own)
-        result = PickResult(harvest, obtained, runner.skipped, runner.resumed)
-        files.write(result, outputs)
-        if files.maps is not None:
-            write_maps(runner, result.model, options.diameter, result.images, files.maps, outputs)
-    return result
-
-
-def open_job(
-    images: ImageSet,
-    examples: Examples | None,
-    model: PathLike | PickingModel | None,
-    options: PickOptions,
-    progress: Progress,
-) -> tuple[Runner, pd.DataFrame | None]:
-    """Check that the arguments go together; give the job's runner and its table of examples."""
     if examples is not None and model is not None:
-        raise PicksortError("Give --examples or --model, not both.")
-    check_tuning(options.tune, options.method, model)
-    table = None if examples is None else read_examples(examples, images)
-    if options.ctf is not None:
-        images = flipped(images, options.ctf, [] if table is None else table["image"].unique())
-    return Runner(images, progress), table
-
-
-def _ctf_identity(options: PickOptions) -> object:
-    return (options.ctf, stamp(options.ctf)) if isinstance(options.ctf, str | os.PathLike) else options.ctf
-
-
-def model_journal(examples: pd.DataFrame | None, options: PickOptions) -> Journal:
-    """Where an interrupted job keeps what it learnt."""
-    return Journal(
-        ("picker", None if examples is None else examples.to_csv(), options, _ctf_identity(options))
+        raise PicksortError("Give `examples` or `model`, not both.")
+    if keep_all and threshold is not None:
+        raise PicksortError("Give `threshold` or `keep_all=True`, not both.")
+    if watch and maps is not None:
+        raise PicksortError("`maps` does not go with `watch=True`.")
+    if idle is not None and not watch:
+        raise PicksortError("`idle` ends a watch. Add `watch=True`.")
+    settings = Settings(
+        diameter=diameter,
+        method=method,
+        contrast=contrast,
+        threshold=threshold,
+        margin=margin,
+        spacing=spacing,
+        rounds=rounds,
+        tune=tune,
+        device=device,
+        seed=seed,
     )
+    runner = Runner(open_images(images, pixel_size, may_be_empty=watch), progress)
+    job = _PickJob(runner, examples, model, settings, ctf, keep_all)
+
+    before = Outputs(overwrite)
+    before.check(save_model)
+    if out is not None:
+        before.check(picture_file(out), *picks_files(out, runner.images.names, format))
+    if maps is not None:
+        check_maps(maps, runner.images.refs, before)
+
+    def write() -> None:
+        with Outputs(overwrite) as outputs:
+            job.write(outputs, out, format, save_model, maps)
+
+    if watch:
+        follow(runner, job.pick_arrivals, write, idle)
+    else:
+        with job.journals:  # They are cleared if all goes well. A watch leaves them, for a restart.
+            job.pick(runner.images.refs)
+            write()
+    if job.trained is None:
+        raise PicksortError("No usable image arrived.")
+    return PickResult.of(job.found, job.trained, runner)
 
 
-def picks_journal(work: PickImage, options: PickOptions) -> Journal:
-    """Where an interrupted job keeps each image's picks. Another threshold can use them too."""
-    settings, arrays = replace(work.model, threshold=0).to_arrays()
-    values = {name: array.tobytes() for name, array in arrays.items()}
-    identity = json.dumps([settings, work.size], sort_keys=True), values, _ctf_identity(options)
-    return Journal(("picks", identity), [ImagePicks])
+def picture_file(out: PathLike, what: str = "preview") -> Path:
+    """Where a picture goes that belongs to a file of picks."""
+    return Path(out).with_name(f"{Path(out).stem}_{what}.png")
+
+
+@dataclass
+class _PickJob:
+    """The model and the picks so far."""
+
+    runner: Runner
+    examples: Examples | None
+    saved: PathLike | PickingModel | None
+    settings: Settings
+    ctf: CtfSource | None
+    keep_all: bool
+    trained: Trained | None = None
+    found: dict[Ref, ImagePicks] = field(default_factory=dict)
+    journals: ExitStack = field(default_factory=ExitStack)
+
+    def pick(self, refs: list[Ref]) -> None:
+        """Pick some of the runner's images, after training if these are the first."""
+        runner, settings = self.runner, self.settings
+        examples = None if self.trained else read_examples(self.examples, runner.images)
+        if self.ctf is not None:
+            others = [] if examples is None else examples["image"].unique()
+            runner.images = PhaseFlipped.of(runner.images, self.ctf, others)
+        if self.trained is None:
+            lesson = "picker", None if examples is None else examples.to_csv(), settings
+            journal = self.journals.enter_context(Journal(lesson))
+            self.trained = train(runner, examples, settings, self.saved, journal)
+
+        model = self.trained.model
+        wanted = PREVIEWS - sum(own.thumbnail is not None for own in self.found.values())
+        shown = tuple(refs[int(place)] for place in np.linspace(0, len(refs) - 1, max(wanted, 0)))
+        work = PickImage(model, settings.diameter, shown, settings.device)
+        journal = self.journals.enter_context(work.journal())
+        for ref, own in runner.map(work, "Picking", refs, bulk=True, journal=journal):
+            self.found[ref] = own.above(0 if self.keep_all else model.threshold)
+
+    def pick_arrivals(self, refs: list[Ref]) -> None:
+        """Pick new or changed images, none of which need be usable. A changed one loses its earlier picks."""
+        try:
+            self.pick(refs)
+        except NoUsableImageError:
+            if self.trained is None and self.examples is not None:
+                raise
+        for item in self.runner.skipped:
+            self.found.pop(item.ref, None)
+
+    def write(
+        self,
+        outputs: Outputs,
+        out: PathLike | None,
+        format: str | None,
+        save_model: PathLike | None,
+        maps: PathLike | None,
+    ) -> None:
+        """Stage the files that were asked for, once there is a model."""
+        if self.trained is None:
+            return
+        model, refs = self.trained.model, list(self.found)
+        if save_model is not None:
+            write_picker(model, outputs.stage(save_model))
+        if out is not None:
+            tables = (
+                picks_table({ref: self.found[ref] for ref in refs[start : start + _IMAGES_WRITTEN_AT_ONCE]})
+                for start in range(0, max(len(refs), 1), _IMAGES_WRITTEN_AT_ONCE)
+            )
+            write_picks(tables, out, outputs, [ref.image for ref in refs], format=format, box=model.diameter)
+            save_figure(preview(self.found, model.threshold)(), outputs.stage(picture_file(out)))
+            if self.trained.tuning:
+                self.trained.tuning.draw(outputs.stage(picture_file(out, "tuning")))
+        if maps is not None:
+            write_maps(self.runner, model, self.settings.diameter, refs, maps, outputs)

@@ -16,12 +16,13 @@ from picksort.io.picks import Picks, without_junk
 from picksort.picking.examples import Marks, read_examples
 from picksort.picking.methods.excerpts import TRAINING_AREA
 from picksort.picking.methods.model import with_channels, working_image
-from picksort.picking.methods.picker import Marked
+from picksort.picking.methods.picker import Lesson, Marked, Picker
 from picksort.picking.methods.texton.picker import TextonPicker
 from picksort.picking.methods.texton.search import best_windows, search_windows
 from picksort.picking.methods.texton.windows import Windows
 from picksort.picking.plots.stages import tuning_figure
-from picksort.picking.train import Course, diameter_in_pixels
+from picksort.picking.apply import diameter_in_pixels
+from picksort.core.sizes import Size
 from picksort.plotting.style import save_figure
 
 _MOST_AREA = TRAINING_AREA // 2
@@ -65,42 +66,36 @@ class Tuning:
         save_figure(tuning_figure(self.table(), self.chosen.neighbourhood, self.chosen.crown), path)
 
 
-def check_tuning(truth: Picks | None, method: str | None, model: object) -> None:
-    """Refuse ``--tune`` where it would have no effect."""
-    if truth is not None and model is not None:
-        raise PicksortError("--tune trains a new model. Leave out --model.")
-    if truth is not None and method != "texton":
-        raise PicksortError("--tune chooses the windows of TextonSVM. Add --method texton.")
-
-
-def tune_windows(course: Course, truth: Picks, runner: Runner, spacing: float | None = None) -> Tuning:
-    """Give the course's picker the windows that best find the ``truth``: all particles of the images it names."""
-    picker = course.picker
-    assert isinstance(picker, TextonPicker)
-    annotated = _read_annotated(course, without_junk(read_examples(truth, runner.images)), runner)
-    lesson = replace(course.lesson, images=annotated)
-    precisions = search_windows(picker, lesson, course.margin, spacing or picker.spacing)
+def tune_windows(
+    runner: Runner, picker: Picker, lesson: Lesson, truth: Picks, size: Size, margin: float, spacing: float
+) -> Tuning:
+    """Give a picker the windows that best find the ``truth``: all particles of the images that it names."""
+    table = read_examples(truth, runner.images)
+    assert isinstance(picker, TextonPicker) and table is not None
+    annotated = _read_annotated(runner, picker, without_junk(table), size, len(lesson.images[0].image))
+    lesson = replace(lesson, images=annotated)
+    precisions = search_windows(picker, lesson, margin, spacing)
     if not any(precisions.values()):
         raise PicksortError(
-            "No window size finds any particle of the truth for --tune. Is it for these images?"
+            "No window size finds any particle of the truth for `tune`. Is it for these images?"
         )
     picker.windows = best_windows(precisions, lesson.count)
     return Tuning(precisions, picker.windows, len(annotated))
 
 
-def _read_annotated(course: Course, truth: pd.DataFrame, runner: Runner) -> list[Marked]:
+def _read_annotated(runner: Runner, picker: Picker, truth: pd.DataFrame, size: Size, channels: int) -> list[Marked]:
     """The truth's first images at the working scale, until they are enough."""
     if truth.empty:
-        raise PicksortError("The truth for --tune holds no particles.")
+        raise PicksortError("The truth for `tune` holds no particles.")
     truth = truth.drop_duplicates([name for name in truth if name != "score"]).sort_values(["y", "x"])
     places = {ref: rows[["y", "x"]].to_numpy(float) for ref, rows in by_plane(truth).items()}
-    channels, nothing = len(course.lesson.images[0].image), np.empty((0, 2))
+    nothing = np.empty((0, 2))
 
     def read(ref: Ref, image: Image) -> Marked:
         Marks(places[ref], nothing).check_inside(ref, image.pixels.shape)
-        diameter = diameter_in_pixels(course.size, image.pixel_size)
-        working = with_channels(working_image(course.picker, image.pixels, diameter), channels)
-        return Marked(working, to_shrunk(places[ref], diameter / course.picker.diameter), nothing)
+        diameter = diameter_in_pixels(size, image.pixel_size)
+        working = with_channels(working_image(picker, image.pixels, diameter), channels)
+        return Marked(working, to_shrunk(places[ref], diameter / picker.diameter), nothing)
 
     annotated, area = [], 0
     for _, marked in runner.map(

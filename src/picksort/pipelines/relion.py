@@ -17,13 +17,12 @@ from picksort.io.relion_job import NODES, check_abort, node_columns, project_ver
 from picksort.io.star import write_star
 from picksort.particles.classes import ClassesResult, classes
 from picksort.particles.keep import KeepResult, keep
-from picksort.picking.options import PickOptions
-from picksort.picking.pick import run_picking
-from picksort.picking.results import PickFiles, PickResult
+from picksort.picking.pick import pick
+from picksort.picking.result import PickResult
 
 
 @dataclass(frozen=True)
-class Job:
+class RelionJob:
     """A job's folder, and how it reports. Its files are replaced when RELION runs it again."""
 
     folder: Path
@@ -52,27 +51,25 @@ class Job:
 
 
 def pick_job(
-    job: Job, micrographs: Path, examples: PathLike | None, model: PathLike | None, options: PickOptions
+    job: RelionJob, micrographs: Path, examples: PathLike | None, *, model: PathLike | None, diameter: Size | None, method: str | None, threshold: float | None, margin: float | None, device: str, seed: int,
 ) -> PickResult:
     """Pick a list's micrographs. The job's folder gets coordinates, their list, the model and a preview."""
     job.progress("Starting", 0, 1)
     find = locator(micrographs)
     listed = {find(name) or absolute(name): name for name in relion.micrograph_names(micrographs)}
-    files = PickFiles(
-        out=job.folder / "picks.csv", save_model=job.folder / "picker.safetensors", overwrite=True
-    )
-    result = run_picking([micrographs], examples, model, options, files, job.progress)
-    names = {ref.image: listed[ref.image] for ref in result.images}
+    picks = pick(micrographs, examples, model=model, diameter=diameter, method=method, threshold=threshold, margin=margin,
+        out=job.folder / "picks.csv", save_model=job.folder / "picker.safetensors", overwrite=True, device=device, seed=seed, progress=job.progress)
+    names = {ref.image: listed[ref.image] for ref in picks.images}
     old_list = f"{relion.OLD_LIST}_{relion.LIST_NAME}"
     with Outputs(overwrite=True) as outputs:
-        relion.write_list([between_row_orders(result.picks)], job.folder, names, outputs)
+        relion.write_list([between_row_orders(picks)], job.folder, names, outputs)
         outputs.stage(job.folder / old_list).write_text(f"{micrographs.as_posix()}\n", "utf-8")
         job.declare({old_list if job.relion == 3 else relion.LIST_NAME: "coordinates"}, outputs)
-    return result
+    return picks
 
 
 def classes_job(
-    job: Job, particles: Path, count: int, diameter: Size | None = None, device: str = "auto", seed: int = 0
+    job: RelionJob, particles: Path, count: int, diameter: Size | None = None, device: str = "auto", seed: int = 0
 ) -> tuple[ClassesResult, KeepResult]:
     """Find 2D classes and keep the good ones: ``selected.star``, all the ``particles.star``, and the averages."""
     job.progress("Starting", 0, 1)

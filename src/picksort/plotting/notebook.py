@@ -36,24 +36,3 @@ class Drawn:
 
     def _repr_html_(self) -> str:
         return as_html(self.views())
-
-
-class DrawnTable(pd.DataFrame):
-    """A DataFrame that a notebook shows below a figure. Whatever is derived from it is a plain DataFrame."""
-
-    _metadata = ["figure"]  # noqa: RUF012
-    figure: Callable[[], "Figure"]
-    """Draws the figure."""
-
-    @classmethod
-    def of(cls, table: pd.DataFrame, figure: Callable[[], "Figure"]) -> "DrawnTable":
-        """The same rows and ``attrs``, with a function that draws them."""
-        drawn = cls(table)
-        drawn.attrs, drawn.figure = table.attrs, figure
-        return drawn
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pd.DataFrame, (pd.DataFrame(self),)
-
-    def _repr_html_(self) -> str:
-        return as_html([self.figure(), self])

@@ -149,14 +149,11 @@ class Importing:
         return message
 
     def _picker(self, path: Path) -> str:
-        from picksort.picking.options import PickOptions
-        from picksort.picking.pick import run_picking
-        from picksort.picking.results import PickFiles
+        from picksort.picking.pick import pick
 
-        options = PickOptions(diameter=self._picking.diameter)
         # Two images are picked, so that a picker that does not fit is refused.
         trial = self._library.images(list(self._library.entries)[:2])
-        model = run_picking(trial, None, path, options, PickFiles()).model
+        model = pick(trial, model=path, diameter=self._picking.diameter).model
         self._training.adopt("Import a picker", model, {}, {})
         return f"Imported a {model.method} picker for particles of {model.diameter:.0f} px."
 

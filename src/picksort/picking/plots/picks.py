@@ -11,6 +11,7 @@ from picksort.imaging.resample import blur, shrink, to_shrunk
 from picksort.plotting.display import for_display
 from picksort.plotting.style import COLOURS, new_figure, plain, tidy
 
+SCORE_BINS = np.linspace(0, 1, 51)
 _SIDE = 640
 
 
@@ -53,9 +54,9 @@ def show_panel(axes: Axes, panel: Panel) -> None:
     axes.set_axis_off()
 
 
-def picks_figure(panels: list[Panel], bins: np.ndarray, counts: np.ndarray, threshold: float) -> Figure:
-    """The images side by side, above the histogram of the scores of all images."""
-    columns = max(len(panels), 1)
+def picks_figure(panels: list[Panel], counts: np.ndarray, threshold: float) -> Figure:
+    """The images side by side, above the histogram of all scores, whose ``counts`` are in ``SCORE_BINS``."""
+    columns, bins = max(len(panels), 1), SCORE_BINS
     height = 5 * float(
         np.clip(max((p.picture.shape[0] / p.picture.shape[1] for p in panels), default=0), 0.3, 1.5)
     )

@@ -13,9 +13,7 @@ from picksort.io.inputs import PathLike, absolute
 from picksort.io.outputs import Outputs
 from picksort.io.picks import write_picks
 from picksort.picking.evaluate import evaluate
-from picksort.picking.options import PickOptions
-from picksort.picking.pick import run_picking
-from picksort.picking.results import PickFiles
+from picksort.picking.pick import pick, picture_file
 from picksort.pipelines.demo.classes import demo_classes
 from picksort.pipelines.demo.sorting import demo_sorting
 from picksort.pipelines.demo.step import DemoStep
@@ -68,14 +66,14 @@ def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -
         clicks[["x", "y"]] = (clicks[["x", "y"]] + slips).round()
         write_picks(truth, folder / "truth.csv", outputs)
         write_picks(clicks, folder / "examples.csv", outputs)
-    files = PickFiles(out=folder / "picks.csv", save_model=folder / "picker.safetensors")
+    out, model = folder / "picks.csv", folder / "picker.safetensors"
     images = list(truth["image"].unique())
-    result = run_picking(images, folder / "examples.csv", None, PickOptions(seed=seed), files, progress)
-    picked, true = (table[table["image"] != first] for table in (result.picks, truth))
+    picks = pick(images, folder / "examples.csv", out=out, save_model=model, seed=seed, progress=progress)
+    picked, true = (table[table["image"] != first] for table in (picks, truth))
     scored = evaluate(picked, true, SCENE.diameter, plot=folder / "precision_recall.png").figures()
     lines = [
-        f"Learnt from {_CLICKS} clicks on one micrograph, and found {len(result.picks):,} particles in {_IMAGES}.",
+        f"Learnt from {_CLICKS} clicks on one micrograph, and found {len(picks):,} particles in {_IMAGES}.",
         "On the others: precision {precision:.2f}, recall {recall:.2f}.".format(**scored),
-        f"Look at {files.picture()}",
+        f"Look at {picture_file(out)}",
     ]
-    return DemoStep(lines, result.figures() | {name: scored[name] for name in ("precision", "recall", "f1")})
+    return DemoStep(lines, picks.figures() | {name: scored[name] for name in ("precision", "recall", "f1")})

@@ -77,11 +77,10 @@ class Training:
         examples, diameter = self.examples(taught), self._picking.diameter
         if examples.empty and diameter is None:
             raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
-        from picksort.picking.options import PickOptions
-        from picksort.picking.train import learn
+        from picksort.picking.train import Settings, train
 
-        options = PickOptions(diameter=diameter, method=method)
-        model = learn(Runner(self._library.images(), progress), None if examples.empty else examples, options)
+        runner, settings = Runner(self._library.images(), progress), Settings(diameter=diameter, method=method)
+        model = train(runner, None if examples.empty else examples, settings).model
         progress("Saving", 0, 1)
         changes: Changes = {}
         if taught is not None:
@@ -130,7 +129,7 @@ class Training:
             raise
 
     def _pick(self, images: list[int], done: int, progress: Progress) -> None:
-        from picksort.picking.applying import pick_each
+        from picksort.picking.apply import PickImage
 
         run, results = self._picking.run, self._store.results
         model, chosen = self._picking.model(run), self._library.images(images)
@@ -139,7 +138,7 @@ class Training:
             chosen, lambda stage, more, _: progress(stage, done + more, len(self._library.entries))
         )
         with suppress(NoUsableImageError):
-            for ref, found in pick_each(runner, model):
+            for ref, found in runner.map(PickImage(model), "Picking"):
                 results.put("picks", run, {numbers[ref]: packed(np.column_stack([found.xy, found.scores]))})
         if runner.skipped:
             reasons = {numbers[item.ref]: item.reason.encode(errors="replace") for item in runner.skipped}

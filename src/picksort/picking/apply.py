@@ -1,0 +1,128 @@
+"""Applying a picking model to images."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.reference import Ref, refs_to_table
+from picksort.core.sizes import Size, to_pixels
+from picksort.imaging.device import choose_device
+from picksort.io.ctf_tables import CtfSource
+from picksort.io.image_set import ImageSet
+from picksort.io.images import Image
+from picksort.io.journal import Journal
+from picksort.particles.ctf_lookup import CtfLookup
+from picksort.picking.methods.model import PickingModel
+from picksort.picking.plots.picks import SCORE_BINS, thumbnail
+
+SMALLEST_DIAMETER = 4.0
+
+
+def diameter_in_pixels(size: Size, pixel_size: float | None) -> float:
+    """A diameter in an image's pixels, checked."""
+    diameter = to_pixels(size, pixel_size)
+    if diameter < SMALLEST_DIAMETER:
+        raise PicksortError(
+            f"A diameter of {diameter:g} px is too small: the least is {SMALLEST_DIAMETER:g} px."
+        )
+    return diameter
+
+
+def sized_for(image: Image, model: PickingModel, size: Size | None) -> PickingModel:
+    """The model at one image's scale. A ``size`` in Å follows the image's pixel size; None keeps the model's own."""
+    return model if size is None else replace(model, diameter=diameter_in_pixels(size, image.pixel_size))
+
+
+@dataclass(frozen=True)
+class ImagePicks:
+    """One image's picks, best first."""
+
+    xy: np.ndarray
+    scores: np.ndarray
+    diameter: float
+    """In this image's pixels."""
+    histogram: np.ndarray
+    """Of all its scores, weak ones included."""
+    thumbnail: tuple[np.ndarray, float] | None = None
+
+    def above(self, threshold: float) -> "ImagePicks":
+        """Those that reach a score."""
+        kept = self.scores >= threshold
+        return replace(self, xy=self.xy[kept], scores=self.scores[kept])
+
+
+@dataclass(frozen=True)
+class PickImage:
+    """The runner's work for one image: all its picks, weak ones included.
+
+    It travels to a worker as arrays, and runs on that worker's device.
+    """
+
+    model: PickingModel
+    size: Size | None = None
+    shown: tuple[Ref, ...] = ()
+    """The images to make a thumbnail of."""
+    device: str = "auto"
+
+    def __call__(self, ref: Ref, image: Image) -> ImagePicks:
+        model = sized_for(image, self.model, self.size)
+        scan = model.scan(image.pixels)
+        picture = thumbnail(image.pixels, model.diameter) if ref in self.shown else None
+        return ImagePicks(
+            scan.xy, scan.scores, model.diameter, np.histogram(scan.scores, SCORE_BINS)[0], picture
+        )
+
+    def journal(self) -> Journal:
+        """Where an interrupted job keeps each image's picks. Another threshold can use them too."""
+        settings, arrays = replace(self.model, threshold=0).to_arrays()
+        values = {name: array.tobytes() for name, array in arrays.items()}
+        return Journal(("picks", json.dumps([settings, self.size], sort_keys=True), values), [ImagePicks])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (*self.model.to_arrays(), self.size, self.shown, self.device)
+
+
+def _arrived(
+    settings: dict[str, Any],
+    arrays: dict[str, np.ndarray],
+    size: Size | None,
+    shown: tuple[Ref, ...],
+    device: str,
+) -> PickImage:
+    return PickImage(PickingModel.from_arrays(settings, arrays, choose_device(device)), size, shown, device)
+
+
+def picks_table(found: Mapping[Ref, ImagePicks]) -> pd.DataFrame:
+    """Several images' picks as one table. An image's rows share one name, as copies would fill the memory."""
+    rows = np.repeat(np.arange(len(found)), [len(own.scores) for own in found.values()])
+    table = refs_to_table(found).astype({"image": object}).take(rows).reset_index(drop=True)
+    x, y = np.concatenate([np.empty((0, 2)), *(own.xy for own in found.values())]).T
+    return table.assign(x=x, y=y, score=np.concatenate([[], *(own.scores for own in found.values())]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseFlipped(ImageSet):
+    """Images that are phase-flipped as they are read. One whose fit failed, or that has none, cannot be read."""
+
+    lookup: CtfLookup
+
+    @staticmethod
+    def of(images: ImageSet, ctf: CtfSource, others: Iterable[str] = ()) -> "PhaseFlipped":
+        """The same images, flipped by a CTF table. ``others`` are further images that may be read."""
+        own = {field.name: getattr(images, field.name) for field in fields(ImageSet) if field.init}
+        names = dict.fromkeys([*images.names, *others])
+        return PhaseFlipped(**own, lookup=CtfLookup(ctf, names, pixel_size=images.pixel_size))
+
+    def read(self, ref: Ref) -> Image:
+        return self.lookup.flipped(ref, super().read(ref))
+
+    def identity(self, ref: Ref) -> tuple[object, ...]:
+        try:
+            return *super().identity(ref), self.lookup.row(ref.image)
+        except BadImageError as error:
+            return ref, str(error)
