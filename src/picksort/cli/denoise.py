@@ -7,18 +7,18 @@ import typer
 
 from picksort.cli.common import (
     SIZE_HELP,
+    AxesOption,
+    ChannelsOption,
     DeviceOption,
     ImagesArgument,
     JsonOption,
     OverwriteOption,
+    PatternOption,
     PixelSizeOption,
     SeedOption,
-    report,
     ZOption,
-    AxesOption,
-    ChannelsOption,
-    PatternOption,
     progress_bar,
+    report,
 )
 
 commands = typer.Typer()

@@ -7,21 +7,21 @@ import typer
 
 from picksort.cli.common import (
     SIZE_HELP,
+    AxesOption,
+    ChannelsOption,
     DeviceOption,
     FormatOption,
     ImagesArgument,
     JsonOption,
     OverwriteOption,
-    PixelSizeOption,
-    SeedOption,
-    report,
-    ZOption,
-    AxesOption,
-    ChannelsOption,
     PatternOption,
-    WorkersOption,
+    PixelSizeOption,
     SchedulerOption,
+    SeedOption,
+    WorkersOption,
+    ZOption,
     progress_bar,
+    report,
 )
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from picksort.cli.common import DeviceOption, SeedOption, report, progress_bar
+from picksort.cli.common import DeviceOption, SeedOption, progress_bar, report
 from picksort.core.errors import PicksortError
 
 if TYPE_CHECKING:
@@ -94,7 +94,18 @@ def pick(
 
         if examples and len(examples) > 1:
             raise PicksortError("Give the examples as coordinates or as particles, not both.")
-        picks = pick_job(job, micrographs, examples[0] if examples else None, model=model, diameter=diameter, method=method, threshold=threshold, margin=margin, device=device, seed=seed)
+        picks = pick_job(
+            job,
+            micrographs,
+            examples[0] if examples else None,
+            model=model,
+            diameter=diameter,
+            method=method,
+            threshold=threshold,
+            margin=margin,
+            device=device,
+            seed=seed,
+        )
     lines = [
         "Picked {picks:,} particles in {images:,} micrograph(s), with a diameter of {diameter:.4g} px "
         "and the threshold {threshold:g}.".format(**picks.figures()),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.memory import require_memory
 from picksort.core.reference import Ref, refs_to_table
 from picksort.core.sizes import Size, to_pixels
 from picksort.imaging.device import choose_device
@@ -18,9 +19,12 @@ from picksort.io.images import Image
 from picksort.io.journal import Journal
 from picksort.particles.ctf_lookup import CtfLookup
 from picksort.picking.methods.model import PickingModel
+from picksort.picking.methods.picker import Picker
 from picksort.picking.plots.picks import SCORE_BINS, thumbnail
 
 SMALLEST_DIAMETER = 4.0
+_BYTES_PER_PIXEL = 16
+"""For each pixel at the working scale, while an image is prepared and scored."""
 
 
 def diameter_in_pixels(size: Size, pixel_size: float | None) -> float:
@@ -33,9 +37,22 @@ def diameter_in_pixels(size: Size, pixel_size: float | None) -> float:
     return diameter
 
 
+def diameter_in(image: Image, size: Size, picker: Picker) -> float:
+    """A diameter in one image's pixels. It is refused if the picker's enlargement would not fit in memory."""
+    diameter = diameter_in_pixels(size, image.pixel_size)
+    if (zoom := picker.diameter / diameter) > 1:
+        height, width = image.pixels.shape[1:]
+        require_memory(
+            _BYTES_PER_PIXEL * image.pixels.size * zoom**2,
+            f"Finding objects of {diameter:.4g} px in an image of {width} x {height} px",
+            "Check `diameter`, or cut the image into parts.",
+        )
+    return diameter
+
+
 def sized_for(image: Image, model: PickingModel, size: Size | None) -> PickingModel:
-    """The model at one image's scale. A ``size`` in Å follows the image's pixel size; None keeps the model's own."""
-    return model if size is None else replace(model, diameter=diameter_in_pixels(size, image.pixel_size))
+    """The model at one image's scale. A ``size`` in Å follows its pixel size; None keeps the model's own."""
+    return replace(model, diameter=diameter_in(image, size or model.diameter, model.picker))
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from picksort.io.images import Image
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.rasters import raster_suffix, write_raster
-from picksort.picking.apply import diameter_in_pixels
+from picksort.picking.apply import diameter_in, diameter_in_pixels
 from picksort.picking.examples import Examples, examples_notes, read_examples, sort_marks
 from picksort.picking.maps import check_apart
 from picksort.picking.methods.model import PickingModel, with_channels, working_image
@@ -123,7 +123,11 @@ def denoise(
                 result[ref] = files[ref]
             else:
                 result[ref] = image.pixels[0] if len(image.pixels) == 1 else image.pixels
-    result.diameter, result.notes, result.skipped = denoiser.size, runner.notes(denoiser.notes), runner.skipped
+    result.diameter, result.notes, result.skipped = (
+        denoiser.size,
+        runner.notes(denoiser.notes),
+        runner.skipped,
+    )
     return result
 
 
@@ -136,7 +140,7 @@ class _Denoiser:
     notes: list[str]
 
     def views(self, image: Image) -> tuple[dict[str, np.ndarray], float]:
-        diameter = diameter_in_pixels(self.size, image.pixel_size)
+        diameter = diameter_in(image, self.size, self.picker)
         channels = self.picker.codebook.textons.shape[1]
         views = self.picker.views(with_channels(working_image(self.picker, image.pixels, diameter), channels))
         return {name: view.numpy() for name, view in views.items()}, diameter / self.picker.diameter
@@ -148,14 +152,18 @@ def _learn_textons(
     table = read_examples(examples, runner.images)
     marks = sort_marks(table, seed)
     size = diameter or estimate_diameter(runner, marks)
-    picker = new_picker("texton", diameter_in_pixels(size, runner.first_pixel_size(list(marks) or None)), device)
+    picker = new_picker(
+        "texton", diameter_in_pixels(size, runner.first_pixel_size(list(marks) or None)), device
+    )
     assert isinstance(picker, TextonPicker)
     lesson, _ = read_lesson(runner, picker, size, marks, seed)
     picker.codebook = learn_codebook(lesson, picker.diameter, picker.device)
     return _Denoiser(picker, size, examples_notes(table, runner))
 
 
-def _textons_of(saved: PathLike | PickingModel, runner: Runner, diameter: Size | None, device: str) -> _Denoiser:
+def _textons_of(
+    saved: PathLike | PickingModel, runner: Runner, diameter: Size | None, device: str
+) -> _Denoiser:
     model = saved if isinstance(saved, PickingModel) else load_picker(saved, device)
     if not isinstance(model.picker, TextonPicker):
         raise PicksortError(
@@ -168,7 +176,7 @@ def _textons_of(saved: PathLike | PickingModel, runner: Runner, diameter: Size |
 def texton_views(
     pixels: np.ndarray, diameter: float, model: PickingModel | None = None
 ) -> tuple[dict[str, np.ndarray], float]:
-    """One image ``normalised``, ``denoised`` and as ``textons``, each ``(c, h, w)``, and the factor they are shrunk by.
+    """One image ``normalised``, ``denoised`` and as ``textons``, each ``(c, h, w)``, and their shrink factor.
 
     The textons are those of a texton model, or else are learnt from the image.
     """

@@ -1,15 +1,15 @@
 """``evaluate``: picks against the truth. It loads no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from collections.abc import Sequence
-from picksort.core.notes import Skipped
 
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import NameIndex, some_of
+from picksort.core.notes import Skipped
 from picksort.core.scoring import Curve, score_picks
 from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.io.images import read_image

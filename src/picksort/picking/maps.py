@@ -1,7 +1,7 @@
 """What ``pick --maps`` writes: each image's confidence map, the method's own stages, and a panel of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,10 +18,10 @@ from picksort.io.images import Image
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.rasters import raster_suffix, write_raster
+from picksort.picking.apply import sized_for
 from picksort.picking.methods.model import PickingModel
 from picksort.picking.plots.picks import Panel, thumbnail
 from picksort.picking.plots.stages import stages_figure
-from picksort.picking.apply import sized_for
 from picksort.plotting.style import save_figure
 
 

@@ -8,10 +8,10 @@ import torch
 from picksort.core.errors import PicksortError
 from picksort.core.sizes import Size
 from picksort.execution.runner import Runner
-from picksort.picking.apply import diameter_in_pixels
 from picksort.imaging.device import choose_device
 from picksort.io.inputs import PathLike
 from picksort.io.models import read_model, write_model
+from picksort.picking.apply import diameter_in_pixels
 from picksort.picking.methods.model import PickingModel
 
 _KIND = "picker"

@@ -1,7 +1,7 @@
 """``pick``: get a model, apply it to each image, and write the picks. A watched folder takes the same steps."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np

@@ -80,7 +80,7 @@ class PickResult(pd.DataFrame):
         return picks
 
     def figures(self) -> dict[str, Any]:
-        """The counts, and the settings that were used. ``resumed`` counts the images that an earlier run had done."""
+        """The counts, and the settings that were used. ``resumed`` counts images done by an earlier run."""
         return {str(name): value for name, value in self.attrs.items() if name != "skipped"}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-from picksort.core.notes import Skipped
-from picksort.io.resolver import mismatch_notes
 
 import pandas as pd
 
+from picksort.core.notes import Skipped
 from picksort.core.reference import PLANE_COLUMNS, Ref
 from picksort.core.sizes import Size, to_pixels
 from picksort.execution.runner import Runner
@@ -15,6 +14,7 @@ from picksort.io.image_set import Images, open_images
 from picksort.io.images import Image
 from picksort.io.images.planes import PROJECTIONS
 from picksort.io.picks import Picks, read_picks, without_junk
+from picksort.io.resolver import mismatch_notes
 from picksort.picking.plots.picks import Panel, show_panel, thumbnail
 from picksort.plotting.notebook import Drawn
 from picksort.plotting.style import new_figure
@@ -109,7 +109,11 @@ def show(images: Images, picks: Picks | None = None, diameter: Size | None = Non
         show_panel(axes, own)
         if picks is None:
             axes.set_title(axes.get_title().rpartition(":")[0], fontsize=10)
-    return Shown(figure, runner.notes(mismatch_notes(table["image"], found.names, "the picks")), runner.skipped)
+    return Shown(
+        figure,
+        runner.notes(mismatch_notes(table["image"], found.names, "the picks", covers=False)),
+        runner.skipped,
+    )
 
 
 def _own_size(picks: pd.DataFrame, image: Image) -> float:

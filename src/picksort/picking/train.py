@@ -20,6 +20,7 @@ from picksort.picking.apply import (
     SMALLEST_DIAMETER,
     PhaseFlipped,
     PickImage,
+    diameter_in,
     diameter_in_pixels,
     picks_table,
 )
@@ -165,7 +166,9 @@ def _learn(
     if settings.diameter is None:
         notes.append(f"The diameter of {diameter:.4g} px is an estimate from the examples.")
     if not marks:
-        notes.append(f"With no examples, the picker learnt from the clearest {contrast} objects of that size.")
+        notes.append(
+            f"With no examples, the picker learnt from the clearest {contrast} objects of that size."
+        )
     return Trained(model, notes, tuning=tuning)
 
 
@@ -177,7 +180,9 @@ def _further_rounds(
         model = trained.model
         kept = _examples_from_classes(runner, model, settings)
         if kept.empty:
-            note = f"Training ended after round {trained.rounds}: the classes gave nothing more to learn from."
+            note = (
+                f"Training ended after round {trained.rounds}: the classes gave nothing more to learn from."
+            )
             return replace(trained, notes=[*trained.notes, note])
         both = pd.concat([examples, kept], ignore_index=True).fillna({"label": ""})
         size = settings.diameter or model.diameter
@@ -211,7 +216,9 @@ def _examples_from_classes(runner: Runner, model: PickingModel, settings: Settin
 def new_picker(method: str, diameter: float, device: str) -> Picker:
     """An unfitted picker, at the working scale that suits particles of this many pixels."""
     kind = picker_class(method)
-    return kind(float(np.clip(diameter, kind.smallest_diameter, kind.working_diameter)), choose_device(device))
+    return kind(
+        float(np.clip(diameter, kind.smallest_diameter, kind.working_diameter)), choose_device(device)
+    )
 
 
 def estimate_diameter(runner: Runner, marks: dict[Ref, Marks]) -> float:
@@ -251,7 +258,7 @@ def read_lesson(
     seed: int,
     contrast: Contrast | None = None,
 ) -> tuple[Lesson, float]:
-    """What a picker learns from: the marked images, or else the runner's first. Also the margin that they suggest."""
+    """What a picker learns from: the marked images or else the runner's first; and the margin to use."""
     images = _read_marked(runner, picker, size, marks) if marks else _read_unmarked(runner, picker, size)
     parts = [part for image in images for part in image.parts]
     channels = max(len(part.image) for part in parts)
@@ -268,7 +275,7 @@ def read_lesson(
 
 def _read(picker: Picker, size: Size, ref: Ref, image: Image, marks: Marks, area: float) -> _TrainingImage:
     marks.check_inside(ref, image.pixels.shape)
-    diameter = diameter_in_pixels(size, image.pixel_size)
+    diameter = diameter_in(image, size, picker)
     working = working_image(picker, image.pixels, diameter)
     factor = diameter / picker.diameter
     marked = Marked(working, to_shrunk(marks.examples, factor), to_shrunk(marks.junk, factor))
@@ -290,7 +297,9 @@ def _read_marked(runner: Runner, picker: Picker, size: Size, marks: dict[Ref, Ma
 def _read_unmarked(runner: Runner, picker: Picker, size: Size) -> list[_TrainingImage]:
     """The first good images, until they are enough."""
     images, area = [], 0
-    for _, image in runner.map(partial(_read, picker, size, marks=NO_MARKS, area=_UNMARKED_AREA / 2), "Reading"):
+    for _, image in runner.map(
+        partial(_read, picker, size, marks=NO_MARKS, area=_UNMARKED_AREA / 2), "Reading"
+    ):
         images.append(image)
         area += image.parts[0].image[0].numel()
         if area >= _UNMARKED_AREA or len(images) == _UNMARKED_IMAGES:

@@ -9,10 +9,12 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref, by_plane
+from picksort.core.sizes import Size
 from picksort.execution.runner import Runner
 from picksort.imaging.resample import to_shrunk
 from picksort.io.images import Image
 from picksort.io.picks import Picks, without_junk
+from picksort.picking.apply import diameter_in
 from picksort.picking.examples import Marks, read_examples
 from picksort.picking.methods.excerpts import TRAINING_AREA
 from picksort.picking.methods.model import with_channels, working_image
@@ -21,8 +23,6 @@ from picksort.picking.methods.texton.picker import TextonPicker
 from picksort.picking.methods.texton.search import best_windows, search_windows
 from picksort.picking.methods.texton.windows import Windows
 from picksort.picking.plots.stages import tuning_figure
-from picksort.picking.apply import diameter_in_pixels
-from picksort.core.sizes import Size
 from picksort.plotting.style import save_figure
 
 _MOST_AREA = TRAINING_AREA // 2
@@ -83,7 +83,9 @@ def tune_windows(
     return Tuning(precisions, picker.windows, len(annotated))
 
 
-def _read_annotated(runner: Runner, picker: Picker, truth: pd.DataFrame, size: Size, channels: int) -> list[Marked]:
+def _read_annotated(
+    runner: Runner, picker: Picker, truth: pd.DataFrame, size: Size, channels: int
+) -> list[Marked]:
     """The truth's first images at the working scale, until they are enough."""
     if truth.empty:
         raise PicksortError("The truth for `tune` holds no particles.")
@@ -93,7 +95,7 @@ def _read_annotated(runner: Runner, picker: Picker, truth: pd.DataFrame, size: S
 
     def read(ref: Ref, image: Image) -> Marked:
         Marks(places[ref], nothing).check_inside(ref, image.pixels.shape)
-        diameter = diameter_in_pixels(size, image.pixel_size)
+        diameter = diameter_in(image, size, picker)
         working = with_channels(working_image(picker, image.pixels, diameter), channels)
         return Marked(working, to_shrunk(places[ref], diameter / picker.diameter), nothing)
 

@@ -51,14 +51,37 @@ class RelionJob:
 
 
 def pick_job(
-    job: RelionJob, micrographs: Path, examples: PathLike | None, *, model: PathLike | None, diameter: Size | None, method: str | None, threshold: float | None, margin: float | None, device: str, seed: int,
+    job: RelionJob,
+    micrographs: Path,
+    examples: PathLike | None,
+    *,
+    model: PathLike | None,
+    diameter: Size | None,
+    method: str | None,
+    threshold: float | None,
+    margin: float | None,
+    device: str,
+    seed: int,
 ) -> PickResult:
     """Pick a list's micrographs. The job's folder gets coordinates, their list, the model and a preview."""
     job.progress("Starting", 0, 1)
     find = locator(micrographs)
     listed = {find(name) or absolute(name): name for name in relion.micrograph_names(micrographs)}
-    picks = pick(micrographs, examples, model=model, diameter=diameter, method=method, threshold=threshold, margin=margin,
-        out=job.folder / "picks.csv", save_model=job.folder / "picker.safetensors", overwrite=True, device=device, seed=seed, progress=job.progress)
+    picks = pick(
+        micrographs,
+        examples,
+        model=model,
+        diameter=diameter,
+        method=method,
+        threshold=threshold,
+        margin=margin,
+        out=job.folder / "picks.csv",
+        save_model=job.folder / "picker.safetensors",
+        overwrite=True,
+        device=device,
+        seed=seed,
+        progress=job.progress,
+    )
     names = {ref.image: listed[ref.image] for ref in picks.images}
     old_list = f"{relion.OLD_LIST}_{relion.LIST_NAME}"
     with Outputs(overwrite=True) as outputs:
@@ -69,7 +92,12 @@ def pick_job(
 
 
 def classes_job(
-    job: RelionJob, particles: Path, count: int, diameter: Size | None = None, device: str = "auto", seed: int = 0
+    job: RelionJob,
+    particles: Path,
+    count: int,
+    diameter: Size | None = None,
+    device: str = "auto",
+    seed: int = 0,
 ) -> tuple[ClassesResult, KeepResult]:
     """Find 2D classes and keep the good ones: ``selected.star``, all the ``particles.star``, and the averages."""
     job.progress("Starting", 0, 1)

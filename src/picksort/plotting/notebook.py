@@ -1,8 +1,8 @@
 """Results that draw themselves in a notebook."""
 
 import base64
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import pandas as pd
 

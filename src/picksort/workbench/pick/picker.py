@@ -79,7 +79,10 @@ class Training:
             raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
         from picksort.picking.train import Settings, train
 
-        runner, settings = Runner(self._library.images(), progress), Settings(diameter=diameter, method=method)
+        runner, settings = (
+            Runner(self._library.images(), progress),
+            Settings(diameter=diameter, method=method),
+        )
         model = train(runner, None if examples.empty else examples, settings).model
         progress("Saving", 0, 1)
         changes: Changes = {}
