@@ -26,7 +26,7 @@ def test_napari_clicks_on_any_plane_pick_a_projection_once(cli):
     pd.DataFrame({"axis-0": np.arange(9) % 3, "axis-1": y, "axis-2": x}).to_csv("a.csv", index_label="index")
     command = ["pick", "images", "--examples", "a.csv", "--diameter", "20", "--method", "correlation"]
     command += ["--out", "points", "--format", "napari"]
-    assert "choose --z" in cli(*command).err and not Path("points").exists()
+    assert "choose --z:" in cli(*command).err and not Path("points").exists()
     done = cli(*command, "--z", "mean")
     assert (
         done.status == 0 and "Read a.tif as ZYX (3 planes, 290 x 201 px), taking the mean over z." in done.err

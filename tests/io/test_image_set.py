@@ -41,7 +41,7 @@ def test_times_become_images_and_a_stack_needs_a_choice(stack):
     path, pixels = stack
     images = open_images(path)
     assert images.refs == [Ref(path, t=0), Ref(path, t=1)] and images.stacks == [path]
-    with pytest.raises(BadImageError, match="choose --z"):
+    with pytest.raises(BadImageError, match="choose `z`"):
         images.read(images.refs[0])
     projected = open_images(images, z="max")
     assert projected.refs == images.refs

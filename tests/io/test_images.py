@@ -5,6 +5,7 @@ import struct
 import sys
 import tracemalloc
 import zlib
+from types import SimpleNamespace
 
 import imagecodecs
 import mrcfile
@@ -17,7 +18,8 @@ from hypothesis import strategies as st
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
-from picksort.io.images import open_mrc, read_image, read_layouts, tiff, write_mrc
+from picksort.io.images import extras, open_mrc, read_image, read_layouts, tiff, write_mrc
+from picksort.io.rasters import write_raster
 
 RAMP = np.add.outer(np.arange(31), np.arange(45) * 5)  # 0 to 250, with odd sides.
 
@@ -68,6 +70,24 @@ class TestMrc:
         assert_pixels(read_image(path), values)
         np.testing.assert_array_equal(open_mrc(path)[0][0], values)
 
+    def test_signed_bytes_at_both_ends_stay_signed(self, tmp_path, shared):
+        path = shared("faults/neighbours/misc/signed.mrc")
+        assert_pixels(read_image(path), mrcfile.read(path))
+        noise = np.random.default_rng(0).normal(0, 5, RAMP.shape)
+        for level in (100, 120, 128):
+            values = (np.where(RAMP > 99, level, -level) + noise).clip(-128, 127).astype(np.int8)
+            assert_pixels(read_image(mrc(tmp_path / "a.mrc", values)), values)
+
+    def test_a_header_range_past_127_means_unsigned(self, tmp_path):
+        values = np.where(RAMP > 99, 255, 0).astype(np.uint8)
+        path = mrc(tmp_path / "a.mrc", values.view(np.int8), {76: struct.pack("<ff", 0, 255)})
+        assert_pixels(read_image(path), values)
+
+    @pytest.mark.parametrize("kind", [np.uint8, np.int16, np.uint32])
+    def test_a_narrow_index_does_not_overflow(self, tmp_path, kind):
+        stack = counting(200, 11, 13)
+        assert_pixels(read_image(Ref(str(mrc(tmp_path / "a.mrcs", stack)), kind(199))), stack[199])
+
     def test_imods_flag_settles_the_sign(self, tmp_path):
         path = mrc(tmp_path / "a.mrc", RAMP.astype(np.int8), {152: struct.pack("<ii", 1146047817, 1)})
         assert_pixels(read_image(path), RAMP.astype(np.int8))
@@ -93,8 +113,15 @@ class TestMrc:
         assert_pixels(read_image(Ref(str(path), series=2)), stack[2])
         np.testing.assert_array_equal(open_mrc(path)[0], stack)
 
-    def test_a_zero_cell_is_an_unknown_pixel_size(self, tmp_path):
-        assert read_image(mrc(tmp_path / "a.mrc", RAMP.astype("f4"), pixel_size=0)).pixel_size is None
+    @pytest.mark.parametrize(("written", "read"), [(0, None), (1, None), (1.001, 1.001)])
+    def test_a_placeholder_is_an_unknown_pixel_size(self, tmp_path, written, read):
+        path = mrc(tmp_path / "a.mrc", RAMP.astype("f4"), pixel_size=written)
+        assert read_image(path).pixel_size == open_mrc(path)[1] == read
+
+    @pytest.mark.parametrize("name", ["a.mrc", "a.tif"])
+    def test_our_own_1_angstrom_is_meant(self, tmp_path, name):
+        write_raster(RAMP[None], tmp_path / name, 1.0)
+        assert read_image(tmp_path / name).pixel_size == 1
 
     @pytest.mark.parametrize(
         ("name", "shape", "advice"),
@@ -126,7 +153,7 @@ class TestTiff:
         for axes in ("CYX", "ZYX"):
             tifffile.imwrite(tmp_path / f"{axes}.tif", pixels, metadata={"axes": axes}, **{kind: True})
         assert_pixels(read_image(tmp_path / "CYX.tif"), pixels)
-        with pytest.raises(BadImageError, match="z-stack of 3 planes: choose --z"):
+        with pytest.raises(BadImageError, match="z-stack of 3 planes: choose `z`"):
             read_image(tmp_path / "ZYX.tif")
         assert_pixels(read_image(tmp_path / "ZYX.tif", axes="cyx"), pixels)
         assert_pixels(read_image(tmp_path / "CYX.tif", axes="ZYX", z=1), pixels[1])
@@ -173,6 +200,11 @@ class TestTiff:
         [
             ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "micron"}}, 2500),
             ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "micron"}}, None),
+            ({"imagej": True, "resolution": (0.5, 0.5), "metadata": {"unit": r"\u00C5"}}, 2),
+            ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": r"\u00B5m"}}, 2500),
+            ({"imagej": True, "resolution": (1, 1), "metadata": {"unit": "micron"}}, None),
+            ({"ome": True, "metadata": {"PhysicalSizeX": 352.7778}}, None),
+            ({"ome": True, "metadata": {"PhysicalSizeX": 1.5, "PhysicalSizeXUnit": "Å"}}, 1.5),
             ({"resolution": (300, 300), "resolutionunit": "inch"}, None),
             ({"resolution": (5e7, 5e7), "resolutionunit": "centimeter"}, 2),
         ],
@@ -228,6 +260,16 @@ class TestTiff:
         )
         with pytest.raises(BadImageError, match="movie"):
             read_image(tmp_path / "a.tif")
+
+    @pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+    def test_a_small_movie_is_known_by_its_noise(self, tmp_path, dtype):
+        frames = np.random.default_rng(0).poisson(1, (12, 300, 310)).astype(dtype)
+        tifffile.imwrite(tmp_path / "a.tif", frames)
+        with pytest.raises(BadImageError, match=r"12 frames\. It looks like a movie[^`]*$"):
+            read_image(tmp_path / "a.tif")
+        tifffile.imwrite(tmp_path / "b.tif", frames + np.arange(310, dtype="u2") // 8)
+        with pytest.raises(BadImageError, match="choose `z`"):
+            read_image(tmp_path / "b.tif")
 
 
 class TestPictures:
@@ -346,6 +388,17 @@ class TestOtherMakers:
                 )
         assert_pixels(read_image(Ref(str(tmp_path / "a.czi"), 1, 1, 2)), pixels[1, 1, 2])
 
+    @pytest.mark.parametrize(
+        ("stored", "depth", "rows"),
+        [("YCZX", "Y", "Z"), ("CYZX", "Y", "Z"), ("ZYCX", "Z", "Y"), ("ZCYX", "Z", "Y")],
+    )
+    def test_leica_axes_in_any_order(self, tmp_path, stored, depth, rows):
+        pixels = counting(*({"X": 7, "Y": 3, "Z": 5, "C": 2}[axis] for axis in stored))
+        image = SimpleNamespace(dims=tuple(stored), shape=pixels.shape, nbytes=0, coords={})
+        image.frame = lambda **at: pixels[at[stored[0]], at[stored[1]]]
+        expected = np.einsum(f"{stored}->{depth}C{rows}X", pixels)
+        np.testing.assert_array_equal(extras._lif_series(image, tmp_path).plane(0, 0, 2), expected[2])
+
     def test_czi_colours_come_as_rgb(self, tmp_path):
         czi, bgr = pytest.importorskip("pylibCZIrw.czi"), counting(5, 7, 3, dtype="u1")
         with czi.create_czi(str(tmp_path / "a.czi")) as file:
@@ -393,7 +446,7 @@ class TestOtherMakers:
     def test_a_missing_extra_gives_its_install_command(self, tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, "pylibCZIrw.czi", None)
         (tmp_path / "a.czi").write_bytes(b"ZISRAWFILE")
-        with pytest.raises(BadImageError, match=r"pip install 'picksort\[czi\]'"):
+        with pytest.raises(BadImageError, match=r"pip install pylibCZIrw$"):
             read_image(tmp_path / "a.czi")
 
 
@@ -463,5 +516,5 @@ def test_a_stack_cut_short_is_refused(tmp_path):
     "options", [{"z": "top"}, {"z": -1}, {"axes": "CY"}, {"axes": "CCYX"}, {"axes": "QYX"}]
 )
 def test_bad_choices_are_refused(options):
-    with pytest.raises(PicksortError, match=r"--z is|--axes names"):
+    with pytest.raises(PicksortError, match=r"`z` is|`axes` names"):
         read_image("a.tif", **options)

@@ -16,9 +16,23 @@ PLACE_COLUMNS = ("x", "y", "box")
 class Ref:
     """A reference to an image or to an object in it. Its fields are the columns of every table.
 
-    ``image`` is an absolute path, or the name given to an array. ``series``, ``t`` and ``z`` count from 0.
-    ``x`` is the column and ``y`` the stored row, from 0, with whole numbers at pixel centres; ``box`` is
-    the side of the square around them. All are in the pixels of the image named.
+    Attributes
+    ----------
+    image
+        An absolute path, or the name given to an array.
+    series, t, z
+        The series, time and plane in that file, from 0. None where the file has only one.
+    x, y
+        The column and the stored row, in pixels from 0, with whole numbers at pixel centres.
+    box
+        The side of the square around ``x`` and ``y``, in pixels.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> cell = picksort.Ref("/data/movie.tif", t=3, x=120.0, y=48.5)
+    >>> print(cell.plane)
+    movie.tif (t 3)
     """
 
     image: str

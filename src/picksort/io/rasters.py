@@ -23,6 +23,7 @@ def write_raster(pixels: np.ndarray, path: Path, pixel_size: float | None = None
         path,
         pixels.astype(np.float32, copy=False),
         imagej=True,
+        software="picksort",
         resolution=(10 / pixel_size,) * 2 if pixel_size else None,
         metadata={"axes": "CYX"} | ({"unit": "nm"} if pixel_size else {}),
     )

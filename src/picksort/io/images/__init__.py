@@ -31,6 +31,19 @@ def read_image(ref: Ref | str | os.PathLike[str], *, z: ZChoice = None, axes: st
         For a z-stack: a plane's number from 0, ``"middle"``, ``"max"``, ``"min"``, ``"mean"`` or ``"sum"``.
     axes
         The stored axes, such as ``"CYX"``, in place of what the file says.
+
+    Returns
+    -------
+    Image
+        ``pixels``, of shape ``(channels, height, width)`` and the file's own type, with rows in the order
+        stored; and ``pixel_size`` in Å, or None where the file records none or only a placeholder.
+
+    Examples
+    --------
+    >>> import numpy as np, picksort, tifffile
+    >>> _ = tifffile.imwrite("stack.tif", np.ones((5, 48, 64), "uint16"), imagej=True, metadata={"axes": "ZYX"})
+    >>> picksort.read_image("stack.tif", z="max").pixels.shape
+    (1, 48, 64)
     """
     ref = ref if isinstance(ref, Ref) else Ref(os.fspath(ref))
     z = checked_z(z)

@@ -19,7 +19,7 @@ def array_series(array: np.ndarray, axes: str | None) -> Series:
         axes = "YXC" if array.shape[-1] < array.shape[0] else "CYX"
     if axes is None or len(axes) != array.ndim:
         raise BadImageError(
-            f"it is an array of {described}: give a list of images, or open_images(array, axes=...) with "
-            "a letter for each axis, such as 'PYX' for separate images or 'ZYX'"
+            f"it is an array of {described}: give a list of images, or give open_images a letter for each "
+            'axis, such as `axes="PYX"` for separate images or `axes="ZYX"`'
         )
     return series_of(axes, array.shape, lambda _: array, 0)

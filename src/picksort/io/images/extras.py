@@ -19,11 +19,12 @@ from picksort.io.limits import check_length
 Index = tuple[int, ...]
 
 
-def _library(module: str, extra: str) -> ModuleType:
+def _library(module: str) -> ModuleType:
+    """An optional reader. Each is installed by the name of its top module."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise BadImageError(f"its format needs an extra: pip install 'picksort[{extra}]'") from error
+        raise BadImageError(f"its format needs a reader: pip install {module.partition('.')[0]}") from error
 
 
 def _letters(axes: Any) -> str:
@@ -34,7 +35,7 @@ def _letters(axes: Any) -> str:
 @contextmanager
 def open_dm(path: Path) -> Iterator[list[Series]]:
     """Gatan DigitalMicrograph 3 and 4."""
-    with _library("ncempy.io.dm", "dm").fileDM(str(path), on_memory=False) as file:
+    with _library("ncempy.io.dm").fileDM(str(path), on_memory=False) as file:
         first = int(file.numObjects > 1)  # The thumbnail comes first.
         found = []
         for number in range(first, file.numObjects):
@@ -59,7 +60,7 @@ def _copied(stored: np.ndarray, index: Index) -> np.ndarray:
 @contextmanager
 def open_nd2(path: Path) -> Iterator[list[Series]]:
     """Nikon NIS-Elements."""
-    with _library("nd2", "nd2").ND2File(path) as file:
+    with _library("nd2").ND2File(path) as file:
         leading, voxel = sum(axis not in "CYXS" for axis in file.sizes), file.voxel_size()
 
         def frame(index: Index) -> np.ndarray:
@@ -67,34 +68,41 @@ def open_nd2(path: Path) -> Iterator[list[Series]]:
                 file.read_frame(np.ravel_multi_index(index, file.shape[:leading]) if index else 0)
             )
 
-        size = in_angstroms(voxel.x, voxel.y, "um") if voxel.x != 1 else None  # 1 stands for uncalibrated.
+        size = in_angstroms(voxel.x, voxel.y, "um")
         yield [series_of(_letters(file.sizes), file.shape, frame, leading, size)]
 
 
 @contextmanager
 def open_lif(path: Path) -> Iterator[list[Series]]:
     """Leica LAS X."""
-    with _library("liffile", "lif").LifFile(path) as file:
-        yield [_lif_series(image, path) for image in file.images if image.ndim >= 2]
+    with _library("liffile").LifFile(path) as file:
+        pictures = [image for image in file.images if len(set(image.dims) - set("CSλΛ")) >= 2]
+        yield [_lif_series(image, path) for image in pictures]
 
 
 def _lif_series(image: Any, path: Path) -> Series:
     check_length(path.stat().st_size, image.nbytes)
-    inner = "YXS" if image.dims[-1] == "S" else "YX"  # In an XZ scan, the rows are depths.
-    outer = image.dims[: -len(inner)]
-    steps = [np.diff(image.coords.get(axis, [])[:2]).sum() for axis in "XY"]
+    outer = image.dims[: -3 if image.dims[-1] == "S" else -2]
+    # The two directions that were scanned fastest make the image: in an XZ scan, its rows are depths.
+    *_, rows, columns = (axis for axis in image.dims if _letters([axis]) not in "CS")
+    spare = [axis for axis in (rows, columns) if axis not in "XY"]
+    roles = dict(zip((axis for axis in "YX" if axis not in (rows, columns)), spare, strict=True))
+    roles |= {rows: "Y", columns: "X"}
+    steps = [np.diff(image.coords.get(axis, [])[:2]).sum() for axis in (columns, rows) if axis in "XYZ"]
 
     def frame(index: Index) -> np.ndarray:
         return image.frame(**dict(zip(outer, index, strict=True)))
 
-    size = in_angstroms(steps[0], steps[1], "m") if all(steps) else None
-    return series_of(_letters(outer) + inner, image.shape, frame, len(outer), size)
+    size = in_angstroms(steps[0], steps[1], "m") if len(steps) == 2 and all(steps) else None
+    return series_of(
+        _letters(roles.get(axis, axis) for axis in image.dims), image.shape, frame, len(outer), size
+    )
 
 
 @contextmanager
 def open_czi(path: Path) -> Iterator[list[Series]]:
     """Zeiss ZEN. Each scene is a series, with its tiles put together."""
-    with _library("pylibCZIrw.czi", "czi").open_czi(str(path)) as file:
+    with _library("pylibCZIrw.czi").open_czi(str(path)) as file:
         ranges = {axis: span for axis, span in file.total_bounding_box.items() if axis not in "XY"}
         colours = 3 if file.pixel_types[min(file.pixel_types)].startswith("Bgr") else 1
         scaling = (file.metadata["ImageDocument"]["Metadata"].get("Scaling") or {}).get("Items") or {}
@@ -121,7 +129,7 @@ def open_czi(path: Path) -> Iterator[list[Series]]:
 @contextmanager
 def open_dicom(path: Path) -> Iterator[list[Series]]:
     """DICOM, in the modality's own units where the file gives a slope and an intercept."""
-    pydicom = _library("pydicom", "dicom")
+    pydicom = _library("pydicom")
     with warnings.catch_warnings(action="ignore"):  # About text fields that break the standard.
         header = pydicom.dcmread(path, defer_size=4096)
         if "Rows" not in header:
@@ -148,7 +156,7 @@ def open_dicom(path: Path) -> Iterator[list[Series]]:
 @contextmanager
 def open_nifti(path: Path) -> Iterator[list[Series]]:
     """NIfTI, as stored: its i is x, j is y and k is z. The orientation in the header is not applied."""
-    image = _library("nibabel", "nifti").load(path)
+    image = _library("nibabel").load(path)
     stored = image.get_data_dtype().itemsize * math.prod(map(int, image.shape))
     check_length(path.stat().st_size, stored // (1100 if path.suffix.lower() == ".gz" else 1))
     unit = {"meter": "m"}.get(unit := image.header.get_xyzt_units()[0], unit)

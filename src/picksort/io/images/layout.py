@@ -7,14 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from picksort.core.errors import BadImageError
+from picksort.core.sizes import recorded_pixel_size
 from picksort.io.limits import MAX_FRAMES, check_pixels
 
 AXES = "PTZCYX"
 """Position (or member of a stack of separate images), time, depth, channel, row, column."""
 MOVIE = "It looks like a movie: correct its motion first (RELION, MotionCor2, cryoSPARC) and give the sums"
+UNTAGGED = (
+    'The file does not say what they are. For channels or times, give `axes="CYX"` or `axes="TYX"`; '
+    "for a movie, correct its motion first"
+)
 
 _ANGSTROMS = {"pm": 0.01, "a": 1.0, "å": 1.0, "angstrom": 1.0, "nm": 10.0, "mm": 1e7, "cm": 1e8, "m": 1e10}
-_ANGSTROMS |= dict.fromkeys(["um", "μm", "micron", "microns", "\\u00b5m"], 1e4)
+_ANGSTROMS |= dict.fromkeys(["um", "μm", "micron", "microns", "micrometer"], 1e4)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Layout:
     """In Å, where the file records it and its pixels are square."""
     advice: str = ""
     """What to do with the file, if its planes do not look like a z-stack's."""
+    is_ours: bool = False
+    """Whether picksort wrote the file."""
 
     def count(self, axes: str) -> int:
         """The product of the lengths of these axes."""
@@ -89,6 +96,7 @@ def series_of(
     leading: int,
     pixel_size: float | None = None,
     advice: str = "",
+    is_ours: bool = False,
 ) -> Series:
     """A series from a reader's own axes, of which the first ``leading`` index its frames."""
     shape = [int(length) for length in shape]
@@ -107,10 +115,8 @@ def series_of(
         whole = frame(tuple(given.get(where, 0) for where in range(leading)))
         return whole.reshape([shape[where] for where in inner])
 
-    known = round(float(pixel_size), 6) if pixel_size and 1e-6 < pixel_size < math.inf else None
-    layout = Layout(
-        "".join(axes[where] for where in kept), tuple(shape[where] for where in kept), known, advice
-    )
+    letters, lengths = "".join(axes[where] for where in kept), tuple(shape[where] for where in kept)
+    layout = Layout(letters, lengths, recorded_pixel_size(pixel_size, is_ours), advice, is_ours)
     return Series(layout, squeezed, len(outer))
 
 

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ import numpy as np
 from mrcfile.dtypes import HEADER_DTYPE
 
 from picksort.core.errors import BadImageError
+from picksort.core.sizes import recorded_pixel_size
 from picksort.io.images.layout import MOVIE, Series, series_of
 from picksort.io.limits import check_length, check_pixels
 
@@ -22,7 +24,7 @@ _TYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", 16: "u1", 101: "u1"}
 _RGB, _HALF_BYTES = 16, 101
 _PACKINGS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open}
 _IMOD_STAMP = 1146047817
-_MOVIE_SIDE = 2048
+_OUR_LABEL = b"picksort"
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,27 @@ class _Mrc:
         return HEADER_DTYPE.itemsize + int(self.header["nsymbt"])
 
     @property
+    def is_ours(self) -> bool:
+        return bool(self.header["label"][0].strip() == _OUR_LABEL)
+
+    @property
     def pixel_size(self) -> float | None:
-        size = float(self.header["cella"]["x"]) / int(self.header["mx"]) if self.header["mx"] > 0 else 0.0
-        return round(size, 6) if 1e-6 < size < math.inf else None
+        size = float(self.header["cella"]["x"]) / int(self.header["mx"]) if self.header["mx"] > 0 else None
+        return recorded_pixel_size(size, self.is_ours)
+
+    @cached_property
+    def is_unsigned(self) -> bool:
+        """Whether this is mode 0 from a program that counts it from 0 to 255. It is signed by the standard."""
+        if self.header["mode"] != 0:
+            return False
+        stamp, flags = np.frombuffer(self.header.tobytes(), self.header.dtype["mode"], 2, 152)
+        if stamp == _IMOD_STAMP:
+            return not flags & 1
+        if self.header["dmin"] >= 0 and self.header["dmax"] > 127:
+            return True
+        with _open(self.path)[0] as file:
+            section = _sections(self, file, self.shape[0] // 2, 1)[0]
+        return _wraps_round(section, says_signed=bool(self.header["dmin"] < 0))
 
 
 def _open(path: Path) -> tuple[IO[bytes], bool]:
@@ -102,18 +122,20 @@ def _sections(mrc: _Mrc, file: IO[bytes], first: int, count: int) -> np.ndarray:
 def _unpacked(mrc: _Mrc, stored: np.ndarray) -> np.ndarray:
     if mrc.header["mode"] == _HALF_BYTES:
         return np.stack([stored & 15, stored >> 4], -1).reshape(*stored.shape[:-1], -1)[..., : mrc.shape[2]]
-    return stored.view(np.uint8) if stored.dtype == np.int8 and _is_unsigned(mrc.header, stored) else stored
+    return stored.view(np.uint8) if mrc.is_unsigned else stored
 
 
-def _is_unsigned(header: np.void, sections: np.ndarray) -> bool:
-    """Programs disagree on the sign of mode 0: follow IMOD's flag, else take the smoother reading."""
-    stamp, flags = np.frombuffer(header.tobytes(), header.dtype["mode"], 2, 152)
-    if stamp == _IMOD_STAMP:
-        return not flags & 1
-    rows = sections.reshape(-1, sections.shape[-1])
-    rows = rows[:: max(1, len(rows) // 256)]
+def _wraps_round(section: np.ndarray, says_signed: bool) -> bool:
+    """Whether signed bytes are smoother as unsigned ones.
+
+    So is a signed mask, or a clipped image. To overrule a header that says signed, the histogram must also run
+    level through 127 and 128, with neither a gap nor a pile at that seam.
+    """
+    rows = section[:: max(1, len(section) // 256)]
     signed, unsigned = (np.abs(np.diff(a.astype(np.int16))).sum() for a in (rows, rows.view(np.uint8)))
-    return bool(unsigned < signed or (unsigned == signed and header["dmax"] > 127))
+    seam = np.bincount(rows.view(np.uint8).ravel(), minlength=256)[126:130]
+    is_level = seam.min() > 0 and seam.max() <= 2 * seam.min() + 10
+    return bool(unsigned < signed and (is_level or not says_signed))
 
 
 def _advice(mrc: _Mrc) -> str:
@@ -121,10 +143,11 @@ def _advice(mrc: _Mrc) -> str:
     suffixes = [suffix.lower() for suffix in mrc.path.suffixes[-2:]]
     if {".st", ".ali"} & set(suffixes):
         return "It looks like a tilt series, and picksort does no tomography"
-    if min(height, width) >= _MOVIE_SIDE and depth < 200 and ".rec" not in suffixes:
+    least_side = 2048 if ".mrcs" in suffixes or depth > 80 else 1000  # Of a movie's frames.
+    if min(height, width) >= least_side and depth < 200 and ".rec" not in suffixes:
         return MOVIE
     if height == width != depth and mrc.header["ispg"] == 0 and ".rec" not in suffixes:
-        return "If they are separate particles, name the file .mrcs or add --axes PYX"
+        return 'If they are separate particles, name the file .mrcs or give `axes="PYX"`'
     return "It looks like a tomogram or a map, and picksort finds objects in 2D only"
 
 
@@ -140,7 +163,9 @@ def open_series(path: Path) -> Iterator[list[Series]]:
         def frame(index: tuple[int, ...]) -> np.ndarray:
             return _unpacked(mrc, _sections(mrc, file, index[0], 1))
 
-        yield [series_of("PYXS" if is_stack else "ZYXS", shape, frame, 1, mrc.pixel_size, advice)]
+        yield [
+            series_of("PYXS" if is_stack else "ZYXS", shape, frame, 1, mrc.pixel_size, advice, mrc.is_ours)
+        ]
 
 
 def open_mrc(path: Path) -> tuple[np.ndarray, float | None]:
@@ -154,8 +179,7 @@ def open_mrc(path: Path) -> tuple[np.ndarray, float | None]:
             raise BadImageError("it holds colour pictures")
         if not mrc.packed and mrc.header["mode"] != _HALF_BYTES:
             mapped = np.memmap(path, mrc.kind, "r", mrc.start, mrc.shape)
-            unsigned = mapped.dtype == np.int8 and _is_unsigned(mrc.header, mapped[len(mapped) // 2])
-            return mapped.view(np.uint8) if unsigned else mapped, mrc.pixel_size
+            return _unpacked(mrc, mapped), mrc.pixel_size
         check_pixels(mrc.shape)
         with _open(path)[0] as file:
             return _unpacked(mrc, _sections(mrc, file, 0, mrc.shape[0])), mrc.pixel_size
@@ -175,4 +199,4 @@ def write_mrc(pixels: np.ndarray, path: Path, pixel_size: float | None = None) -
         if path.suffix.lower() == ".mrcs" and pixels.ndim == 3:
             mrc.set_image_stack()
         mrc.voxel_size = pixel_size or 0.0
-        mrc.header.label[0] = b"picksort"  # In place of a time stamp, so that a rerun gives the same bytes.
+        mrc.header.label[0] = _OUR_LABEL  # In place of a time stamp, so that a rerun gives the same bytes.

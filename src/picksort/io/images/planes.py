@@ -8,10 +8,11 @@ import numpy as np
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
-from picksort.io.images.layout import AXES, Layout, Series, without_copies
+from picksort.io.images.layout import AXES, MOVIE, UNTAGGED, Layout, Series, without_copies
 
 PROJECTIONS = ("max", "min", "mean", "sum")
 Z_CHOICES = (*PROJECTIONS, "middle", "each")
+_LEAST_MOVIE_SIDE = 256
 
 ZChoice = int | str | None
 """A plane's number from 0, ``"middle"``, a projection, or ``"each"`` for every plane as an image of its own."""
@@ -31,7 +32,7 @@ def checked_z(z: ZChoice) -> ZChoice:
     """A choice as typed, in its one spelling."""
     word = str(z).strip().lower()
     if z is not None and not word.isdecimal() and word not in Z_CHOICES:
-        raise PicksortError(f"--z is a plane's number from 0, or one of {', '.join(Z_CHOICES)}; not '{z}'.")
+        raise PicksortError(f"`z` is a plane's number from 0, or one of {', '.join(Z_CHOICES)}; not '{z}'.")
     return None if z is None else int(word) if word.isdecimal() else word
 
 
@@ -42,7 +43,7 @@ def checked_axes(axes: str | None) -> str | None:
     letters = axes.strip().upper()
     if not (set("YX") <= set(letters) <= set(AXES) and len(set(letters)) == len(letters)):
         raise PicksortError(
-            f"--axes names each stored axis once, as in CYX or TZYX, not '{axes}'. "
+            f"`axes` names each stored axis once, as in CYX or TZYX, not '{axes}'. "
             "The letters are P (separate images), T, Z, C, Y and X."
         )
     return letters
@@ -69,7 +70,7 @@ def _index(chosen: int | None, count: int, what: str, column: str) -> int:
         if count == 1:
             raise BadImageError(f"it has no axis {column}, so there is no {column} {chosen}")
         raise BadImageError(f"it holds {count} {what}, counted from 0, so there is no number {chosen}")
-    return chosen or 0
+    return int(chosen or 0)  # A NumPy integer would overflow as an offset into a large file.
 
 
 def find_series(layouts: Sequence[Layout], series: int | None) -> tuple[int, int]:
@@ -88,26 +89,38 @@ def read_plane(found: Sequence[Series], ref: Ref, z: ZChoice) -> Image:
     if z in PROJECTIONS:
         pixels = _projected(series, position, t, str(z)) if depth > 1 else series.plane(position, t, 0)
     else:
-        pixels = series.plane(position, t, _plane_number(layout, ref.z, z))
+        pixels = series.plane(position, t, _plane_number(series, ref.z, z))
     is_picture = "S" in layout.axes and "C" not in layout.axes
     return Image(without_copies(pixels) if is_picture else pixels, layout.pixel_size)
 
 
-def _plane_number(layout: Layout, named: int | None, z: ZChoice) -> int:
-    depth = layout.count("Z")
+def _plane_number(series: Series, named: int | None, z: ZChoice) -> int:
+    depth = series.layout.count("Z")
     if named is None and depth > 1:
         if z is None:
-            raise BadImageError(needs_choice(layout))
+            raise BadImageError(_why_unusable(series))
         named = depth // 2 if z == "middle" else z if isinstance(z, int) else None
     return _index(named, depth, "planes", "z")
 
 
-def needs_choice(layout: Layout) -> str:
+def _why_unusable(series: Series) -> str:
     """Why a stack cannot be used as it is."""
-    choice = "choose --z max, mean, middle, a plane's number or each"
-    if layout.advice:
-        return f"it holds {layout.count('Z')} planes. {layout.advice}. To use it as a z-stack, {choice}"
-    return f"it is a z-stack of {layout.count('Z')} planes: {choice}"
+    depth, advice = series.layout.count("Z"), series.layout.advice
+    choice = "choose `z`: max, mean, middle, a plane's number or each"
+    if advice in (MOVIE, UNTAGGED) and _is_movie_frame(series.plane(0, 0, depth // 2)):
+        return f"it holds {depth} frames. {MOVIE}"
+    if advice:
+        return f"it holds {depth} planes. {advice}. To use it as a z-stack, {choice}"
+    return f"it is a z-stack of {depth} planes: {choice}"
+
+
+def _is_movie_frame(pixels: np.ndarray) -> bool:
+    """Whether a plane is nearly all shot noise, so that neighbours differ as much as any two pixels do."""
+    if len(pixels) > 1 or min(pixels.shape[1:]) < _LEAST_MOVIE_SIDE:
+        return False
+    rows = pixels[0, :: len(pixels[0]) // 64].astype(float)
+    with np.errstate(all="ignore"):
+        return bool(np.diff(rows).var() > 1.5 * rows.var())
 
 
 def _projected(series: Series, position: int, t: int, how: str) -> np.ndarray:

@@ -1,22 +1,22 @@
 """TIFF files, with the axes and pixel size that ImageJ, OME and microscopes' variants record."""
 
 import math
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, repeat
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from picksort.core.errors import BadImageError
-from picksort.io.images.layout import MOVIE, Series, in_angstroms, series_of
+from picksort.io.images.layout import MOVIE, UNTAGGED, Series, in_angstroms, series_of
 from picksort.io.limits import check_length
 
 _LETTERS = {**{axis: axis for axis in "TZCSYX"}, "I": "Z", "Q": "Z", "E": "C", "H": "C"}
-_UNTAGGED = "The file does not say what they are; if they are channels or times, add --axes CYX or TYX"
 _BEST_RATIO: dict[int, int] = {
     COMPRESSION.NONE: 1,
     COMPRESSION.PACKBITS: 128,
@@ -50,11 +50,19 @@ def _parse(path: Path) -> list[Series]:
             raise BadImageError("it is cut short, or holds no image")
         whole = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
         lock = threading.Lock()
-        sizes = re.findall(r"<(?:\w+:)?Pixels\s[^>]*>", tiff.ome_metadata or "")
+        described = _ome_pixels(tiff.ome_metadata) if tiff.is_ome else []
         return [
-            _series(tiff, each, lock, _pixel_size(tiff, each.keyframe, "".join(sizes[number : number + 1])))
-            for number, each in enumerate(whole)
+            _series(tiff, each, lock, _pixel_size(tiff, each.keyframe, ome))
+            for each, ome in zip(whole, chain(described, repeat(None)), strict=False)
         ]
+
+
+def _ome_pixels(description: str) -> list[dict[str, str]]:
+    """The attributes of each image's ``Pixels`` element. Broken XML leaves a plain TIFF."""
+    try:
+        return [pixels.attrib for pixels in ElementTree.fromstring(description).iterfind(".//{*}Pixels")]
+    except ElementTree.ParseError:
+        return []
 
 
 def _series(
@@ -88,7 +96,7 @@ def _series(
         axes = axes.replace("S", "C")
     if palette is not None:
         axes, shape = f"{axes}S", (*shape, 3)
-    return series_of(axes, shape, frame, leading, pixel_size, _advice(series))
+    return series_of(axes, shape, frame, leading, pixel_size, _advice(series), page.software == "picksort")
 
 
 def _check_held(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
@@ -118,21 +126,25 @@ def _advice(series: tifffile.TiffPageSeries) -> str:
         return ""
     counted = page.bitspersample <= 8 and page.compression != COMPRESSION.NONE and page.samplesperpixel == 1
     large = min(page.imagelength, page.imagewidth) >= 3000
-    return MOVIE if (counted and large) or "SerialEM" in page.description else _UNTAGGED
+    return MOVIE if (counted and large) or "SerialEM" in page.description else UNTAGGED
 
 
-def _pixel_size(tiff: tifffile.TiffFile, page: tifffile.TiffPage, ome_pixels: str) -> float | None:
-    if ome_pixels:
-        found = dict(re.findall(r"""PhysicalSize(\w+)=["']([^"']+)""", ome_pixels))
-        width, height = (float(found.get(axis, 0)) for axis in "XY")
-        return in_angstroms(width, height, found.get("XUnit", "um").replace("&#181;", "u"))
+def _unescaped(text: str) -> str:
+    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace")
+
+
+def _pixel_size(tiff: tifffile.TiffFile, page: tifffile.TiffPage, ome: dict[str, str] | None) -> float | None:
+    if ome:
+        width, height = (float(ome.get(f"PhysicalSize{axis}", 0)) for axis in "XY")
+        return in_angstroms(width, height, ome.get("PhysicalSizeXUnit", "um"))
     if tiff.is_lsm and (recorded := tiff.lsm_metadata):
         return in_angstroms(recorded["VoxelSizeX"], recorded["VoxelSizeY"], "m")
     across, down = (page.tags.valueof(tag) for tag in ("XResolution", "YResolution"))
     if not (isinstance(across, tuple) and isinstance(down, tuple) and across[0] and down[0]):
         return None
     width, height = across[1] / across[0], down[1] / down[0]
-    if size := in_angstroms(width, height, (tiff.imagej_metadata or {}).get("unit")):
+    unit = str((tiff.imagej_metadata or {}).get("unit"))  # ImageJ writes Å as \u00C5.
+    if size := in_angstroms(width, height, _unescaped(unit)):
         return size
     centimetres = {2: 2.54, 3: 1.0}.get(page.tags.valueof("ResolutionUnit"), 0)
     size = in_angstroms(width * centimetres, height * centimetres, "cm")
