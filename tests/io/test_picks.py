@@ -112,6 +112,7 @@ class TestRowOrder:
             ("a.box", "65\t15\t11\t11\n", {".tif", ".png"}),
             ("a.cbox", "65 15 10 10 0.9\n", {".tif", ".png"}),
             ("a.txt", "image_name\tx_coord\ty_coord\na\t70\t20\n", set()),
+            ("a.geojson", '{"type": "Point", "coordinates": [70.5, 20.5]}', {".mrc"}),
             ("a.spi", " ;\n    1 2 71.0 21.0\n", set()),
         ],
     )
@@ -181,7 +182,7 @@ class TestRelion:
     def test_relion_does_not_see_counter_examples(self, tmp_path, images):
         picks = {"image": images[0], "x": [1.0, 2.0], "y": 3.0, "label": ["Junk", ""]}
         file = picks_files(write(picks, tmp_path / "a.star"), images[:1])[1]
-        assert next(iter(starfile.read(file, always_dict=True).values()))["rlnCoordinateX"].tolist() == [2]
+        assert starfile.read(file)["rlnCoordinateX"].tolist() == [2]
         assert read_picks(tmp_path / "a.star")["label"].tolist() == ["", "Junk"]
 
     def test_the_list_of_relion_3(self, tmp_path):
@@ -269,6 +270,16 @@ class TestLightMicroscopy:
         roi.roitype, roi.counters = roifile.ROI_TYPE.POINT, np.array([0, 3], "u1")
         roi.tofile(tmp_path / "a.roi")
         assert read_picks(tmp_path / "a.roi", must_match=False)["label"].tolist() == ["0", "3"]
+
+    @pytest.mark.parametrize(
+        ("name", "counters", "label"),
+        [("junk", [1, 2], "junk"), ("Junk-1", [0, 0], "junk"), ("dead", [1, 1], "dead")],
+    )
+    def test_a_name_that_the_user_gave_wins_over_the_counter(self, tmp_path, name, counters, label):
+        roi = roifile.ImagejRoi.frompoints([[1, 2], [3, 4]], name=name)
+        roi.roitype, roi.counters = roifile.ROI_TYPE.POINT, np.array(counters, "u1")
+        roi.tofile(tmp_path / "a.roi")
+        assert read_picks(tmp_path / "a.roi", must_match=False)["label"].tolist() == [label] * 2
 
 
 class TestMasks:
@@ -462,3 +473,13 @@ def test_no_image_is_counted_twice_from_a_folder(tmp_path, name, text):
     saved(tmp_path / "picks/old" / name, text)
     with pytest.raises(PicksortError, match="are both about"):
         places(tmp_path / "picks", path)
+
+
+@pytest.mark.parametrize("format", [name for name in WRITTEN if name not in ("csv", "particles", "topaz")])
+def test_a_folder_holds_only_the_latest_result(tmp_path, images, format):
+    picks = pd.DataFrame({"image": images, "x": 5.0, "y": 7.0, "label": "cell"})
+    others = [write(picks, tmp_path / "out/all.csv"), saved(tmp_path / "out/notes.txt", "mine")]
+    write(picks, tmp_path / "out", format=format, box=4)
+    write(picks[2:].drop(columns="label"), tmp_path / "out", format=format, box=4)
+    left = {file for file in (tmp_path / "out").rglob("[!.]*") if file.is_file()}
+    assert left == {*others, *picks_files(tmp_path / "out", images[2:], format)}

@@ -3,7 +3,7 @@ import csv
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from picksort.core.errors import PicksortError
@@ -71,15 +71,20 @@ def test_a_fault_is_located(tmp_path, content, message):
         read(tmp_path, content)
 
 
-TEXT = st.text(st.sampled_from("ab=+-@'\",; \n1é")).map(str.strip)
+TEXT = st.text(st.sampled_from("ab=+-@'\",;|\t \n1é")).map(str.strip)
 
 
 @given(labels=st.lists(TEXT, max_size=6), x=st.floats(allow_nan=False, allow_infinity=False))
+@example(labels=["a;=1+1", 'a;"=1'], x=1.0)
 def test_text_never_becomes_a_formula_and_reads_back(tmp_path_factory, labels, x):
     path = tmp_path_factory.mktemp("table") / "a.csv"
     write_table(pd.DataFrame({"label": pd.Series(labels, dtype=str), "x": x}), path)
     with path.open(newline="", encoding="utf-8") as file:
         assert not any(row[0].startswith(tuple("=+-@")) for row in csv.reader(file))
+        for separator in ";\t|":
+            file.seek(0)
+            cells = [cell.strip() for row in csv.reader(file, delimiter=separator) for cell in row]
+            assert not any(cell.startswith(tuple("=+@")) for cell in cells)
     table = read_table(path, ["x"], ["x"])
     assert table["label"].tolist() == labels
     assert table["x"].tolist() == [x] * len(labels)
@@ -169,3 +174,14 @@ def test_negative_numbers_get_no_guard(tmp_path):
     )
     write_table(table, tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == "a,b,c\n-1.5,,True\n,-2,True\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["µ", "Å", "5 µm²", "é", "±2°", "große", "a–b", "œuf", "“ok”", "×"])
+def test_one_odd_letter_is_enough_to_tell_the_encoding(tmp_path, encoding, label):
+    assert read(tmp_path, f"image,x,y,label\na,1,2,{label}\n".encode(encoding))["label"].tolist() == [label]
+
+
+@pytest.mark.parametrize("label", ["γH2AX", "ΔF508", "κB", "細胞"])
+def test_utf8_is_never_taken_for_windows_1252(tmp_path, label):
+    assert read(tmp_path, f"image,x,y,label\na,1,2,{label}\n")["label"].tolist() == [label]

@@ -4,10 +4,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from picksort.core.errors import PicksortError
+from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.names import MRC_SUFFIXES, PACKED_MRC_SUFFIXES
+from picksort.io.images import Layout, read_layouts
+from picksort.io.resolver import resolve_names
 from picksort.io.tables import find_header, number_columns, read_table
+
+BIO_FORMATS_MIRRORS = MRC_SUFFIXES + PACKED_MRC_SUFFIXES
+"""The image types whose rows Bio-Formats reverses. CellProfiler and QuPath read images through it."""
 
 _KEYS = ("ImageNumber", "ObjectNumber")
 _CENTRES = ("Location_Center", "AreaShape_Center")
@@ -29,7 +36,7 @@ def is_cellprofiler(source: object) -> bool:
 
 
 def read_cellprofiler(path: str | Path, known: Sequence[str] = ()) -> pd.DataFrame:
-    """``image``, ``x`` and ``y`` of each object, then its measurements as floats.
+    """Each object's ``image``, its ``series``, ``t`` and ``z`` if any, ``x`` and ``y``, then its measurements.
 
     Images are named by a ``FileName_`` column, here or in the ``Image.csv`` beside the table. With neither,
     all the objects must be of one image, and that must be the only one ``known``.
@@ -44,33 +51,81 @@ def read_cellprofiler(path: str | Path, known: Sequence[str] = ()) -> pd.DataFra
     objects = number_columns(table[wanted], f"{path}, line").rename(columns=places)
     if not {"x", "y"} <= set(objects):
         raise PicksortError(f"{path} has no numbers in {' and '.join(places)}.")
-    objects.insert(0, "image", _image_names(table, path, known))
+    sources = _sources(table, path, known)
+    resolved = resolve_names(sources["image"].unique(), path, known)
+    sources["image"] = sources["image"].map({name: image or name for name, image in resolved.items()})
+    objects = _in_our_places(sources, objects, known)
     return objects.dropna(subset=["x", "y"])  # An object that was filtered out keeps a row, with no place.
 
 
-def _image_names(objects: pd.DataFrame, path: Path, known: Sequence[str]) -> pd.Series:
-    if (names := _file_names(objects, known)) is not None:
-        return names
+def _in_our_places(sources: pd.DataFrame, objects: pd.DataFrame, known: Sequence[str]) -> pd.DataFrame:
+    """CellProfiler numbers a file's frames along all its axes together, and may count rows from the other end."""
+    axes = {str(name): getattr(name, "axes", None) for name in known}
+    planes = pd.DataFrame(np.nan, sources.index, ["series", "t", "z"])
+    for (image, series), rows in sources.groupby(["image", "series"]):
+        layouts = _layouts(image, axes.get(image))
+        layout, frames = layouts[series] if series < len(layouts) else None, rows["frame"].to_numpy()
+        if series or len(layouts) > 1:
+            planes.loc[rows.index, "series"] = series
+        for name, values in _planes(frames, layout).items():
+            planes.loc[rows.index, name] = values
+        if image.lower().endswith(BIO_FORMATS_MIRRORS):
+            if layout is None:
+                raise PicksortError(
+                    f"CellProfiler reverses the rows of {image}, which cannot be read for its size."
+                )
+            objects.loc[rows.index, "y"] = layout.count("Y") - 1 - objects.loc[rows.index, "y"]
+    return pd.concat([sources["image"], planes.dropna(axis="columns", how="all"), objects], axis="columns")
+
+
+def _layouts(image: str, axes: str | None) -> list[Layout]:
+    try:
+        return read_layouts(image, axes)
+    except BadImageError:
+        return []
+
+
+def _planes(frames: np.ndarray, layout: Layout | None) -> dict[str, np.ndarray]:
+    """``t`` and ``z`` of numbered frames. Those of a file that cannot say are times, if they differ."""
+    lengths = {} if layout is None else dict(zip(layout.axes, layout.shape, strict=True))
+    lengths = {axis: length for axis, length in lengths.items() if axis in "TZC"}
+    if not lengths or frames.max() >= np.prod(list(lengths.values())):
+        return {"t": frames} if np.ptp(frames) else {}
+    steps = dict(zip(lengths, np.unravel_index(frames, list(lengths.values())), strict=True))
+    return {axis.lower(): own for axis, own in steps.items() if axis != "C"}
+
+
+def _sources(objects: pd.DataFrame, path: Path, known: Sequence[str]) -> pd.DataFrame:
+    """Each object's ``image``, ``series`` and ``frame``. The table of images has the last two more often."""
+    numbers = objects[_KEYS[0]]
     beside = [
         file for file in path.parent.glob("*Image.*") if path.name.startswith(file.stem.removesuffix("Image"))
     ]
     for file in sorted(beside, key=lambda file: -len(file.name)):
         if file.suffix == path.suffix:
             images = read_table(file, _KEYS[:1]).drop_duplicates(_KEYS[0]).set_index(_KEYS[0])
-            if (names := _file_names(images, known)) is not None and objects[_KEYS[0]].isin(
-                images.index
-            ).all():
-                return objects[_KEYS[0]].map(names)
-    if len(known) == 1 and objects[_KEYS[0]].nunique() <= 1:
-        return pd.Series(str(known[0]), objects.index)
+            if (found := _files(images, known)) is not None and numbers.isin(images.index).all():
+                own = _files(objects, known)
+                found = found.loc[numbers].set_axis(objects.index)
+                if own is None or own["image"].equals(found["image"]):
+                    return found
+    if (found := _files(objects, known)) is not None:
+        if numbers.nunique() > len(found.drop_duplicates()):
+            raise PicksortError(
+                f"{path} has several ImageNumbers for one file, and does not say which frame each is. "
+                "Keep CellProfiler's Image.csv beside it."
+            )
+        return found
+    if len(known) == 1 and numbers.nunique() <= 1:
+        return pd.DataFrame({"image": str(known[0]), "series": 0, "frame": 0}, objects.index)
     raise PicksortError(
         f"{path} does not say which file each ImageNumber is. Keep CellProfiler's Image.csv beside it, or "
         "switch on 'Add image file and folder names to your object data file' in ExportToSpreadsheet."
     )
 
 
-def _file_names(table: pd.DataFrame, known: Sequence[str]) -> pd.Series | None:
-    """Of the channels' files, those that are most often among the known images."""
+def _files(table: pd.DataFrame, known: Sequence[str]) -> pd.DataFrame | None:
+    """The ``image``, ``series`` and ``frame`` of the channel whose files are most often among the known images."""
     columns = {re.sub("[ _]", "", name).lower(): text for name, text in table.items()}
     channels = [name.removeprefix("filename") for name in columns if name.startswith("filename")]
     if not channels:
@@ -78,4 +133,10 @@ def _file_names(table: pd.DataFrame, known: Sequence[str]) -> pd.Series | None:
     files = {Path(name).name for name in known}
     best = max(channels, key=lambda channel: columns[f"filename{channel}"].isin(files).sum())
     folder, file = columns.get(f"pathname{best}"), columns[f"filename{best}"]
-    return file if folder is None else (folder + "/" + file).where(folder != "", file)
+    found = pd.DataFrame(
+        {"image": file if folder is None else (folder + "/" + file).where(folder != "", file)}
+    )
+    for name in ("series", "frame"):
+        found[name] = columns.get(f"{name}{best}", columns.get(f"metadata{name}", "0"))
+        found[name] = pd.to_numeric(found[name], errors="coerce").fillna(0).clip(0, 1e9).astype(int)
+    return found

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -34,7 +34,7 @@ class Outputs:
         self._overwrite = overwrite
         self._staged: dict[Path, Path] = {}
         self._made: list[Path] = []
-        self._replaced: list[tuple[Path, str]] = []
+        self._replaced: list[tuple[Path, str, Callable[[Path], bool]]] = []
         self._ledger = cache(Ledger)
 
     def check(self, *targets: str | os.PathLike[str] | None) -> None:
@@ -62,13 +62,15 @@ class Outputs:
         self._staged[final] = partial_file(final)
         return self._staged[final]
 
-    def replace_folder(self, folder: str | os.PathLike[str], pattern: str) -> None:
+    def replace_folder(
+        self, folder: str | os.PathLike[str], pattern: str, only: Callable[[Path], bool] = Path.is_file
+    ) -> None:
         """Make this job's files the only result below a folder, when they appear.
 
         Earlier files there that match the glob ``pattern`` are then deleted, if picksort wrote them and they are
-        unchanged. The user's own are never deleted.
+        unchanged. The user's own are never deleted, nor those that ``only`` turns down.
         """
-        self._replaced.append((Path(folder).resolve(), pattern))
+        self._replaced.append((Path(folder).resolve(), pattern, only))
 
     def _is_ours(self, path: Path) -> bool:
         return self._ledger(path.parent).holds(path)
@@ -89,13 +91,17 @@ class Outputs:
         for folder in sorted({*written, *self._delete_replaced()}, reverse=True):
             clear_abandoned(folder, written[folder])
             self._ledger(folder).prune(written[folder])
-            if not any(folder.iterdir()) and folder not in dict(self._replaced):
+            if not any(folder.iterdir()) and folder not in [root for root, *_ in self._replaced]:
                 folder.rmdir()
 
     def _delete_replaced(self) -> set[Path]:
         """Delete what ``replace_folder`` asked for, and give the folders that held it."""
-        found = {path for folder, pattern in self._replaced for path in folder.rglob(pattern)}
-        earlier = [path for path in found - self._staged.keys() if path.is_file() and self._is_ours(path)]
+        earlier = {
+            path
+            for folder, pattern, only in self._replaced
+            for path in folder.rglob(pattern)
+            if path not in self._staged and path.is_file() and self._is_ours(path) and only(path)
+        }
         for path in earlier:
             path.unlink()
         return {path.parent for path in earlier}

@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 
 from picksort.core.errors import PicksortError
 from picksort.io.tables import read_utf8, to_numbers
-from picksort.io.tables.writing import joined_lines
 
 _BLOCK = re.compile(rb"data_(?<!\Sdata_)(\S*)[ \t]*(?:#.*)?$", re.MULTILINE)
 _LINE = re.compile(rb"\S.*")
 _WORD = re.compile(r""""([^"]*)"|'(.{0,4096}?)'(?!\S)|(#.*)|(\S+)""", re.ASCII)
 _NEEDS_QUOTES = r"""[ \t\r\n\f\v#"]|^$|^['_]|^data_|^loop_"""
+_HIDDEN = b"\n#picksort "
 _BYTES_AT_ONCE = 1 << 22
 _ROWS_AT_ONCE = 1 << 16
 
@@ -45,7 +45,7 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def read_blocks(path: Path, wanted: Collection[str] | None = None) -> dict[str, pa.Table]:
     """``read_star`` as Arrow tables. Only the ``wanted`` columns are kept, which saves time and memory."""
-    content = read_utf8(path)
+    content = read_utf8(path).replace(_HIDDEN, b"\n")
     starts = [found for found in _BLOCK.finditer(content) if _begins_line(content, found.start())]
     if not starts:
         raise PicksortError(f"{path} is not a STAR file: it has no data_ block.")
@@ -134,6 +134,25 @@ def write_star(blocks: Mapping[str, pd.DataFrame], path: Path, version: int | No
                 rows = table.iloc[start : start + _ROWS_AT_ONCE]
                 file.write(joined_lines([as_words(column) for _, column in rows.items()], " "))
             file.write(b"\n")
+
+
+def joined_lines(columns: list[pa.Array], separator: str) -> bytes:
+    """Columns of text as lines, each with its line end. A missing value is empty."""
+    if not columns or not len(columns[0]):
+        return b""
+    between, end = (pa.scalar(mark, pa.large_string()) for mark in (separator, "\n"))
+    columns = [column.cast(pa.large_string()) for column in columns]
+    lines = pc.binary_join_element_wise(*columns, between, null_handling="replace")
+    lines = lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
+    return (
+        pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), end)[0].as_buffer().to_pybytes()
+        + b"\n"
+    )
+
+
+def hidden(block: bytes) -> bytes:
+    """A block as comments, which other programs pass over and ``read_blocks`` reads."""
+    return b"".join(_HIDDEN + line for line in block.splitlines() if line) + b"\n"
 
 
 def loop_header(name: str, labels: Iterable[str], version: int | None = 30001) -> bytes:

@@ -10,9 +10,8 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import DM_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
 from picksort.io.picks.base import Columns, Format, Subject, from_rows
 from picksort.io.picks.outlines import outline_centre
-from picksort.io.star import as_words, loop_header, read_blocks, split_rows
+from picksort.io.star import as_words, joined_lines, loop_header, read_blocks, split_rows
 from picksort.io.tables import as_floats, read_text, read_utf8
-from picksort.io.tables.writing import joined_lines
 
 CRYOLO_THRESHOLD = 0.3
 """crYOLO's default. Its ``.cbox`` files also hold the picks below it."""

@@ -3,6 +3,7 @@
 import html
 import re
 import zipfile
+from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,12 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, open_archive, parsing
 from picksort.io.picks.base import Columns, Format, Subject, from_rows, plane_numbers
+from picksort.io.picks.junk import JUNK, means_junk
 from picksort.io.picks.outlines import outline_centre
 from picksort.io.tables import read_text
 
 _AUTOMATIC_NAME = re.compile(r"(\d{4,6}-){1,2}\d{4,6}(-\d+)?|")
 _LABEL = re.compile(r"^label: (.*)$", re.MULTILINE)
-# Cell Counter does not escape names, so its files are often not well-formed XML.
-_ELEMENT = re.compile(r"<(Type|Name|Marker[XYZ])>(.{0,500}?)</\1>|</(Marker)>")
-_IMAGE_NAME = re.compile(r"<Image_Filename>(.{1,500}?)</Image_Filename>")
 _FEWEST_TYPES = 8
 
 
@@ -45,15 +44,25 @@ def _read_rois(path: Path, image: Subject) -> Columns:
     return columns | {name: values for name, values in planes.items() if np.isfinite(values).any()}
 
 
+def _label_of(roi: Any, path: Path) -> str:
+    """The ROI Manager makes a repeated name unique, as ``junk-1``. A name wins over the label that we recorded."""
+    if means_junk(re.sub(r"(-\d+)+$", "", roi.name)):
+        return JUNK
+    if (ours := _LABEL.search(roi.props)) and roi.name in (ours[1], "picks"):
+        return ours[1]
+    return "" if roi.name == path.stem or _AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
+
+
 def _roi_rows(roi: Any, path: Path, image: Subject) -> list[tuple[Any, ...]]:
-    named = "" if roi.name == path.stem or _AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
-    label = ours[1] if (ours := _LABEL.search(roi.props)) else named
+    label = _label_of(roi, path)
     if roi.subtype.name in ("TEXT", "ARROW", "IMAGE"):
         return []
     if roi.roitype.name != "POINT":
         return [(*_shape_centre(roi), label, *_plane(roi, 0, image))]
     points = roi.coordinates().tolist()
-    counted = roi.counters is not None and roi.counters.any()
+    counters = set() if roi.counters is None else set(roi.counters.tolist())
+    # Counters tell classes apart within one ROI, but never overrule a name that the user gave to all its points.
+    counted = not means_junk(label) and (len(counters) > 1 or (any(counters) and not label))
     labels = [str(counter) for counter in roi.counters] if counted else [label] * len(points)
     stack = [0] * len(points) if roi.counter_positions is None else roi.counter_positions.tolist()
     planes = {index: _plane(roi, index, image) for index in set(stack)}
@@ -119,28 +128,48 @@ def _write_roi_set(picks: pd.DataFrame, path: Path, image: Subject) -> None:
             archive.writestr(zipfile.ZipInfo(member), roi.tobytes(), zipfile.ZIP_DEFLATED)
 
 
+class _Elements(HTMLParser):
+    """Each element's name and text, as it closes. Cell Counter does not escape names, so XML parsers refuse it."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.closed: list[tuple[str, str]] = []
+        self._text = ""
+        self.feed(text)
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._text = ""
+
+    def handle_data(self, data: str) -> None:
+        self._text += data
+
+    def handle_endtag(self, tag: str) -> None:
+        self.closed.append((tag, self._text.strip()))
+
+
 def counted_image(path: Path) -> str | None:
     """The image's title, as a Cell Counter file records it."""
     check_file(path, MAX_UNPACKED_BYTES)
-    found = _IMAGE_NAME.search(read_text(path)[:4096])
-    return found and html.unescape(found[1].strip()).removeprefix("Counter Window - ")
+    with parsing(path, "a Cell Counter file"):
+        title = dict(_Elements(read_text(path)[:4096]).closed).get("image_filename")
+    return title and title.removeprefix("Counter Window - ")
 
 
 def _read_markers(path: Path, image: Subject) -> Columns:
-    text = read_text(path)
-    if "</CellCounter_Marker_File>" not in text:
-        raise PicksortError(f"{path} is not a Cell Counter file, or it is cut short.")
     rows, label, marker = [], "", dict[str, float]()
     with parsing(path, "a Cell Counter file"):
-        for tag, value, closed in _ELEMENT.findall(text):
-            if closed:
+        elements = _Elements(read_text(path)).closed
+        if "cellcounter_marker_file" not in dict(elements):
+            raise PicksortError(f"{path} is not a Cell Counter file, or it is cut short.")
+        for tag, text in elements:
+            if tag == "marker":
                 rows.append(
-                    (marker.pop("MarkerX"), marker.pop("MarkerY"), marker.pop("MarkerZ", 1) - 1, label)
+                    (marker.pop("markerx"), marker.pop("markery"), marker.pop("markerz", 1) - 1, label)
                 )
-            elif tag.startswith("Marker"):
-                marker[tag] = float(value)
-            elif tag == "Type" or not re.fullmatch(r"Type \d+|\s*", value):
-                label = html.unescape(value.strip())
+            elif tag in ("markerx", "markery", "markerz"):
+                marker[tag] = float(text)
+            elif tag == "type" or (tag == "name" and not re.fullmatch(r"(Type \d+)?", text)):
+                label = text
     columns = from_rows(rows, ("x", "y", "index", "label"))
     with np.errstate(invalid="ignore"):
         return image.unflatten(np.maximum(columns.pop("index"), 0)) | columns

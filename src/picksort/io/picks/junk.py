@@ -5,11 +5,16 @@ import pandas as pd
 JUNK = "junk"
 
 
+def means_junk(label: str) -> bool:
+    """Whether a label marks a counter-example: ``junk``, in any letter case."""
+    return label.strip().casefold() == JUNK
+
+
 def is_junk(picks: pd.DataFrame) -> pd.Series:
-    """Which rows are counter-examples: those labelled ``junk``, in any letter case."""
+    """Which rows are counter-examples."""
     if "label" not in picks:
         return pd.Series(False, index=picks.index)
-    return picks["label"].str.strip().str.lower() == JUNK
+    return picks["label"].isin([label for label in picks["label"].unique() if means_junk(str(label))])
 
 
 def without_junk(picks: pd.DataFrame) -> pd.DataFrame:

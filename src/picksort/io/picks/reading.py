@@ -194,7 +194,7 @@ def _read_cs(_: str, request: _Request) -> pd.DataFrame:
 
 
 def _read_cellprofiler(_: str, request: _Request) -> pd.DataFrame:
-    return read_cellprofiler(request.path, request.known)[["image", "x", "y"]]
+    return read_cellprofiler(request.path, request.known).filter(["image", *PLANE_COLUMNS, "x", "y"])
 
 
 def _read_star(_: str, request: _Request) -> pd.DataFrame:

@@ -16,10 +16,9 @@ from picksort.io.inputs import absolute, locator
 from picksort.io.outputs import Outputs
 from picksort.io.picks.base import NUMERIC, Columns, joined
 from picksort.io.picks.junk import is_junk
-from picksort.io.star import as_words, loop_header, read_blocks, write_star
+from picksort.io.star import as_words, hidden, joined_lines, loop_header, read_blocks, write_star
 from picksort.io.star_names import star_root
 from picksort.io.tables import as_floats, read_text, relative_names
-from picksort.io.tables.writing import joined_lines
 
 MIRRORS = TIFF_SUFFIXES
 NAME, FILES = "rlnMicrographName", "rlnMicrographCoordinates"
@@ -150,6 +149,7 @@ def write_list(
         labels = list(_as_block(picks.head(0)))
         for image, content in _coordinate_files(picks):
             outputs.stage(unwritten.pop(image)).write_bytes(content)
+    outputs.replace_folder(listing.parent if listing != target else target.with_suffix(""), "*_autopick.star")
     for file in unwritten.values():
         outputs.stage(file).write_bytes(loop_header("", labels))
     paths = relative_names(pd.Series([absolute(file) for file in files], dtype=str), star_root(listing))
@@ -158,7 +158,7 @@ def write_list(
 
 
 def _coordinate_files(picks: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
-    """Each image's file. Counter-examples go in a second block, which RELION does not read."""
+    """Each image's file. Counter-examples are hidden from RELION, which would extract them."""
     codes, images = picks["image"].factorize()
     group = 2 * codes + is_junk(picks).to_numpy()
     order = np.argsort(group, kind="stable")
@@ -169,9 +169,8 @@ def _coordinate_files(picks: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
         first, middle, last = starts[2 * number : 2 * number + 3]
         content = header + joined_lines([own[first:middle] for own in words], " ")
         if last > middle:
-            content += loop_header(_JUNK_BLOCK, block) + joined_lines(
-                [own[middle:last] for own in words], " "
-            )
+            junk = joined_lines([own[middle:last] for own in words], " ")
+            content += hidden(loop_header(_JUNK_BLOCK, block, None) + junk)
         yield image, content + b"\n"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
+from picksort.io.cellprofiler import BIO_FORMATS_MIRRORS
 from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, parsing
 from picksort.io.picks.base import Columns, Format, Subject, from_rows, plane_numbers
 from picksort.io.picks.outlines import outline_centre
@@ -123,4 +124,6 @@ def _write_geojson(picks: pd.DataFrame, path: Path, _: Subject) -> None:
 
 
 NAPARI = Format((".csv",), _read_napari, _write_napari, ("score", "label", "t", "z"))
-GEOJSON = Format((".geojson", ".json"), _read_geojson, _write_geojson, ("label", "t", "z"))
+GEOJSON = Format(
+    (".geojson", ".json"), _read_geojson, _write_geojson, ("label", "t", "z"), BIO_FORMATS_MIRRORS
+)

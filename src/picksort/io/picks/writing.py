@@ -14,12 +14,11 @@ from picksort.io.outputs import Outputs
 from picksort.io.picks import relion
 from picksort.io.picks.base import NUMERIC, Subject, between_row_orders
 from picksort.io.picks.boxes import YOLO_CLASSES
-from picksort.io.picks.catalogue import PER_IMAGE, format_for
+from picksort.io.picks.catalogue import PER_IMAGE, format_for, format_of
 from picksort.io.picks.junk import without_junk
-from picksort.io.star import as_words
+from picksort.io.star import as_words, joined_lines
 from picksort.io.star_names import star_names
 from picksort.io.tables import read_table, write_table
-from picksort.io.tables.writing import joined_lines
 
 _ALL = ("score", "label", *PLANE_COLUMNS)
 _HOLDS = {"csv": _ALL, "star": _ALL, "particles": ("score", *PLANE_COLUMNS), "topaz": ("score",)}
@@ -128,9 +127,21 @@ def _write_at_once(
         _write_per_image(
             _sized(picks, name, box), name, dict(zip(files, subjects.values(), strict=True)), outputs
         )
+        if files != [target]:
+            _replace_earlier(target, name, outputs)
         if name == "yolo" and any(classes := _classes(picks, name)):
             folder = target.parent if files == [target] else target
             outputs.stage(folder / YOLO_CLASSES).write_text("".join(f"{own}\n" for own in classes), "utf-8")
+
+
+def _replace_earlier(folder: Path, name: str, outputs: Outputs) -> None:
+    """Make this run the folder's only result in the format. Other tables may share its extension, and stay."""
+
+    def is_part(file: Path) -> bool:
+        return format_of(file) == name or file.name == YOLO_CLASSES
+
+    for suffix in set(PER_IMAGE[name].suffixes) - {".json"}:
+        outputs.replace_folder(folder, f"*{suffix}", is_part)
 
 
 def _check_planes(picks: pd.DataFrame, name: str) -> None:

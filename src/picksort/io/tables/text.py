@@ -1,5 +1,6 @@
 """Files as text, and the guard that keeps a spreadsheet from running text as a formula."""
 
+import re
 from pathlib import Path
 
 import charset_normalizer
@@ -9,8 +10,10 @@ from picksort.core.errors import PicksortError
 from picksort.io.limits import check_text_file
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# A guard that is already there is guarded again, so that it reads back.
-_FORMULA = r"('*[=+\-@\t\r])"
+_CELL_START = r"""((?:^|[,;|\t\r\n])[ "]*)"""
+"""Where a spreadsheet may start a cell, if it splits rows at another separator than ours."""
+_FORMULA = r"('*[=+\-@])"
+"""A guard that is already there is guarded again, so that it reads back."""
 
 
 def read_utf8(path: Path) -> bytes:
@@ -34,9 +37,15 @@ def read_text(path: Path) -> str:
 
 def guarded(text: pd.Series) -> pd.Series:
     """Text with an apostrophe before whatever a spreadsheet would run."""
-    return text.str.replace(f"^{_FORMULA}", r"'\1", regex=True) if text.str.match(_FORMULA).any() else text
+    return text.str.replace(_CELL_START + _FORMULA, r"\1'\2", regex=True)
 
 
 def unguarded(text: pd.Series) -> pd.Series:
     """The inverse of ``guarded``."""
-    return text.str.replace(f"^'{_FORMULA}", r"\1", regex=True) if text.str.startswith("'").any() else text
+    has_guard = text.str.contains("'", regex=False).any()
+    return text.str.replace(f"{_CELL_START}'{_FORMULA}", r"\1\2", regex=True) if has_guard else text
+
+
+def guard_kept(text: str) -> str:
+    """Text for a workbook, whose cells need no guard: an apostrophe that looks like one gets one, to read back."""
+    return re.sub(f"{_CELL_START}(?='){_FORMULA}", r"\1'\2", text)

@@ -3,35 +3,55 @@
 import csv
 import datetime
 import io
-import re
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.limits import open_archive
+from picksort.io.tables.text import guard_kept
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 _MOST_ROWS, _MOST_COLUMNS = 1 << 20, 1 << 14
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
 
 
 def sheets_as_csv(path: Path) -> dict[str, bytes]:
     """Each visible sheet as UTF-8 CSV, with cells as the spreadsheet shows them but at full precision."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
-    with open_archive(path, "an Excel workbook"), warnings.catch_warnings(), path.open("rb") as file:
+    with (
+        open_archive(path, "an Excel workbook") as archive,
+        warnings.catch_warnings(),
+        path.open("rb") as file,
+    ):
         warnings.simplefilter("ignore")  # About styles and validation rules, which are not read.
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+        reader.read()
+        members = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
         return {
-            sheet.title: _as_csv(sheet, path) for sheet in book.worksheets if sheet.sheet_state == "visible"
+            sheet.title: _as_csv(sheet, _merged_ranges(archive, members[sheet.title]), path)
+            for sheet in reader.wb.worksheets
+            if sheet.sheet_state == "visible"
         }
 
 
-def _as_csv(sheet: Any, path: Path) -> bytes:
+def _merged_ranges(archive: zipfile.ZipFile, member: str) -> list[str]:
+    """openpyxl's streaming reader leaves these out."""
+    ranges = []
+    with archive.open(member) as source:
+        for _, element in ElementTree.iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                ranges.append(element.attrib["ref"])
+            element.clear()
+    return ranges
+
+
+def _as_csv(sheet: Any, merged: list[str], path: Path) -> bytes:
     from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # Some programs record the wrong extent.
@@ -40,9 +60,7 @@ def _as_csv(sheet: Any, path: Path) -> bytes:
         rows.append({index: _shown(cell) for index, cell in enumerate(row) if cell.value is not None})
         if len(rows) > _MOST_ROWS:
             raise PicksortError(f"{path} is damaged: it has more rows than a workbook can.")
-    with sheet._get_source() as source:  # The streaming reader leaves out merged ranges.
-        merged = _MERGED.findall(source.read())
-    for left, top, _, bottom in (range_boundaries(cells.decode()) for cells in merged):
+    for left, top, _, bottom in map(range_boundaries, merged):
         if 0 < top <= len(rows) and (value := rows[top - 1].get(left - 1)):
             for below in filter(None, rows[top:bottom]):
                 below[left - 1] = value
@@ -76,8 +94,7 @@ def write_workbook(table: pd.DataFrame, path: Path) -> None:
     def cell_of(value: object) -> object:
         if not isinstance(value, str):
             return None if pd.isna(value) else value
-        # An apostrophe that only looks like a guard gets one, so that it reads back.
-        cell = WriteOnlyCell(sheet, re.sub(r"^('+[=+\-@\t\r])", r"'\1", ILLEGAL_CHARACTERS_RE.sub("", value)))
+        cell = WriteOnlyCell(sheet, guard_kept(ILLEGAL_CHARACTERS_RE.sub("", value)))
         cell.data_type, cell.number_format = "s", "@"
         return cell
 

@@ -5,13 +5,9 @@ from functools import cache
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from picksort.io.tables.text import guarded
 from picksort.io.tables.workbooks import write_workbook
-
-_CELLS_AT_ONCE = 1 << 20
 
 
 def relative_names(images: pd.Series, folder: Path) -> pd.Series:
@@ -46,43 +42,18 @@ def write_table(table: pd.DataFrame, path: Path, append: bool = False) -> None:
     if path.suffix.lower() == ".xlsx":
         write_workbook(table, path)
         return
+    cells = pd.DataFrame({number: _cells(column) for number, (_, column) in enumerate(table.items())})
+    cells.columns = guarded(table.columns.astype(str).to_series())
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    step = max(1, _CELLS_AT_ONCE // max(1, table.shape[1]))
-    with path.open("ab" if append else "wb") as file:
-        if not append:
-            file.write(
-                f"{separator.join(_cells(table.columns.astype(str).to_series()).to_pylist())}\n".encode()
-            )
-        for start in range(0, len(table), step):
-            columns = [_cells(column) for _, column in table.iloc[start : start + step].items()]
-            file.write(joined_lines(columns, separator))
-
-
-def joined_lines(columns: list[pa.Array], separator: str) -> bytes:
-    """Columns of text as lines, each with its line end. A missing value is empty."""
-    if not columns or not len(columns[0]):
-        return b""
-    between, end = (pa.scalar(mark, pa.large_string()) for mark in (separator, "\n"))
-    columns = [column.cast(pa.large_string()) for column in columns]
-    lines = pc.binary_join_element_wise(*columns, between, null_handling="replace")
-    lines = lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
-    return (
-        pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), end)[0].as_buffer().to_pybytes()
-        + b"\n"
+    cells.to_csv(
+        path, sep=separator, index=False, header=not append, mode="a" if append else "w", lineterminator="\n"
     )
 
 
-def _cells(column: pd.Series) -> pa.Array:
-    if column.dtype == object and pd.api.types.infer_dtype(column) in (
-        "floating",
-        "integer",
-        "mixed-integer-float",
-    ):
-        column = pd.to_numeric(column)
-    if pd.api.types.is_any_real_numeric_dtype(column):
-        return pa.array(column).cast(pa.large_string())
-    codes, distinct = column.astype(str).factorize()
-    text = guarded(pd.Series(distinct))
-    if (special := text.str.contains('[",\t\r\n]')).any():
-        text = text.mask(special, '"' + text.str.replace('"', '""') + '"')
-    return pa.array(text.array.take(codes, allow_fill=True))
+def _cells(column: pd.Series) -> pd.Series:
+    """Text that is guarded, or numbers, with no decimal point if all are whole."""
+    if pd.api.types.infer_dtype(column) not in ("floating", "integer", "mixed-integer-float"):
+        return guarded(column.astype(str))
+    numbers = pd.to_numeric(column)
+    known = numbers.dropna().astype(float)
+    return numbers.astype("Int64") if ((known % 1 == 0) & (known.abs() < 1e15)).all() else numbers
