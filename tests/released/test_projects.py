@@ -1,7 +1,9 @@
 """A project that a release wrote opens whole, from a copy whose files have new time stamps."""
 
 import json
+import os
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -20,10 +22,13 @@ def expected():
     return json.loads((RELEASE / "expected.json").read_text(encoding="utf-8"))["projects"]
 
 
-def open_copy(name, tmp_path_factory):
+def copy_of(name, tmp_path_factory):
     folder = tmp_path_factory.mktemp("released") / name
-    shutil.copytree(RELEASE / "projects" / name, folder, copy_function=shutil.copyfile)
-    return Client(folder)
+    return shutil.copytree(RELEASE / "projects" / name, folder, copy_function=shutil.copyfile)
+
+
+def open_copy(name, tmp_path_factory):
+    return Client(copy_of(name, tmp_path_factory))
 
 
 def settle(client):
@@ -112,9 +117,6 @@ def test_the_image_is_still_left_out(micrographs, expected):
     assert micrographs.get("clean/ctf")["excluded"] == expected["micrographs"]["excluded"]
 
 
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="CTF fits are dropped when the images' time stamps change."
-)
 def test_the_ctf_fits_are_there_and_the_classes_are_not_behind_them(micrographs, exported, expected):
     wanted = expected["micrographs"]
     assert_holds(micrographs.get("clean/ctf"), wanted["ctf"])
@@ -179,3 +181,51 @@ def test_the_history_can_be_undone_and_redone(name, tmp_path_factory, expected):
         assert [client.post("undo")["title"] for _ in history] == history
         assert [client.post("redo")["title"] for _ in history] == history[::-1]
         assert client.get("state")["settings"] == settings
+
+
+def test_in_its_own_folder_an_image_with_a_new_time_loses_its_fit(tmp_path_factory):
+    folder = copy_of("micrographs", tmp_path_factory)
+    with closing(sqlite3.connect(folder / "picksort-project" / "project.sqlite")) as connection:
+        for name, stamp in connection.execute("SELECT name, stamp FROM images WHERE id != 2"):
+            time = int(stamp.split()[0].split(":")[1])
+            os.utime(folder / name.decode(), ns=(time, time))
+    with closing(Client(folder)) as client:
+        assert (list(client.get("clean/ctf")["fits"]), client.get("images")["notes"]) == (["1", "3"], [])
+
+
+def test_a_copy_says_what_it_assumed_and_then_follows_content(tmp_path_factory):
+    folder = copy_of("micrographs", tmp_path_factory)
+    with closing(Client(folder)) as client:
+        assert "Kept the results of 3 images" in client.get("images")["notes"][-1]
+    shutil.copy2(folder / "m0.mrc", folder / "m2.mrc")
+    with closing(Client(folder)) as client:
+        assert (list(client.get("clean/ctf")["fits"]), client.get("images")["notes"]) == (["1", "2"], [])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["pickers/*.safetensors", "rounds/*/classes.mrcs", "maps/*/half1.mrc", "stacks/*/stacks/m2.mrcs"],
+)
+def test_a_damaged_result_is_named_left_untouched_and_not_exported(pattern, tmp_path_factory):
+    project = copy_of("micrographs", tmp_path_factory) / "picksort-project"
+    [file] = project.glob(pattern)
+    file.write_bytes(content := file.read_bytes()[:-64] + bytes(range(64)))
+    with closing(Client(project.parent)) as client:
+        client.post("exports")
+        error = client.wait("export", "failed").error
+        assert f"{file.relative_to(project).as_posix()} is damaged" in error
+        assert client.get("state")["damage"] == [error]
+    assert (file.read_bytes(), list(project.glob("exports/*"))) == (content, [])
+
+
+def test_a_read_only_project_is_shown_whole_and_never_written(tmp_path_factory, expected, monkeypatch):
+    project = copy_of("micrographs", tmp_path_factory) / "picksort-project"
+    before = {path: path.read_bytes() for path in project.rglob("*") if path.is_file()}
+    # File modes do not bind root, as whom tests often run.
+    monkeypatch.setattr("os.access", lambda _, mode: mode != os.W_OK)
+    with closing(Client(project.parent)) as client:
+        assert client.get("state")["read_only"]
+        assert_holds(client.get("clean/ctf"), expected["micrographs"]["ctf"])
+        for path, body in {"pick/diameter": {"diameter": 40}, "undo": {}, "exports": {}}.items():
+            assert "read-only, so that was not saved" in client.refused(path, **body)
+    assert {path: path.read_bytes() for path in project.rglob("*") if path.is_file()} == before

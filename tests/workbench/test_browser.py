@@ -207,7 +207,7 @@ def test_clean_from_imported_picks_to_a_retrained_picker(visit, connect, folder,
     page.get_by_label("Picks", exact=True).set_input_files(
         {"name": "old.csv", "mimeType": "text/csv", "buffer": picks_csv(truth).encode()}
     )
-    expect(page.get_by_role("status")).to_contain_text("on 3 image(s)")
+    expect(page.get_by_role("status")).to_contain_text("on 3 images")
     step(page, "Clean")
     page.get_by_label("Voltage").fill("300")
     page.get_by_label("Spherical aberration").fill("2.7")

@@ -24,6 +24,6 @@ def test_the_demo_projects_open_filled_and_a_second_run_leaves_them_alone(tmp_pa
         bench.editing.set_threshold(0.3)
     create_demo_project(tmp_path)
     with closing(Workbench(micrographs, open_store(micrographs))) as bench:
-        assert bench.store.facts.undo() == "Set the threshold"
+        assert bench.store.facts.undo().title == "Set the threshold"
     with closing(Workbench(cells, open_store(cells))) as bench:
         assert (len(bench.sorting.labels.of("images")), bench.sorting.plan.features) == (12, "classic")

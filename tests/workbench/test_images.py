@@ -55,6 +55,56 @@ def test_marks_stay_on_their_image_whatever_happens_to_the_folder(connect, folde
     assert client.get("images")["missing"] == []
 
 
+def picked(client):
+    client.session.stop_watching()
+    client.post("pick/diameter", diameter=32)
+    client.run("pick/train", "pick", method="blob")
+    client.close()
+
+
+def with_results(client):
+    return client.session.bench.store.results.computed()
+
+
+def swap_a_pixel(file):
+    before, content = file.stat(), bytearray(file.read_bytes())
+    content[len(content) // 3] ^= 1
+    file.write_bytes(content)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_results_outlive_a_copy_but_not_a_change_at_the_same_size_and_time(connect, folder, truth, tmp_path):
+    picked(connect(folder))
+    copy = shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copyfile)
+    swap_a_pixel(folder / "m1.mrc")
+    assert with_results(connect(copy)) == {1, 2, 3}
+    assert with_results(connect(folder)) == {1, 3}
+
+
+def test_a_large_copy_opens_unread_and_is_checked_before_any_job(
+    connect, folder, truth, tmp_path, monkeypatch
+):
+    picked(connect(folder))
+    copy = shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copyfile)
+    swap_a_pixel(copy / "m1.mrc")
+    monkeypatch.setattr("picksort.workbench.images.library._CHECKED_AT_ONCE", 1000)
+    monkeypatch.setattr("picksort.workbench.server.session.WATCH_SECONDS", 600)
+    client = connect(copy)
+    assert with_results(client) == {1, 2, 3}
+    assert client.get("images")["notes"] == ["Checking that 3 images with new file dates did not change."]
+    client.session.start("clean", "Look", lambda _: sorted(with_results(client)))
+    assert (client.wait("clean").result, client.get("images")["notes"]) == ([1, 3], [])
+
+
+def test_images_with_no_work_on_them_are_never_read_for_a_digest(connect, folder, truth, monkeypatch):
+    read = []
+    monkeypatch.setattr("picksort.workbench.images.contents.digest", read.append)
+    client = connect(folder)
+    client.post("pick/images/2/mark", x=5, y=5, label="example")
+    client.close()
+    assert read == [str(folder / "m1.mrc")]
+
+
 def test_equal_and_odd_file_names_are_kept_apart(connect, folder):
     names = ["day1/001.png", "day2/001.png", "day2/<b>é.png", os.fsdecode(b"day2/\xff.png")]
     for name in names:

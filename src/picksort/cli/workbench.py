@@ -46,12 +46,18 @@ def open_workbench(
         stack.enter_context(address.listener)
         store = stack.enter_context(closing(open_store(folder, project)))
         typer.echo(address.url)
-        typer.echo(f"Your work is saved as you go, in {store.folder}. Stop with Ctrl-C.", err=True)
+        is_read_only = store.database.is_read_only
+        if is_read_only:
+            typer.echo(
+                f"The project in {store.folder} is read-only: you can look, but not change it.", err=True
+            )
+        else:
+            typer.echo(f"Your work is saved as you go, in {store.folder}. Stop with Ctrl-C.", err=True)
         if no_browser or not has_browser():
             tunnel = f"ssh -L {address.port}:127.0.0.1:{address.port} THIS_MACHINE"
             typer.echo(f"From another machine, run `{tunnel}` there, then open the address.", err=True)
         else:
-            stack.enter_context(shown_in_browser(address.url, store.folder))
+            stack.enter_context(shown_in_browser(address.url, None if is_read_only else store.folder))
 
         from picksort.workbench.imports import Importable
         from picksort.workbench.project import Workbench

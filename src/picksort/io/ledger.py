@@ -32,6 +32,13 @@ class Ledger:
         """Whether picksort wrote this file, and it is unchanged since."""
         return (path.name, digest(path)) in self._entries
 
+    def altered(self, only: str | None = None) -> list[Path]:
+        """The files that picksort wrote, or the ``only`` one so named, that are now different or missing."""
+        folder = self._file.parent
+        is_being_written = any(folder.glob(".partial-*"))
+        paths = sorted({folder / name for name, _ in self._entries if only in (None, name)})
+        return [path for path in paths if not (self.holds(path) if path.is_file() else is_being_written)]
+
     def add(self, digests: Mapping[str, str]) -> None:
         """Record files that are about to be written. Their earlier contents stay known, in case of a kill."""
         with self._file.open("a", encoding="ascii") as file:

@@ -18,8 +18,8 @@ from picksort.workbench.pick.picks import Picking, packed
 from picksort.workbench.sort.labels import Given, Source, Spot, checked, spot
 from picksort.workbench.sort.objects import Sorting
 from picksort.workbench.store.facts import Changes, setting
-from picksort.workbench.store.results import IMPORTED
-from picksort.workbench.store.store import new_run
+from picksort.workbench.store.runs import IMPORTED, new_run
+from picksort.workbench.wording import counted
 
 Importable = Literal["examples", "picks", "labels", "ctf", "picker", "reference"]
 
@@ -33,6 +33,7 @@ class Importing:
 
     def bring(self, kind: Importable, path: Path) -> str:
         """Import a file, or a folder with a file for each image."""
+        self._store.database.require_writable()
         self._library.complete()
         readers = {
             "examples": self._examples,
@@ -46,6 +47,7 @@ class Importing:
 
     def bring_uploaded(self, kind: Importable, files: Mapping[str, bytes]) -> str:
         """Import files by name and content."""
+        self._store.database.require_writable()
         with TemporaryDirectory(dir=self._store.folder, prefix=".upload-") as temporary:
             # As deep as an export, so that the names in one lead to the same images.
             folder = Path(temporary, "files")
@@ -69,10 +71,13 @@ class Importing:
         names = some_of(Path(str(name)).name for name in others.unique())
         if ours.empty:
             raise PicksortError(
-                f"None of the {what} are on this folder's images. They name {names or 'none'}."
+                f"None of the {what}s are on this folder's images. They name {names or 'none'}."
             )
         left = f" Left out {len(others):,} on other images: {names}." if len(others) else ""
-        return ours, f"Imported {len(ours):,} {what} on {ours['number'].nunique():,} image(s).{left}"
+        return (
+            ours,
+            f"Imported {counted(len(ours), what)} on {counted(ours['number'].nunique(), 'image')}.{left}",
+        )
 
     def _read_picks(self, path: Path, weak: bool) -> pd.DataFrame:
         from picksort.io.picks import read_picks
@@ -82,7 +87,7 @@ class Importing:
     def _examples(self, path: Path) -> str:
         from picksort.io.picks import is_junk
 
-        table, message = self._ours(self._read_picks(path, weak=False), "examples")
+        table, message = self._ours(self._read_picks(path, weak=False), "example")
         rows = zip(table["number"].tolist(), table["x"], table["y"], is_junk(table), strict=True)
         changes: Changes = {
             ("mark", image, place_key(x, y)): "junk" if junk else "example" for image, x, y, junk in rows
@@ -93,7 +98,7 @@ class Importing:
     def _picks(self, path: Path) -> str:
         from picksort.io.picks import without_junk
 
-        table, message = self._ours(without_junk(self._read_picks(path, weak=True)), "picks")
+        table, message = self._ours(without_junk(self._read_picks(path, weak=True)), "pick")
         scores = table["score"] if "score" in table else pd.Series(np.nan, table.index)
         if not scores.dropna().between(0, 1).all():
             scores, message = scores.rank(pct=True), f"{message} Their scores became ranks from 0 to 1."
@@ -113,7 +118,7 @@ class Importing:
     def _labels(self, path: Path) -> str:
         from picksort.io.labels import AUDIT, read_labels
 
-        table, message = self._ours(read_labels(path, self._library.images().names), "labels")
+        table, message = self._ours(read_labels(path, self._library.images().names), "label")
         plan, labels = self._sorting.plan, dict[Spot, Given]()
         placed: Source = "windows" if plan and plan.source == "windows" else "picks"
         columns = table.reindex(columns=["number", "x", "y", "label", AUDIT]).itertuples(index=False)
@@ -140,7 +145,7 @@ class Importing:
     def _ctf(self, path: Path) -> str:
         from picksort.io.ctf_tables import read_ctf_table
 
-        table, message = self._ours(read_ctf_table(path, self._library.images().names), "CTFs")
+        table, message = self._ours(read_ctf_table(path, self._library.images().names), "CTF")
         run = IMPORTED + new_run()
         self._store.results.put(
             "ctf", run, packed_rows(table.drop(columns="number"), table["number"].tolist())

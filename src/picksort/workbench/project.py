@@ -1,9 +1,11 @@
 """A folder of images with its project, and all the steps."""
 
 import zlib
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from picksort.core.errors import PicksortError
 from picksort.workbench.clean.classes import Cleaning
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.clean.refinement import Refining
@@ -15,6 +17,7 @@ from picksort.workbench.pick.picker import Training
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.sort.objects import Sorting
 from picksort.workbench.store.store import Store
+from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
     from picksort.workbench.sort.results import Outcomes
@@ -41,6 +44,9 @@ class Workbench:
             return {
                 "folder": str(self.library.folder),
                 "project": str(self.store.folder),
+                "read_only": self.store.database.is_read_only,
+                "unsaved": self.store.database.failure,
+                "damage": self.store.damage(),
                 "listing": self.library.is_partial,
                 "revisions": {
                     "images": self.library.revision,
@@ -57,11 +63,15 @@ class Workbench:
         """Each image's number, title and version; how files are read; and lost ones with marks or labels."""
         facts, entries = self.store.facts, self.library.entries.values()
         return {
-            "images": [[entry.id, entry.title, zlib.crc32(entry.record.stamp.encode())] for entry in entries],
+            "images": [[entry.id, entry.title, zlib.crc32(entry.stamp.encode())] for entry in entries],
             "stacks": len(self.library.images([]).stacks),
-            "notes": self.library.images([]).notes(),
+            "notes": self.notes(),
             "missing": self.library.missing(facts.images("mark") | facts.images("label")),
         }
+
+    def notes(self) -> list[str]:
+        """What was left out or assumed in reading the images, as the commands say it."""
+        return [with_fields(note) for note in self.library.notes()]
 
     def outcomes(self, edition: str | None = None) -> "Outcomes":
         """The results of sorting."""
@@ -73,5 +83,6 @@ class Workbench:
         return outcomes
 
     def close(self) -> None:
-        """Close the project."""
-        self.store.close()
+        """Close the project, after a moment to record the content of the images that were last worked on."""
+        with closing(self.store), suppress(PicksortError):
+            self.library.check(seconds=1)

@@ -15,6 +15,7 @@ from picksort.plotting.html import Page
 from picksort.plotting.style import new_figure
 from picksort.workbench.export.plots import scores_figure
 from picksort.workbench.project import Workbench
+from picksort.workbench.wording import counted
 
 if TYPE_CHECKING:
     from picksort.workbench.clean.rounds import Round
@@ -26,9 +27,8 @@ _MEMBERS = 10
 def start_report(bench: Workbench) -> Page:
     """A page with its title. It names no path, so that it can be shared."""
     page = Page(bench.library.folder.name)
-    page.text(
-        f"{len(bench.library.entries):,} images. Made with picksort {version('picksort')} on {date.today()}."
-    )
+    images = counted(len(bench.library.entries), "image")
+    page.text(f"{images}. Made with picksort {version('picksort')} on {date.today()}.")
     return page
 
 
@@ -41,7 +41,7 @@ def report_picks(page: Page, bench: Workbench, picks: pd.DataFrame) -> None:
     picked, picker = list(summary["counts"]), picking.picker
     page.heading("Picks")
     facts = {
-        "Picks": f"{len(picks):,} in {len(picked):,} images",
+        "Picks": f"{len(picks):,} in {counted(len(picked), 'image')}",
         "Method": picker.get("method", "imported" if picker else "marked by hand"),
         "Learnt from": "examples" in picker
         and f"{picker['examples']:,} examples and {picker['junk']:,} junk",
@@ -67,10 +67,11 @@ def report_picks(page: Page, bench: Workbench, picks: pd.DataFrame) -> None:
     if (tested := picking.curve()) and (figures := picking.curve_figures()):
         figure = new_figure(5, 3.8)
         show_curves(figure.add_subplot(), {picker.get("method", "picks"): tested[0]})
+        annotated = counted(figures["images"], "fully annotated image")
         caution = " The picker learnt from them, so this is optimistic." if figures["seen"] else ""
         page.picture(
             figure,
-            f"Against {figures['truth']:,} particles in {figures['images']} fully annotated image(s).{caution}",
+            f"Against {figures['truth']:,} particles in {annotated}.{caution}",
         )
 
 

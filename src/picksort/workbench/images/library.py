@@ -1,9 +1,11 @@
 """The images of a project's folder, as they come, change, move and go."""
 
+import math
 import os
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
@@ -12,37 +14,39 @@ from typing import Any
 import pandas as pd
 
 from picksort.core.errors import PicksortError
+from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, refs_to_table, table_to_refs
-from picksort.io.content import stamp as file_stamp
 from picksort.io.image_set import ImageSet, Reading, open_images
 from picksort.io.inputs import find_images, natural_order
+from picksort.workbench.images import contents
 from picksort.workbench.store.catalogue import Plane, Record, read_records, write_records
 from picksort.workbench.store.facts import setting
 from picksort.workbench.store.store import Store
+from picksort.workbench.wording import counted
 
 _MANY_FILES, _FIRST_FILES, _FIRST_IMAGES = 300, 100, 16
 """Of many files only the first are opened at the start. Fewer are listed, so that each has all its channels."""
+_CHECKED_AT_ONCE = 64 << 20
+"""Up to this many bytes of files with new stamps are read on the spot. More are left to ``check``."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     """An image that is in the folder now."""
 
-    record: Record
+    id: int
+    """Its number in the project."""
+    name: str
+    """Its file's path from the folder."""
     ref: Ref
-
-    @property
-    def id(self) -> int:
-        """Its number in the project."""
-        return self.record.id
+    files: tuple[str, ...]
+    stamp: str
 
     @property
     def title(self) -> str:
         """Its path in the folder, with its plane if it has one."""
-        name = self.record.name
-        return (
-            name if self.record.plane == (None,) * 3 else name + str(self.ref)[len(name.rpartition("/")[2]) :]
-        )
+        is_plane = (self.ref.series, self.ref.t, self.ref.z) != (None, None, None)
+        return self.name + str(self.ref)[len(self.name.rpartition("/")[2]) :] if is_plane else self.name
 
 
 class Library:
@@ -55,7 +59,11 @@ class Library:
         self.ids: dict[Ref, int] = {}
         self.revision = 0
         self._records = {record.id: record for record in read_records(store.database)}
-        self._lock = threading.Lock()
+        self._depended_on: set[int] = set()
+        self._unreadable: set[Entry] = set()
+        self._assumed: set[int] = set()
+        """The images of a copied project of format 1, which could be compared by size alone."""
+        self._lock = threading.RLock()
         self._folders: dict[str, str] = {}
         self._set = ImageSet([], inputs=(str(self.folder),), reading=self._reading())
         self._admitted = self._last_look = self._look()
@@ -89,12 +97,46 @@ class Library:
         unsettled = (
             self.is_partial or self._last_look != self._admitted or self._reading() != self._set.reading
         )
-        return unsettled or _stamps(self._folders) != self._folders
+        return unsettled or contents.stamps_of(self._folders) != self._folders
 
-    def complete(self) -> None:
-        """Make sure that every image is listed, before work that concerns them all."""
+    def complete(self, progress: Progress = silent) -> None:
+        """Make sure that every image is listed and is what its results say, before work that concerns them all."""
         if self.is_partial:
             self.refresh()
+        total = len(self._doubted())
+        while doubted := self._doubted():
+            progress("Checking the images", max(0, total - len(doubted)), total)
+            self._digest(doubted, seconds=0.5)
+
+    def check(self, seconds: float) -> bool:
+        """Read files for about so long: those with new stamps, then those that results depend on. True if done."""
+        facts, entries, records = self._store.facts, self.entries, self._records
+        waiting = self._doubted()
+        if unknown := [entry for entry in entries.values() if not records[entry.id].digest]:
+            used = self._store.results.computed() | facts.images("mark") | facts.images("label")
+            used |= self._depended_on
+            waiting += [entry for entry in unknown if entry.id in used and entry not in self._unreadable]
+        return self._digest(waiting, seconds)
+
+    def editions(self, ids: Iterable[int] | None = None) -> list[tuple[int, int]]:
+        """Some images, or all, as the input of a result: it changes with their content, and not with a copy."""
+        images = sorted(self.entries if ids is None else ids)
+        self._depended_on = self._depended_on.union(images)
+        return [(image, self._records[image].edition) for image in images]
+
+    def notes(self) -> list[str]:
+        """How the files are read, which were left out, and what is not certain about them."""
+        notes = self._set.notes()
+        if doubted := self._doubted():
+            notes.append(
+                f"Checking that {counted(len(doubted), 'image')} with new file dates did not change."
+            )
+        if self._assumed:
+            notes.append(
+                f"Kept the results of {counted(len(self._assumed), 'image')} with new file dates and the same "
+                "size, since the release that made them did not record the images' content."
+            )
+        return notes
 
     def choose_reading(self, **choices: Any) -> None:
         """Set some of ``z``, ``axes`` and ``channels``, as ``open_images`` takes them."""
@@ -145,8 +187,10 @@ class Library:
         is_inside = self.folder in self._store.folder.parents
         own = (f"{self._store.folder}{os.sep}",) if is_inside else ()
         files = [file for file in files if not file.startswith(own)]
-        self._folders = _stamps({str(self.folder), *(file.rpartition(os.sep)[0] for file in files)})
-        return _stamps(files)
+        self._folders = contents.stamps_of(
+            {str(self.folder), *(file.rpartition(os.sep)[0] for file in files)}
+        )
+        return contents.stamps_of(files)
 
     def _admit(self, listed: ImageSet, stamps: dict[str, str]) -> None:
         """Make those images the library whose files all have stamps, and save what is new about them."""
@@ -154,46 +198,102 @@ class Library:
         names = {file: file[start:].replace(os.sep, "/") for file in stamps}
         found = {}
         for ref in listed.refs:
-            files = listed.joined.names(ref.image)[:-1] or [ref.image]
+            files = tuple(listed.joined.names(ref.image)[:-1] or [ref.image])
             if all(file in stamps for file in files):
-                found[ref] = names[ref.image], " ".join(stamps[file] for file in files) + how
+                found[ref] = files, " ".join(stamps[file] for file in files) + how
         known = {(record.name, record.plane): record for record in self._records.values()}
-        moves = _moves(known.values(), set(names.values()), dict(found.values()))
+        own_stamps = {names[ref.image]: stamp for ref, (_, stamp) in found.items()}
+        moves = _moves(known.values(), set(names.values()), own_stamps)
         numbers, entries = count(max(self._records, default=0) + 1), {}
-        for ref, (name, stamp) in found.items():
-            plane: Plane = ref.series, ref.t, ref.z
-            before = known.get((moves.get(name, name), plane))
-            record = Record(before.id if before else next(numbers), name, plane, stamp)
-            entries[record.id] = Entry(record, ref)
-        news = {
-            image: entry.record
-            for image, entry in entries.items()
-            if self._records.get(image) != entry.record
-        }
-        self._store.results.forget(
-            image for image, new in news.items() if self._records.get(image, new).stamp != new.stamp
-        )
-        write_records(self._store.database, news.values())
-        self._records = self._records | news
+        for ref, (files, stamp) in found.items():
+            name = names[ref.image]
+            before = known.get((moves.get(name, name), _plane(ref)))
+            entry = Entry(before.id if before else next(numbers), name, ref, files, stamp)
+            entries[entry.id] = entry
+        self._save(self._compared(entries.values()))
         self._set, self._admitted = listed, stamps
         self.entries, self.ids = entries, {entry.ref: image for image, entry in entries.items()}
         self.revision += 1
+        doubted = self._doubted()
+        if sum(int(stamps[file].partition(":")[0]) for file in _files(doubted)) <= _CHECKED_AT_ONCE:
+            self._digest(doubted)
+
+    def _compared(self, entries: Collection[Entry]) -> list[Record]:
+        """The images' records, as far as their stamps alone tell."""
+        earlier = [(self._records[entry.id], entry.stamp) for entry in entries if entry.id in self._records]
+        old = [(record, now) for record, now in earlier if contents.is_of_format_1(record)]
+        is_copy = not any(record.stamp == contents.sizes_and_times(now) for record, now in old)
+        records = []
+        for entry in entries:
+            record = self._records.get(entry.id) or Record(
+                entry.id, entry.name, _plane(entry.ref), entry.stamp
+            )
+            if contents.has_changed(record, entry.stamp, is_copy):
+                record = contents.renewed(record, entry.stamp)
+            records.append(record if record.name == entry.name else replace(record, name=entry.name))
+        if old and is_copy:
+            kept = {record.id for record in records if contents.is_of_format_1(record)}
+            self._assumed |= kept & self._store.results.computed()
+        return records
+
+    def _doubted(self) -> list[Entry]:
+        """The images whose stamps have changed, though their content may not have."""
+        entries, records = self.entries, self._records
+        return [
+            entry
+            for image, entry in entries.items()
+            if records[image].digest and records[image].stamp != entry.stamp and entry not in self._unreadable
+        ]
+
+    def _digest(self, entries: list[Entry], seconds: float = math.inf) -> bool:
+        """Read the images' files until the time is up, and record their content. True if all were read."""
+        end, digests = time.monotonic() + seconds, dict[tuple[str, ...], str | None]()
+        for files in dict.fromkeys(entry.files for entry in entries):
+            if digests and time.monotonic() > end:
+                break
+            digests[files] = contents.content(files, self._admitted)
+        with self._lock:
+            records = []
+            for entry in (entry for entry in entries if entry.files in digests):
+                record, found = self._records[entry.id], digests[entry.files]
+                if found is None or self.entries.get(entry.id) != entry:
+                    self._unreadable.add(entry)
+                elif record.digest in ("", found):
+                    records.append(replace(record, stamp=entry.stamp, digest=found))
+                else:
+                    records.append(contents.renewed(record, entry.stamp, found))
+            was_doubted = any(self._records[record.id].digest for record in records)
+            self._save(records)
+            self.revision += was_doubted
+        return all(entry.files in digests for entry in entries)
+
+    def _save(self, records: Iterable[Record]) -> None:
+        """Store the records that are new, after dropping the results of those whose content has changed."""
+        news = {record.id: record for record in records if self._records.get(record.id) != record}
+        self._store.results.forget(
+            image for image, new in news.items() if self._records.get(image, new).edition != new.edition
+        )
+        write_records(self._store.database, news.values())
+        self._records = self._records | news
 
 
-def _stamps(paths: Iterable[str]) -> dict[str, str]:
-    """The size and time of change of each path that exists."""
-    return {path: f"{own[0]}:{own[1]}" for path in paths if (own := file_stamp(path))}
+def _plane(ref: Ref) -> Plane:
+    return ref.series, ref.t, ref.z
+
+
+def _files(entries: Iterable[Entry]) -> set[str]:
+    return {file for entry in entries for file in entry.files}
 
 
 def _moves(records: Iterable[Record], present: Container[str], stamps: dict[str, str]) -> dict[str, str]:
-    """For each new file that has the file name and the stamp of just one lost file: the name that it had."""
+    """For each new file that has the file name, size and time of just one lost file: the name that it had."""
     known, lost, new = set(), defaultdict(set), defaultdict(list)
     for record in records:
         known.add(record.name)
         if record.name not in present:
-            lost[record.name.rpartition("/")[2], record.stamp].add(record.name)
+            lost[record.name.rpartition("/")[2], contents.sizes_and_times(record.stamp)].add(record.name)
     for name in stamps.keys() - known if lost else ():
-        new[name.rpartition("/")[2], stamps[name]].append(name)
+        new[name.rpartition("/")[2], contents.sizes_and_times(stamps[name])].append(name)
     return {
         new[key][0]: lost[key].pop()
         for key in lost.keys() & new.keys()

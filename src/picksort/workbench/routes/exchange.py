@@ -51,7 +51,7 @@ def export(session: OpenSession, body: _Export) -> Response:
         session.jobs.wait_for("pick", progress)
         return export(session.bench, progress, body.format)
 
-    return session.start("export", "Export", work)
+    return session.start("export", "Export", work, body.model_dump())
 
 
 @routes.get("/exports/{name}")
@@ -65,7 +65,7 @@ def download(session: OpenSession, name: str, file: str) -> Response:
     """One file of an export, or one of its folders as a ZIP file."""
     files = _files(session, name)
     if file in files:
-        return FileResponse(files[file])
+        return FileResponse(files[file], filename=file, content_disposition_type="inline")
     if not (inside := {path.split("/", 1)[1]: files[path] for path in files if path.startswith(f"{file}/")}):
         raise PicksortError("That export has no such file.")
     return _zipped(session, file, inside)
@@ -83,7 +83,9 @@ def _files(session: Session, name: str) -> dict[str, Path]:
 
 
 def _zipped(session: Session, name: str, files: dict[str, Path]) -> Response:
-    archive = TemporaryFile(dir=session.bench.store.folder)  # noqa: SIM115 - closed once sent.
+    store = session.bench.store
+    folder = None if store.database.is_read_only else store.folder
+    archive = TemporaryFile(dir=folder)  # noqa: SIM115 - closed once sent.
     with ZipFile(archive, "w") as zipped:
         for inside, path in files.items():
             zipped.write(path, f"{name}/{inside}")

@@ -2,8 +2,11 @@
 
 from fastapi import APIRouter, Response
 
+from picksort.workbench.places import place_of
 from picksort.workbench.server.jobs import JobKind
-from picksort.workbench.server.session import OpenSession, reply
+from picksort.workbench.server.session import OpenSession, Session, reply
+from picksort.workbench.store.facts import Action
+from picksort.workbench.wording import counted
 
 routes = APIRouter()
 
@@ -17,13 +20,13 @@ def state(session: OpenSession) -> Response:
 @routes.post("/undo")
 def undo(session: OpenSession) -> Response:
     """Take back the last action."""
-    return session.done(title=session.bench.store.facts.undo())
+    return _travelled(session, "Undone", session.bench.store.facts.undo())
 
 
 @routes.post("/redo")
 def redo(session: OpenSession) -> Response:
     """Repeat the action last taken back."""
-    return session.done(title=session.bench.store.facts.redo())
+    return _travelled(session, "Redone", session.bench.store.facts.redo())
 
 
 @routes.post("/jobs/{kind}/stop")
@@ -31,3 +34,21 @@ def stop(session: OpenSession, kind: JobKind) -> Response:
     """Stop a job."""
     session.jobs.stop(kind)
     return reply(session.state())
+
+
+@routes.post("/jobs/{kind}/dismiss")
+def dismiss(session: OpenSession, kind: JobKind) -> Response:
+    """Stop showing a job's failure."""
+    session.jobs.dismiss(kind)
+    return reply(session.state())
+
+
+def _travelled(session: Session, done: str, action: Action) -> Response:
+    """Say what undo or redo did, and where the page can show it."""
+    library = session.bench.library
+    images = sorted({image for _, image, _ in action.keys} & library.entries.keys())
+    where = f", on {library.entry(images[0]).title}" if len(images) == 1 else ""
+    if len(images) > 1:
+        where = f", on {counted(len(images), 'image')}"
+    message = f"{done}: {action.title[0].lower()}{action.title[1:]}{where}."
+    return session.done(title=action.title, message=message, place=place_of(action.keys))

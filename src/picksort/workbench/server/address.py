@@ -43,7 +43,7 @@ def listen(port: int | None) -> Address:
         if port is None:
             return listen(0)
         reason = os.strerror(error.errno or 0)
-        raise PicksortError(f"Port {port} cannot be used: {reason}. --port 0 takes any free one.") from error
+        raise PicksortError(f"Port {port} cannot be used: {reason}. `port=0` takes any free one.") from error
     # Connections inherit this. Without it, each small answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return Address(listener)
@@ -57,9 +57,12 @@ def has_browser() -> bool:
 
 
 @contextmanager
-def shown_in_browser(url: str, folder: Path) -> Iterator[None]:
-    """Open the page through a private file in ``folder``, since other users can read a command's arguments."""
-    for left in folder.glob("open-*.html"):  # By a server that was killed.
+def shown_in_browser(url: str, folder: Path | None) -> Iterator[None]:
+    """Open the page through a private file in ``folder``, since other users can read a command's arguments.
+
+    With None the file goes in the temporary folder, which some sandboxed browsers cannot see.
+    """
+    for left in folder.glob("open-*.html") if folder else ():  # By a server that was killed.
         left.unlink()
     with NamedTemporaryFile("w", dir=folder, prefix="open-", suffix=".html", delete=False) as file:
         file.write(

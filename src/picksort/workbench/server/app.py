@@ -11,8 +11,9 @@ from picksort.core.errors import PicksortError
 from picksort.workbench.routes import clean, exchange, images, pick, project, refine, sort
 from picksort.workbench.server.guard import Guard
 from picksort.workbench.server.jobs import in_plain_words
-from picksort.workbench.server.session import Session, reply
+from picksort.workbench.server.session import Question, Session, reply
 from picksort.workbench.store.database import NotSavedError
+from picksort.workbench.wording import refusal
 
 PAGE = Path(__file__).parents[1] / "page"
 
@@ -33,11 +34,15 @@ def create_app(session: Session, token: str) -> FastAPI:
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
+    if isinstance(error, Question):
+        answer, status = {"error": str(error), "button": error.button}, 409
+    elif isinstance(error, RequestValidationError):
         fault = error.errors()[0]
-        message = f"The {str(fault['loc'][-1]).replace('_', ' ')} will not do. {fault['msg']}."
+        name = next(part for part in reversed(fault["loc"]) if isinstance(part, str))
+        answer, status = {"error": refusal(name, fault["msg"])}, 400
     else:
-        message = in_plain_words(error)
-    response = reply({"error": message})
-    response.status_code = 507 if isinstance(error, NotSavedError | OSError | MemoryError) else 400
+        is_ours = isinstance(error, NotSavedError | OSError | MemoryError)
+        answer, status = {"error": in_plain_words(error)}, 507 if is_ours else 400
+    response = reply(answer)
+    response.status_code = status
     return response

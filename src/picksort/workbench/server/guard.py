@@ -46,7 +46,7 @@ class Guard:
         if refusal := self._refusal(scope):
             await PlainTextResponse(refusal, 403)(scope, receive, with_headers)
         elif int(Headers(scope=scope).get("content-length", 0)) > MOST_BYTES:
-            error = "That is too large to send. Name the file to `picksort open`, with --picks, --labels or --ctf."
+            error = "That is too large to send. Name the file when you start the workbench: see its help."
             await JSONResponse({"error": error}, 413)(scope, receive, with_headers)
         else:
             await self._app({**scope, "root_path": f"/{self._token}"}, receive, with_headers)

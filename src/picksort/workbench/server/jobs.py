@@ -4,15 +4,20 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from picksort.core.errors import CancelledError, PicksortError
+from picksort.core.memory import is_out_of_memory
 from picksort.core.progress import Progress
+from picksort.workbench.wording import with_fields
 
 JobKind = Literal["pick", "sort", "search", "clean", "refine", "export"]
 Work = Callable[[Progress], object]
+
+_SAVED_AS_IT_GOES = "Picking"
+"""A job in this stage loses nothing by giving way to another."""
 
 _log = logging.getLogger(__name__)
 _numbers = itertools.count(1)
@@ -21,10 +26,10 @@ _numbers = itertools.count(1)
 def in_plain_words(error: Exception) -> str:
     """What to tell the user about a failure. An unexpected one is logged with its traceback."""
     if isinstance(error, PicksortError):
-        return str(error)
+        return with_fields(str(error))
     if isinstance(error, OSError):
         return f"A file could not be read or written: {error}. Your earlier work is safe."
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "There is not enough memory for that. Your earlier work is safe."
     _log.error("Unexpected failure", exc_info=error)
     return (
@@ -37,10 +42,15 @@ class Job:
     """One piece of work, on a thread of its own."""
 
     title: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What it was asked to do, by the names of the page's fields."""
+    is_automatic: bool = False
+    """Whether it started unasked. Such a job starts again by itself, so it gives way to any other."""
     id: int = field(default_factory=lambda: next(_numbers))
     status: Literal["running", "done", "stopped", "failed"] = "running"
     error: str = ""
     result: object = None
+    is_dismissed: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     now: tuple[str, int, int] = ("Starting", 0, 0)
@@ -66,7 +76,9 @@ class Job:
         (stage, done, total), (began, first) = self.now, self._since
         spent = time.monotonic() - began
         left = spent * (total - done) / (done - first) if done > first and spent > 2 else None
-        about = {name: getattr(self, name) for name in ("id", "title", "status", "error", "result")}
+        about = {
+            name: getattr(self, name) for name in ("id", "title", "settings", "status", "error", "result")
+        }
         return about | {
             "stage": stage,
             "done": done,
@@ -74,6 +86,11 @@ class Job:
             "left": left,
             "stopping": self.stop.is_set(),
         }
+
+    def gives_way(self) -> bool:
+        """Whether another job of its kind may take its place without a word."""
+        is_over = self.status != "running" or self.stop.is_set()
+        return is_over or self.is_automatic or self.now[0] == _SAVED_AS_IT_GOES
 
     def _progress(self, stage: str, done: int, total: int) -> None:
         if self.stop.is_set():
@@ -88,23 +105,44 @@ class Jobs:
 
     def __init__(self) -> None:
         self.latest: dict[JobKind, Job] = {}
+        self._asked: dict[JobKind, Job] = {}
         self._lock = threading.RLock()
 
-    def start(self, kind: JobKind, title: str, work: Work) -> None:
-        """Start a job, and stop the one that it replaces. What ``work`` returns must be JSON."""
+    def start(self, kind: JobKind, title: str, work: Work, settings: Mapping[str, Any] | None = None) -> None:
+        """Start a job. What ``work`` returns must be JSON.
+
+        A running job of that kind goes on, unless it loses nothing by stopping. If it is not the very job that
+        is asked for, the new one is refused.
+        """
         with self._lock:
-            self.stop(kind)
-            job, before = Job(title), self.latest.get(kind)
-            self.latest = {**self.latest, kind: job}
-            threading.Thread(
-                target=job.run, args=(work, before), name=f"picksort-{kind}", daemon=True
-            ).start()
+            job, before = Job(title, settings or {}), self.latest.get(kind)
+            if before is None or before.gives_way():
+                self._asked = self._asked | {kind: job}
+                self._begin(kind, job, work)
+            elif (before.title, before.settings) != (job.title, job.settings):
+                raise PicksortError(f"“{before.title}” is still running. Wait for it, or stop it first.")
 
     def start_if_idle(self, kind: JobKind, title: str, work: Work, is_needed: Callable[[], object]) -> None:
-        """Start a job if none of its kind runs and there is need of it."""
+        """Start a job unasked, if none of its kind runs and there is need of it."""
         with self._lock:
             if (kind not in self.latest or self.latest[kind].ended.is_set()) and is_needed():
-                self.start(kind, title, work)
+                self._begin(kind, Job(title, is_automatic=True), work)
+
+    def failures(self) -> dict[JobKind, Job]:
+        """The failed jobs that the user has neither dismissed nor started again."""
+        jobs = (*self.latest.items(), *self._asked.items())
+        return {kind: job for kind, job in jobs if job.status == "failed" and not job.is_dismissed}
+
+    def dismiss(self, kind: JobKind) -> None:
+        """Stop showing a failure."""
+        if job := self.failures().get(kind):
+            job.is_dismissed = True
+
+    def if_alone(self, kind: JobKind, action: Callable[[], object]) -> None:
+        """From within a job: do something if no job of another kind runs, and let none start meanwhile."""
+        with self._lock:
+            if all(job.ended.is_set() for own, job in self.latest.items() if own != kind):
+                action()
 
     def stop(self, kind: JobKind) -> None:
         """Ask the job of a kind to stop at its next report of progress."""
@@ -122,3 +160,9 @@ class Jobs:
             self.stop(kind)
         for job in self.latest.values():
             job.ended.wait()
+
+    def _begin(self, kind: JobKind, job: Job, work: Work) -> None:
+        self.stop(kind)
+        before = self.latest.get(kind)
+        self.latest = self.latest | {kind: job}
+        threading.Thread(target=job.run, args=(work, before), name=f"picksort-{kind}", daemon=True).start()

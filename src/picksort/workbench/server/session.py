@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 import time
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
@@ -15,6 +16,8 @@ from picksort.workbench.project import Workbench
 from picksort.workbench.server.jobs import JobKind, Jobs, Work
 
 WATCH_SECONDS = 1.5
+_READING_SECONDS = 1.0
+"""How long images are read for their digests at a stretch: between looks at the folder, and after a job."""
 _BUSY_REST, _QUIET_REST = 5, 200
 """Seconds of rest for each second spent listing the folder, when it seems to be changing and when not."""
 
@@ -25,6 +28,20 @@ class Body(BaseModel):
     """The base of what the page sends."""
 
     model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+
+class Question(PicksortError):
+    """An action that waits for the user's word. The page asks, and sends it again with ``confirmed``."""
+
+    def __init__(self, text: str, button: str) -> None:
+        super().__init__(text)
+        self.button = button
+
+
+def ask_first(confirmed: bool, text: str, button: str) -> None:
+    """Before an action that merges or erases more than is in view: say what it will do, unless that was said."""
+    if not confirmed:
+        raise Question(text, button)
 
 
 def reply(data: object) -> Response:
@@ -49,21 +66,34 @@ class Session:
     def state(self) -> dict[str, Any]:
         """What the page polls for. Jobs are read first, so the results of one that has ended are included."""
         jobs = {kind: job.figures() for kind, job in self.jobs.latest.items()}
-        return self.bench.state() | {"jobs": jobs}
+        failures = {kind: job.figures() for kind, job in self.jobs.failures().items()}
+        return self.bench.state() | {"jobs": jobs, "failures": failures}
 
     def done(self, **more: object) -> Response:
-        """The answer to an action, which is on disk by now."""
+        """The answer to an action, which is on disk by now. The page shows a ``message`` on what was saved."""
         self.tend()
         return reply(self.state() | more)
 
-    def start(self, kind: JobKind, title: str, work: Work) -> Response:
-        """Start a job, which first waits for the whole list of images, and answer."""
+    def start(
+        self, kind: JobKind, title: str, work: Work, settings: Mapping[str, Any] | None = None
+    ) -> Response:
+        """Start a job, which first waits for the whole list of images, and answer.
 
-        def when_listed(progress: Progress) -> object:
-            self.bench.library.complete()
-            return work(progress)
+        The page shows its ``settings`` while it runs, and after it has failed.
+        """
+        library, store = self.bench.library, self.bench.store
+        if kind != "sort":  # Objects are measured on each opening, only to be looked at.
+            store.database.require_writable()
 
-        self.jobs.start(kind, title, when_listed)
+        def whole(progress: Progress) -> object:
+            library.complete(progress)
+            result = work(progress)
+            library.check(_READING_SECONDS)
+            if not store.database.is_read_only:
+                self.jobs.if_alone(kind, store.tidy)
+            return result
+
+        self.jobs.start(kind, title, whole, settings)
         return self.done()
 
     def tend(self) -> None:
@@ -89,13 +119,18 @@ class Session:
         self.bench.close()
 
     def _watch(self) -> None:
-        cost, looked = 0.0, 0.0
-        while not self._closing.wait(max(WATCH_SECONDS, _BUSY_REST * cost)):
+        self.bench.store.check()
+        for sentence in self.bench.store.damage():
+            _log.warning(sentence)
+        cost, looked, is_read = 0.0, 0.0, True
+        while not self._closing.wait(max(WATCH_SECONDS if is_read else 0, _BUSY_REST * cost)):
             try:
                 if self.bench.library.is_stirring() or time.monotonic() > looked + _QUIET_REST * cost:
                     began = time.thread_time()
                     self.bench.library.refresh()
                     cost, looked = time.thread_time() - began, time.monotonic()
+                self.bench.store.check()
+                is_read = self.bench.library.check(max(_READING_SECONDS, _BUSY_REST * cost))
                 self.tend()
             except (PicksortError, OSError) as error:
                 _log.warning("New images could not be added: %s", error)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Any, Literal
 
@@ -21,6 +22,15 @@ MOST_STEPS = 1000
 def setting(name: str) -> Key:
     """The key of a fact about the whole project."""
     return "setting", 0, name
+
+
+@dataclass(frozen=True)
+class Action:
+    """One step of the history."""
+
+    title: str
+    keys: list[Key]
+    """The facts that it changes."""
 
 
 class Facts:
@@ -64,6 +74,7 @@ class Facts:
             steps = [(key, old, new) for key, new in wanted.items() if (old := self._stored(key)) != new]
             if not steps:
                 return
+            self._database.require_writable()
             with self._database.writing() as connection:
                 self._write(connection, {key: new for key, _, new in steps})
                 connection.execute("DELETE FROM history WHERE undone")
@@ -71,30 +82,70 @@ class Facts:
                     "INSERT INTO history VALUES (NULL, 0, ?, ?)", (title, json.dumps(steps))
                 )
                 connection.execute("DELETE FROM history WHERE id <= ? - ?", (added.lastrowid, MOST_STEPS))
+            self._database.failure = ""
 
     def next_steps(self) -> dict[str, str | None]:
         """The titles of the actions that ``undo`` and ``redo`` would take back and repeat."""
         undo, redo = self._next("title", undone=False), self._next("title", undone=True)
         return {"undo": undo[0] if undo else None, "redo": redo[0] if redo else None}
 
-    def undo(self) -> str:
-        """Take back the last action, and give its title."""
+    def undo(self) -> Action:
+        """Take back the last action."""
         return self._travel(forward=False)
 
-    def redo(self) -> str:
-        """Repeat the action last taken back, and give its title."""
+    def redo(self) -> Action:
+        """Repeat the action last taken back."""
         return self._travel(forward=True)
 
-    def _travel(self, forward: bool) -> str:
+    def reachable_settings(self) -> list[Any]:
+        """The values that any setting has now, or can get by undo or redo."""
+        changes = [
+            change for _, steps in self._setting_steps() for change in steps if change[0][0] == "setting"
+        ]
+        earlier = [json.loads(value) for _, *values in changes for value in values if value]
+        return [*self.on_image("setting", 0).values(), *earlier]
+
+    def shorten_history(self, name: str, count: int) -> None:
+        """Let undo reach only the last ``count`` values of a setting, and then none. Other facts keep theirs."""
+        key = list(setting(name))
+        with self._database.writing() as connection:
+            done = self._setting_steps("AND NOT undone")
+            changing = [(number, steps) for number, steps in done if any(step[0] == key for step in steps)]
+            for number, steps in changing[:-count]:
+                _rewrite(connection, number, [step for step in steps if step[0] != key])
+            if len(changing) > count:
+                number, steps = changing[-count]
+                _rewrite(
+                    connection, number, [[own, None if own == key else old, new] for own, old, new in steps]
+                )
+
+    def amend(self, name: str, value: Any) -> None:
+        """Replace a setting's present value, in the history too, as if it had been this one all along."""
+        key, text = setting(name), json.dumps(value, allow_nan=False)
+        with self._database.writing() as connection:
+            before = self._stored(key)
+            self._write(connection, {key: text})
+            for number, steps in self._setting_steps():
+                for step in steps:
+                    if tuple(step[0]) == key:
+                        step[1:] = [text if own == before else own for own in step[1:]]
+                        _rewrite(connection, number, steps)
+
+    def _setting_steps(self, condition: str = "") -> list[tuple[int, list[Any]]]:
+        """The number and the ``[key, old, new]`` changes of each step that changes a setting, oldest first."""
+        query = f"SELECT id, changes FROM history WHERE instr(changes, ?) {condition} ORDER BY id"
+        return [(number, json.loads(steps)) for number, steps in self._database.read(query, '[["setting", ')]
+
+    def _travel(self, forward: bool) -> Action:
+        self._database.require_writable()
         with self._database.writing() as connection:
             if not (found := self._next("id, title, changes", undone=forward)):
                 raise PicksortError(f"There is nothing to {'redo' if forward else 'undo'}.")
             number, title, steps = found
-            self._write(
-                connection, {tuple(key): new if forward else old for key, old, new in json.loads(steps)}
-            )
+            values = {tuple(key): new if forward else old for key, old, new in json.loads(steps)}
+            self._write(connection, values)
             connection.execute("UPDATE history SET undone = ? WHERE id = ?", (not forward, number))
-        return title
+        return Action(title, list(values))
 
     def _next(self, columns: str, undone: bool) -> tuple[Any, ...] | None:
         query = (
@@ -113,3 +164,10 @@ class Facts:
         connection.executemany("REPLACE INTO facts VALUES (?, ?, ?, ?)", given)
         self.revisions.update({key[0] for key in values})
         self.image_revisions.update({key[1] for key in values})
+
+
+def _rewrite(connection: Connection, number: int, steps: list[Any]) -> None:
+    if steps:
+        connection.execute("UPDATE history SET changes = ? WHERE id = ?", (json.dumps(steps), number))
+    else:
+        connection.execute("DELETE FROM history WHERE id = ?", (number,))

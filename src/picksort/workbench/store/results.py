@@ -1,15 +1,14 @@
 """What was computed for each image, such as its picks. A run is the model or the settings that gave it."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from picksort.workbench.store.database import Database
+from picksort.workbench.store.runs import IMPORTED
 
 Kind = Literal["picks", "ctf", "problem"]
-
-IMPORTED = "imported-"
-"""How the names of runs begin that came from a file. They cannot be computed again, so they are never dropped."""
 
 
 class Results:
@@ -24,8 +23,8 @@ class Results:
     def put(self, kind: Kind, run: str, data: Mapping[int, bytes]) -> None:
         """Save some images' results."""
         with self._database.writing() as connection:
-            rows = [(kind, run, image, own) for image, own in data.items()]
-            connection.executemany("REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
+            rows = [(kind, run, image, own, zlib.crc32(own)) for image, own in data.items()]
+            connection.executemany("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", rows)
             self.revisions[kind] += 1
             self.image_revisions.update(data.keys())
 
@@ -44,6 +43,19 @@ class Results:
         """The images that have a result."""
         query = "SELECT image FROM results WHERE kind = ? AND run = ?"
         return {image for (image,) in self._database.read(query, kind, run)}
+
+    def computed(self) -> set[int]:
+        """The images that have any result."""
+        return {image for (image,) in self._database.read("SELECT DISTINCT image FROM results")}
+
+    def runs(self) -> set[str]:
+        """The runs that have any result."""
+        return {run for _, run in self._database.read("SELECT DISTINCT kind, run FROM results")}
+
+    def drop(self, runs: Iterable[str]) -> None:
+        """Drop all results of some runs."""
+        with self._database.writing() as connection:
+            connection.executemany("DELETE FROM results WHERE run = ?", [(run,) for run in runs])
 
     def keep_only(self, kind: Kind, runs: tuple[str, str]) -> None:
         """Drop the results of other runs."""
