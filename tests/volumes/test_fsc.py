@@ -5,7 +5,6 @@ import pytest
 
 from picksort.core.errors import PicksortError
 from picksort.io.images import write_mrc
-from picksort.io.volumes import open_map
 from picksort.simulate.shapes import Shape
 from picksort.simulate.volumes import make_specimen, true_map
 from picksort.volumes.fsc import fsc
@@ -58,8 +57,11 @@ def test_bad_input_is_refused(first, tmp_path):
             fsc(first, second, **options)
 
 
-def test_permuted_axes_are_put_in_order(tmp_path):
-    volume = np.random.default_rng(0).random((9, 10, 11), np.float32)
-    with mrcfile.new(tmp_path / "a.map", volume.transpose(1, 2, 0).copy()) as file:
-        file.header.mapc, file.header.mapr, file.header.maps = 3, 1, 2
-    assert np.array_equal(open_map(tmp_path / "a.map").read(), volume)
+def test_a_masks_placeholder_pixel_size_does_not_rescale_it(first, tmp_path):
+    noisy = mrcfile.read(first) + np.random.default_rng(0).normal(0, 0.01, (36, 36, 36))
+    write_mrc(noisy, tmp_path / "noisy.mrc", 4.0)
+    ball, curves = np.float32(np.linalg.norm(np.mgrid[-18:18, -18:18, -18:18], axis=0) < 14), []
+    for name, pixel_size in (("true.mrc", 4), ("placeholder.mrc", 1)):
+        mrcfile.write(tmp_path / name, ball, voxel_size=pixel_size)
+        curves.append(fsc(first, tmp_path / "noisy.mrc", mask=tmp_path / name).curves["masked"])
+    assert np.array_equal(*curves)

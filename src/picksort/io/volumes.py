@@ -7,7 +7,7 @@ import numpy as np
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.io.images import open_mrc
-from picksort.io.images.mrc import axis_order
+from picksort.io.images.mrc import mrc_header
 from picksort.io.inputs import PathLike
 from picksort.io.particle_labels import PIXEL_ORIGINS_YX
 from picksort.io.particles import CLASS, FIT, NAME, ORIGINS_YX, ParticleTable
@@ -17,6 +17,7 @@ HALF = "rlnRandomSubset"
 SCORE = "rlnLogLikeliContribution"
 _STALE = [CLASS, FIT, *PIXEL_ORIGINS_YX, "rlnMaxValueProbDistribution", "rlnNrOfSignificantSamples"]
 _LEAST_SIDE = 8
+_MOST_STRETCH = 1.01
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,24 @@ def open_map(source: PathLike) -> MapFile:
         raise PicksortError(
             f"{path} holds images, not a 3D map: it is {' x '.join(map(str, voxels.shape[::-1]))}."
         )
-    axes = np.array(axis_order(path))
+    header = mrc_header(path)
+    _check_voxels(header, path)
+    axes = np.array([header["maps"], header["mapr"], header["mapc"]])
     return MapFile(
         path, voxels.transpose(np.argsort(-axes)) if set(axes) == {1, 2, 3} else voxels, pixel_size
     )
+
+
+def _check_voxels(header: np.void, path: Path) -> None:
+    """A crystallographic map may be sampled on any cell. Zeros in a header say nothing."""
+    sides = [header["cella"][axis] / header[f"m{axis}"] for axis in "xyz" if header[f"m{axis}"] > 0]
+    sides, angles = [side for side in sides if side > 0], [angle for angle in header["cellb"].item() if angle]
+    if (sides and max(sides) > _MOST_STRETCH * min(sides)) or not np.allclose(angles, 90, atol=0.5):
+        raise PicksortError(
+            f"The voxels of {path} are not cubes: its header gives {' x '.join(f'{side:.3g}' for side in sides)} Å "
+            f"at angles of {', '.join(f'{angle:g}' for angle in angles)}°. Resample it on a cubic grid, or correct "
+            "its header."
+        )
 
 
 def read_angles(particles: ParticleTable) -> np.ndarray:

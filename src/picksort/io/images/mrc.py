@@ -187,10 +187,9 @@ def open_mrc(path: Path) -> tuple[np.ndarray, float | None]:
         raise BadImageError(f"it cannot be read ({error})") from error
 
 
-def axis_order(path: Path) -> tuple[int, ...]:
-    """The header's ``maps``, ``mapr`` and ``mapc``: the axis (1 x, 2 y, 3 z) along sections, rows and columns."""
-    header = _read_header(path).header
-    return tuple(int(header[name]) for name in ("maps", "mapr", "mapc"))
+def mrc_header(path: Path) -> np.void:
+    """The header's fields, under mrcfile's names."""
+    return _read_header(path).header
 
 
 def write_mrc(pixels: np.ndarray, path: Path, pixel_size: float | None = None) -> None:
