@@ -31,7 +31,7 @@ def _data_set(tmp_path, monkeypatch):
 def test_pick_then_evaluate(cli, tmp_path):
     done = cli("pick", "in", *BLOB, "--diameter", "150A", "--out", "out/picks.star", "--json")
     assert (done.status, done.json["diameter"], done.json["images"]) == (0, 30, 3)
-    assert len(list(tmp_path.glob("out/picks/*.star"))) == 3
+    assert len(list(tmp_path.glob("out/picks/in/*.star"))) == 3
     scored = cli(
         "evaluate", "out/picks.star", "truth.csv", "--diameter", 30, "--plot", "out/pr.png", "--json"
     )

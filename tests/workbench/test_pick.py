@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import picksort
 from picksort.core.errors import CancelledError
+from picksort.io.images import write_mrc
 from picksort.picking.methods.catalogue import METHODS
 from picksort.workbench.server.app import PAGE
 from tests.workbench.harness import SCENE, found_share, picks_csv, repeat
@@ -224,3 +226,62 @@ def test_the_command_repeats_the_picks_also_when_the_files_pixel_size_is_wrong(
         for each in (exported, repeat(exported, folder, cli))
     )
     np.testing.assert_allclose(ours, again, atol=0.011)
+
+
+def places(picks):
+    """A table of picks, or its file, as rows of ``x``, ``y`` and ``score`` by file name."""
+    table = picksort.read_picks(picks)
+    names = [Path(image).name for image in table["image"]]
+    return {name: rows[["x", "y", "score"]].to_numpy() for name, rows in table.groupby(np.array(names))}
+
+
+def assert_same_picks(*tables):
+    first, *others = map(places, tables)
+    for other in others:
+        assert list(other) == list(first)
+        for name, rows in first.items():
+            np.testing.assert_allclose(other[name], rows, atol=0.011)
+
+
+@pytest.mark.parametrize("margin", [None, 2.0])
+def test_the_command_the_function_and_the_workbench_give_the_same_picks(
+    client, truth, folder, cli, tmp_path, margin
+):
+    """The diameter is in Å, and one image has pixels of half the size."""
+    pixels = picksort.read_image(folder / "m2.mrc").pixels[0]
+    write_mrc(np.kron(pixels, np.ones((2, 2), "f4")), folder / "m2.mrc", SCENE.pixel_size / 2)
+    client.look()
+    clicks = tmp_path / "clicks.csv"
+    clicks.write_text(picks_csv({"m0.mrc": truth["m0.mrc"][:20]}))
+    client.upload("examples", clicks.read_text())
+    client.post("pick/margin", margin=margin)
+    client.run("pick/train", "pick", method="correlation")
+    client.post("pick/images/1/clear")  # Marks stand in for the picks under them.
+    exported = client.export()
+
+    function = picksort.pick(folder, clicks, diameter="160A", method="correlation", margin=margin)
+    flags = ["--diameter", "160A", "--method", "correlation", *(["--margin", margin] if margin else [])]
+    assert cli("pick", folder, "--examples", clicks, *flags, "--out", tmp_path / "command.csv").status == 0
+    again = repeat(exported, folder, cli) / "picks.csv"
+    assert_same_picks(function, tmp_path / "command.csv", exported / "picks.csv", again)
+    assert client.get("state")["settings"]["picker"]["margin"] == function.model.margin
+    inner = np.minimum(truth["m2.mrc"], SCENE.size[::-1] - truth["m2.mrc"]).min(axis=1) > 2 * SCENE.diameter
+    assert found_share(places(function)["m2.mrc"][:, :2] / 2, truth["m2.mrc"][inner]) > 0.8
+
+
+def test_a_picker_trained_on_flipped_images_uses_the_projects_ctfs(client, folder, cli, tmp_path):
+    model, importing = tmp_path / "flipped.safetensors", client.session.bench.importing
+    ctfs = picksort.ctf(folder, voltage_kv=300, cs_mm=2.7).table
+    picks = picksort.pick(folder, diameter=32, method="blob", ctf=ctfs, save_model=model)
+    with pytest.raises(picksort.PicksortError, match="Fit or import them"):
+        importing.bring("picker", model)
+    (folder / "z_bad.mrc").write_bytes(b"nonsense")
+    client.look()
+    client.post("clean/optics", voltage_kv=300, cs_mm=2.7)
+    client.run("clean/ctf/fit", "clean")
+    importing.bring("picker", model)
+    assert_same_picks(picks, client.export() / "picks.csv")
+    assert list(client.get("pick")["problems"]) == [str(client.ids["z_bad.mrc"])]
+    assert client.get("images/2", view="confidence")["factor"] > 1
+    (folder / "z_bad.mrc").unlink()
+    assert_same_picks(picks, repeat(client.export(), folder, cli) / "picks.csv")

@@ -154,12 +154,7 @@ class Importing:
         return message
 
     def _picker(self, path: Path) -> str:
-        from picksort.picking.pick import pick
-
-        # Two images are picked, so that a picker that does not fit is refused.
-        trial = self._library.images(list(self._library.entries)[:2])
-        model = pick(trial, model=path, diameter=self._picking.diameter).model
-        self._training.adopt("Import a picker", model, {}, {})
+        model = self._training.import_picker(path)
         return f"Imported a {model.method} picker for particles of {model.diameter:.0f} px."
 
     def _reference(self, path: Path) -> str:

@@ -77,7 +77,7 @@ def export(bench: Workbench, progress: Progress = silent, format: str | None = N
     name = next(name for name in _names() if not bench.store.path("exports", name).exists())
     with bench.store.making("exports", name) as folder, Outputs() as outputs:
         job = _Export(bench, folder, outputs, reporting.start_report(bench), progress, format)
-        for step in (_picks, _labels, _classes, _ctfs, _particles, _map):
+        for step in (_ctfs, _picks, _labels, _classes, _particles, _map):
             progress("Writing", 0, 1)
             step(job)
         if not job.files:
@@ -131,9 +131,14 @@ def _picks(job: _Export) -> None:
 
         model = replace(picking.model(), threshold=picking.threshold)
         write_picker(model, job.stage("picker.safetensors", "The trained picker, with your threshold."))
-        # The pixel size that the model records may be the user's, and not that of the files.
-        size = ["--diameter", model.diameter] if "pixel_size" in job.bench.fitting.optics else []
-        job.command("pick", "$IMAGES", "--model", "picker.safetensors", *size, "--out", job.picks)
+        fitting, size, flags = job.bench.fitting, picking.picker.get("size"), list[object]()
+        if "pixel_size" in fitting.optics:  # The model may record the files' pixel size, or the user's.
+            size, flags = size or model.diameter, ["--pixel-size", fitting.optics["pixel_size"]]
+        if size:
+            flags += ["--diameter", size]
+        if model.phase_flipped:
+            flags += ["--ctf", "$OUT/ctf.csv" if fitting.is_ours else "ctf.csv"]
+        job.command("pick", "$IMAGES", "--model", "picker.safetensors", *flags, "--out", job.picks)
     problems = picking.summary()["problems"]
     job.notes += [
         f"{library.entry(image).title} has no picks: {reason}."

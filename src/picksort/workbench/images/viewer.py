@@ -59,14 +59,14 @@ class Viewing:
         read, plain = self.read(image)
         if view == View():
             return plain
-        made_by = None if view.name == "image" else (self._picking.run, self._picking.diameter)
+        made_by = None if view.name == "image" else (self._picking.run, self._picking.size)
 
         def compute() -> Pyramid:
             if view.name == "image":
                 return _low_pass(read.pixels, view.sigma) if view.sigma else _legible(plain)
             from picksort.workbench.pick.stages import stage_pyramid
 
-            return stage_pyramid(view.name, read, self._picking)
+            return stage_pyramid(view.name, self._library.entry(image).ref, self._picking)
 
         return self._views.get((self._library.entry(image), view, made_by), compute, lambda made: made.nbytes)
 

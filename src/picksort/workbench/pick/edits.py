@@ -1,4 +1,4 @@
-"""The user's actions in picking: marking, deleting, painting, and the two settings."""
+"""The user's actions in picking: marking, deleting, painting, and the settings."""
 
 from contextlib import AbstractContextManager
 
@@ -78,7 +78,7 @@ class Editing:
 
     def set_diameter(self, size: Size | None) -> None:
         """Set the particles' width, in pixels or as ``"180A"``. With None, training estimates it."""
-        diameter = None
+        diameter = angstroms = None
         if size is not None:
             first = next(iter(self._picking.library.entries), 0)
             needs_scale = in_angstroms(size) and first
@@ -88,9 +88,14 @@ class Editing:
                     "The images do not record their pixel size, so give the diameter in pixels."
                 )
             diameter = round(to_pixels(size, scale), 1)
+            angstroms = to_pixels(size, 1.0) if in_angstroms(size) else None
             if not _SMALLEST <= diameter <= _LARGEST:
                 raise PicksortError(f"The diameter must be from {_SMALLEST} to {_LARGEST:,} pixels.")
-        self._facts.act("Set the diameter", {setting("diameter"): diameter})
+        self._facts.act("Set the diameter", {setting("diameter"): diameter, setting("angstroms"): angstroms})
+
+    def set_margin(self, margin: float | None) -> None:
+        """Set how near the edge, in diameters, the next picker's scores fade. With None, training infers it."""
+        self._facts.act("Set the edge margin", {setting("margin"): margin})
 
     def set_threshold(self, threshold: float) -> None:
         """Set the least score of a pick that counts."""

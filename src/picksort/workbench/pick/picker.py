@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections import defaultdict
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 from picksort.core.cores import core_count
 from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.core.sizes import Size, in_angstroms
 from picksort.execution.runner import Runner
 from picksort.io.outputs import output
 from picksort.workbench.memo import digest
@@ -64,9 +67,11 @@ class Training:
         return self._library.table(table["number"]).join(table[["x", "y", "label"]])
 
     def is_behind(self) -> bool:
-        """Whether the marks or the diameter have changed since the picker was trained."""
+        """Whether the marks, the diameter or the margin have changed since the picker was trained."""
         learnt = self._picking.picker.get("lesson")
-        return learnt is not None and learnt != self._digest(self.examples(), self._picking.diameter)
+        return learnt is not None and learnt != self._digest(
+            self.examples(), self._picking.size, self._picking.margin
+        )
 
     def train(self, method: str, progress: Progress = silent, taught: Taught | None = None) -> None:
         """Learn from the marks, or from the diameter alone, and make that the project's picker.
@@ -74,15 +79,13 @@ class Training:
         ``taught`` replaces what earlier decisions on classes have taught.
         """
         progress("Starting", 0, 1)
-        examples, diameter = self.examples(taught), self._picking.diameter
-        if examples.empty and diameter is None:
+        examples, size, margin = self.examples(taught), self._picking.size, self._picking.margin
+        if examples.empty and size is None:
             raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
         from picksort.picking.train import Settings, train
 
-        runner, settings = (
-            Runner(self._library.images(), progress),
-            Settings(diameter=diameter, method=method),
-        )
+        runner = Runner(self._library.images(), progress)
+        settings = Settings(diameter=size, method=method, margin=margin)
         model = train(runner, None if examples.empty else examples, settings).model
         progress("Saving", 0, 1)
         changes: Changes = {}
@@ -93,19 +96,37 @@ class Training:
             "examples": int((examples["label"] == "").sum()),
             "junk": int((examples["label"] == "junk").sum()),
             "learnt_from": sorted(set(self._library.numbers(examples))),
-            "lesson": self._digest(examples, diameter or round(model.diameter, 1)),
+            "lesson": self._digest(examples, size or round(model.diameter, 1), margin),
         }
-        self.adopt("Train the picker", model, about, changes)
+        self._adopt("Train the picker", model, size, about, changes)
 
-    def adopt(self, title: str, model: "PickingModel", about: dict[str, Any], changes: Changes) -> None:
+    def import_picker(self, path: Path) -> "PickingModel":
+        """Make a saved model the project's picker. It is tried on two images, so that a misfit is refused."""
+        from picksort.picking.apply import PickImage
+        from picksort.picking.models import load_picker
+        from picksort.picking.train import Settings, train
+
+        saved, size = load_picker(path), self._picking.size
+        runner = Runner(self._picking.images_for(saved))
+        model = train(runner, None, Settings(diameter=size, margin=self._picking.margin), saved).model
+        list(islice(runner.map(PickImage(model, size), "Picking"), 2))
+        self._adopt("Import a picker", model, size, {}, {})
+        return model
+
+    def _adopt(
+        self, title: str, model: "PickingModel", size: Size | None, about: dict[str, Any], changes: Changes
+    ) -> None:
         """Save a model, and make it the project's picker in one step with some other changes."""
         from picksort.picking.models import write_picker
 
         run, before = new_run(), self._picking.run
         with output(self._store.path("pickers", run).with_suffix(".safetensors")) as path:
             write_picker(model, path)
+        own = {name: getattr(model, name) for name in ("method", "diameter", "margin", "phase_flipped")}
+        if size is not None and in_angstroms(size):
+            own["size"] = size
         settings = {
-            setting("picker"): {"run": run, "method": model.method, "diameter": model.diameter, **about},
+            setting("picker"): {"run": run, **own, **about},
             setting("diameter"): self._picking.diameter or round(model.diameter, 1),
             setting("threshold"): round(model.threshold, 2),
         }
@@ -134,19 +155,20 @@ class Training:
     def _pick(self, images: list[int], done: int, progress: Progress) -> None:
         from picksort.picking.apply import PickImage
 
-        run, results = self._picking.run, self._store.results
-        model, chosen = self._picking.model(run), self._library.images(images)
-        numbers = dict(zip(chosen.refs, images, strict=True))
+        picker, results = self._picking.picker, self._store.results
+        run, numbers = picker["run"], {self._library.entry(image).ref: image for image in images}
+        work = PickImage(self._picking.model(run), picker.get("size"))
         runner = Runner(
-            chosen, lambda stage, more, _: progress(stage, done + more, len(self._library.entries))
+            self._picking.images_for(work.model),
+            lambda stage, more, _: progress(stage, done + more, len(self._library.entries)),
         )
         with suppress(NoUsableImageError):
-            for ref, found in runner.map(PickImage(model), "Picking"):
+            for ref, found in runner.map(work, "Picking", list(numbers)):
                 results.put("picks", run, {numbers[ref]: packed(np.column_stack([found.xy, found.scores]))})
         if runner.skipped:
             reasons = {numbers[item.ref]: item.reason.encode(errors="replace") for item in runner.skipped}
             results.put("problem", run, reasons)
 
-    def _digest(self, examples: pd.DataFrame, diameter: float | None) -> str:
+    def _digest(self, examples: pd.DataFrame, size: Size | None, margin: float | None) -> str:
         rows = examples[["x", "y", "label"]].to_numpy().tolist()
-        return digest(self._library.numbers(examples), rows, diameter)
+        return digest(self._library.numbers(examples), rows, size if margin is None else (size, margin))

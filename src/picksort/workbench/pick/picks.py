@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
+from picksort.core.sizes import Size
+from picksort.io.image_set import ImageSet
+from picksort.workbench.clean.ctfs import OK, Fitting
 from picksort.workbench.images.library import Library
 from picksort.workbench.memo import Memo, digest
 from picksort.workbench.pick.marks import Marking
@@ -36,12 +39,12 @@ class Picking:
 
     def __init__(self, store: Store, library: Library) -> None:
         self.store, self.library = store, library
-        self._models = Memo(0)
+        self._fitting, self._models, self._flipped = Fitting(store, library), Memo(0), Memo(0)
         self._histograms: dict[int, tuple[Hashable, np.ndarray]] = {}
 
     @property
     def picker(self) -> dict[str, Any]:
-        """The ``run`` and, for a model, its ``method``, its ``diameter`` and what it learnt from."""
+        """The ``run`` and, for a model, its settings and what it learnt from."""
         return self.store.facts.setting("picker", {})
 
     @property
@@ -56,8 +59,19 @@ class Picking:
 
     @property
     def diameter(self) -> float | None:
-        """In pixels."""
+        """In pixels; if it was given in Å, in those of the first image."""
         return self.store.facts.setting("diameter")
+
+    @property
+    def size(self) -> Size | None:
+        """The diameter as ``pick`` takes it. In Å, it follows each image's pixel size."""
+        angstroms = self.store.facts.setting("angstroms")
+        return self.diameter if angstroms is None else f"{angstroms:g}A"
+
+    @property
+    def margin(self) -> float | None:
+        """The edge margin in diameters, if the user has set one."""
+        return self.store.facts.setting("margin")
 
     @property
     def reach(self) -> float:
@@ -77,6 +91,32 @@ class Picking:
 
         path = self.store.path("pickers", run or self.run).with_suffix(".safetensors")
         return self._models.get(path, lambda: load_picker(path), lambda _: 1)
+
+    def images_for(self, model: "PickingModel") -> ImageSet:
+        """The images as a model takes them: phase-flipped by the project's CTFs, if it was trained so."""
+        if not model.phase_flipped:
+            return self.library.images()
+        from picksort.picking.apply import PhaseFlipped
+
+        def flipped() -> ImageSet:
+            if not any(row["status"] == OK for row in self._fitting.rows().values()):
+                raise PicksortError("This picker needs the images' CTFs. Fit or import them in Clean first.")
+            fits = self._fitting.table()
+            return PhaseFlipped.of(self.library.images(), fits[fits["status"] == OK])
+
+        key = (
+            self.library.revision,
+            self.store.facts.revisions["setting"],
+            self.store.results.revisions["ctf"],
+        )
+        return self._flipped.get(key, flipped, lambda _: 1)
+
+    def pickable(self, phase_flipped: bool) -> list[int]:
+        """The images that a model can pick now. For one that needs CTFs, the others wait for their fit."""
+        if not phase_flipped:
+            return list(self.library.entries)
+        fitted = self.store.results.images("ctf", self._fitting.run)
+        return [image for image in self.library.entries if image in fitted]
 
     def marking(self, image: int) -> Marking:
         """What the user did on an image."""
@@ -143,7 +183,9 @@ class Picking:
         if not self.has_model:
             return []
         done = self.store.results.images("picks", self.run) | self.store.results.images("problem", self.run)
-        return [image for image in self.library.entries if image not in done]
+        return [
+            image for image in self.pickable(self.picker.get("phase_flipped", False)) if image not in done
+        ]
 
     def table(self, images: list[int] | None = None) -> pd.DataFrame:
         """The picks that count: corrected, and at or above the threshold."""

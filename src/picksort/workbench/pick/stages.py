@@ -4,32 +4,36 @@ import numpy as np
 from matplotlib import colormaps
 
 from picksort.core.errors import BadImageError, PicksortError
-from picksort.io.images import Image
+from picksort.core.reference import Ref
+from picksort.core.sizes import to_pixels
+from picksort.picking.apply import sized_for
 from picksort.picking.denoise import texton_views
 from picksort.workbench.images.pyramid import Pyramid
 from picksort.workbench.pick.picks import Picking
 
 
-def stage_pyramid(name: str, image: Image, picking: Picking) -> Pyramid:
+def stage_pyramid(name: str, ref: Ref, picking: Picking) -> Pyramid:
     """One of the views ``denoised``, ``textons`` and ``confidence``."""
     try:
-        return _confidence(image, picking) if name == "confidence" else _textons(name, image, picking)
+        return _confidence(ref, picking) if name == "confidence" else _textons(name, ref, picking)
     except BadImageError as error:
         raise PicksortError(f"This image has no such view: {error}.") from error
 
 
-def _confidence(image: Image, picking: Picking) -> Pyramid:
-    model = picking.model()
+def _confidence(ref: Ref, picking: Picking) -> Pyramid:
+    image = picking.images_for(picking.model()).read(ref)
+    model = sized_for(image, picking.model(), picking.picker.get("size"))
     scores = model.confidence(model.scan(image.pixels), image.pixels.shape)
     factor = model.factor * model.picker.stride
     return _coloured(scores, "inferno", factor, (model.factor - factor) / 2)
 
 
-def _textons(name: str, image: Image, picking: Picking) -> Pyramid:
-    if not picking.diameter:
+def _textons(name: str, ref: Ref, picking: Picking) -> Pyramid:
+    if not (size := picking.size):
         raise PicksortError("Set the diameter first: this view is made at the particles' scale.")
     model = picking.model() if picking.picker.get("method") == "texton" else None
-    views, factor = texton_views(image.pixels, picking.diameter, model)
+    image = picking.library.images([]).read(ref)
+    views, factor = texton_views(image.pixels, to_pixels(size, image.pixel_size), model)
     if name == "denoised":
         return Pyramid(views[name], factor)
     return _coloured(views[name][0] / max(views[name].max(), 1), "viridis", factor)

@@ -40,6 +40,10 @@ class _Diameter(Body):
     diameter: float | str | None
 
 
+class _Margin(Body):
+    margin: float | None = Field(ge=0, le=100)
+
+
 class _Threshold(Body):
     threshold: float = Field(ge=0, le=1)
 
@@ -113,6 +117,13 @@ def clear(session: OpenSession, image: int) -> Response:
 def diameter(session: OpenSession, body: _Diameter) -> Response:
     """Set the diameter, or leave it to be estimated."""
     session.bench.editing.set_diameter(body.diameter)
+    return session.done()
+
+
+@routes.post("/margin")
+def margin(session: OpenSession, body: _Margin) -> Response:
+    """Set the edge margin, or leave it to be inferred."""
+    session.bench.editing.set_margin(body.margin)
     return session.done()
 
 

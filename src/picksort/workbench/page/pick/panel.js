@@ -9,22 +9,38 @@ import { STEPS, Threshold } from "./threshold.js";
 
 const METHODS = { net: "Network", texton: "Textons", correlation: "Correlation", blob: "Blobs" };
 
+/** The diameter in the pixels of the image in view. One that was given in Å follows its pixel size. */
+export const diameterIn = (info, { diameter, angstroms }) =>
+  angstroms && info?.pixel_size ? angstroms / info.pixel_size : diameter;
+
 function Examples({ settings, info, summary }) {
   const save = (text) => act("pick/diameter", { diameter: text.trim() || null });
-  const angstroms =
-    settings.diameter && info?.pixel_size ? ` · ${Math.round(settings.diameter * info.pixel_size)} Å` : "";
+  const pixels = diameterIn(info, settings);
+  const typed = settings.angstroms ? `${settings.angstroms}A` : pixels;
+  const angstroms = pixels && info?.pixel_size ? ` · ${Math.round(pixels * info.pixel_size)} Å` : "";
   const taught = summary?.taught ?? {};
   return html`
     <${Section} title="Examples">
       <${Form} class="row inline" onSubmit=${() => {}}>
         <${Field}
           label="Diameter"
-          unit="px${angstroms}"
+          unit=${settings.angstroms ? `${Math.round(pixels)} px` : `px${angstroms}`}
           placeholder="estimate"
           title="In pixels, or in ångströms as 180A. Left empty, it is estimated from the examples."
-          key=${settings.diameter}
-          defaultValue=${settings.diameter ?? ""}
+          key=${typed}
+          defaultValue=${typed ?? ""}
           onChange=${({ target }) => save(target.value)}
+        />
+      <//>
+      <${Form} class="row inline" onSubmit=${() => {}}>
+        <${Field}
+          label="Edge margin"
+          unit="diameters"
+          placeholder=${settings.picker?.margin ?? "infer"}
+          title="Scores fade this near the edge, from the next training on. 0 counts everything. Left empty, it is inferred."
+          key=${settings.margin}
+          defaultValue=${settings.margin ?? ""}
+          onChange=${({ target }) => act("pick/margin", { margin: target.value.trim() || null })}
         />
       <//>
       <div class="row tallies">
@@ -100,7 +116,8 @@ function Train({ settings, summary }) {
                 ? "From a file."
                 : `Learnt from ${count(picker.examples, "example")} and ${number(picker.junk)} junk.`
             }
-            ${summary?.behind && " Your marks have changed since."}${" "}
+            ${summary?.behind && " Your marks or settings have changed since."}${" "}
+            ${picker.phase_flipped && " It picks the images that have a CTF."}
             ${bad > 0 && ` ${count(bad, "image")} could not be used.`}
           </p>
         `

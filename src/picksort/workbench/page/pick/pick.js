@@ -7,7 +7,7 @@ import { Icon } from "../ui/icons.js";
 import { ImageList, useCurrent } from "../ui/images.js";
 import { Viewer } from "../ui/viewer.js";
 import { drawMarks } from "./draw.js";
-import { Panel } from "./panel.js";
+import { Panel, diameterIn } from "./panel.js";
 import { useThreshold } from "./threshold.js";
 import { TOOLS, makeTool } from "./tools.js";
 
@@ -67,10 +67,11 @@ export function Pick({ state, images }) {
     h: () => setHidden(!hidden),
     v: () => setView(names[(names.indexOf(view) + 1) % names.length]),
   });
-  const made = `&of=${settings.picker?.run}-${settings.diameter}`;
+  const made = `&of=${settings.picker?.run}-${settings.angstroms}-${settings.diameter}`;
+  const diameter = diameterIn(info, settings);
   const query = view === "image" ? plain : `view=${view}${made}`;
-  const tool = makeTool(toolName, { image, info, diameter: settings.diameter, brush, pointer, setTool });
-  const scene = { overlay, diameter: settings.diameter, threshold: threshold.value, pointer, tool: toolName, brush };
+  const tool = makeTool(toolName, { image, info, diameter, brush, pointer, setTool });
+  const scene = { overlay, diameter, threshold: threshold.value, pointer, tool: toolName, brush };
   return html`
     <${ImageList}
       images=${images}
