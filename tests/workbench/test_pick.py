@@ -61,10 +61,10 @@ def test_marks_replace_close_ones_and_undo_step_by_step(client):
     [
         ("pick/images/1/mark", {"x": 520, "y": 700, "label": "example"}, "outside the image"),
         ("pick/images/9/mark", {"x": 5, "y": 5, "label": "example"}, "no longer in the folder"),
-        ("pick/images/1/mark", {"x": "NaN", "y": 5, "label": "example"}, "The x will not do"),
+        ("pick/images/1/mark", {"x": "NaN", "y": 5, "label": "example"}, "“X” must be a finite number"),
         ("pick/diameter", {"diameter": "wide"}, "not a size"),
         ("pick/diameter", {"diameter": 1}, "from 4 to"),
-        ("pick/threshold", {"threshold": 2}, "The threshold will not do"),
+        ("pick/threshold", {"threshold": 2}, "“Threshold” must be less than or equal to 1"),
         ("redo", {}, "nothing to redo"),
     ],
 )
@@ -177,7 +177,7 @@ def test_imported_picks_keep_their_places_and_strangers_are_counted(client, trut
 
 def test_picks_below_cryolos_threshold_are_no_examples(client):
     boxes = "10 10 32 32 0.9\n90 50 32 32 0.1\n"
-    assert "Imported 1 examples" in client.upload("examples", boxes, "m0.cbox")["message"]
+    assert "Imported 1 example on" in client.upload("examples", boxes, "m0.cbox")["message"]
     assert "Imported 2 picks" in client.upload("picks", boxes, "m0.cbox")["message"]
 
 
