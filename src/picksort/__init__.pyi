@@ -8,12 +8,12 @@ from .io.info import describe_images as describe_images
 from .io.picks import read_picks as read_picks
 from .particles.classes import classes as classes
 from .particles.ctf import ctf as ctf
-from .particles.ctf_lookup import CtfLimits as CtfLimits
 from .particles.ctf_lookup import Microscope as Microscope
 from .particles.extract import extract as extract
 from .particles.keep import keep as keep
 from .particles.methods.ctf import Ctf as Ctf
 from .particles.methods.ctf_fit import Search as Search
+from .particles.particles import Particles as Particles
 from .particles.transfer import transfer as transfer
 from .picking.denoise import denoise as denoise
 from .picking.evaluate import evaluate as evaluate

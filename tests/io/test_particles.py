@@ -42,12 +42,43 @@ def values(path):
 def test_stacks_are_found_after_writing_elsewhere_and_moving(folder):
     (folder / "a/b/c/d/e").mkdir(parents=True)
     write_particles(read_particles(folder / "Extract"), folder / "a/b/c/d/e/kept.star")
-    assert (
-        read_particles(folder / "a/b/c/d/e/kept.star").rows["rlnImageName"].tolist()[0] == "3@Extract/a.mrcs"
+    written = read_particles(folder / "a/b/c/d/e/kept.star").rows.iloc[0]
+    assert (written["rlnImageName"], written["rlnMicrographName"]) == (
+        "3@Extract/a.mrcs",
+        "001",
     )
     (folder.parent / "alone.star").write_bytes((folder / "a/b/c/d/e/kept.star").read_bytes())
     assert values(folder.parent / "alone.star") == [2, 0]
     assert values(folder.rename(folder.with_name("moved")) / "a/b/c/d/e/kept.star") == [2, 0]
+
+
+def test_names_in_a_relion_project_stay_as_they_are(folder):
+    (folder / "default_pipeline.star").touch()
+    (folder / "Select").mkdir()
+    write_particles(read_particles(folder / "Extract"), folder / "Select/kept.star")
+    assert read_particles(folder / "Select/kept.star").rows["rlnImageName"].iloc[0] == "3@Extract/a.mrcs"
+
+
+def test_a_name_that_means_another_stack_beside_the_file_is_changed(folder, tmp_path):
+    (tmp_path / "other/Extract").mkdir(parents=True)
+    write_mrc(np.full((3, 8, 8), 9.0), tmp_path / "other/Extract/a.mrcs")
+    written = write_particles(read_particles(folder / "Extract"), tmp_path / "other/kept.star")
+    assert written.rows["rlnImageName"].iloc[0] == "3@../project/Extract/a.mrcs"
+    assert values(tmp_path / "other/kept.star") == [2, 0]
+
+
+def test_a_stack_named_as_one_image_is_marked_for_relion(folder):
+    (folder / "Extract/a.mrcs").rename(folder / "Extract/a.mrc")
+    (folder / "cs.star").write_text(STAR.format(4.0, 2).replace(".mrcs", ".mrc"))
+    written = write_particles(read_particles(folder / "cs.star"), folder / "kept.star")
+    assert written.rows["rlnImageName"].iloc[0] == "3@Extract/a.mrc:mrcs"
+    assert values(folder / "kept.star") == [2, 0]
+
+
+def test_a_whole_stack_is_no_particle(folder):
+    (folder / "whole.star").write_text(STAR.format(4.0, 2).replace("3@", ""))
+    with pytest.raises(PicksortError, match="names the whole of Extract/a"):
+        values(folder / "whole.star")
 
 
 def test_recentring_subtracts_the_shift_in_micrograph_pixels(folder):

@@ -69,19 +69,22 @@ def test_relion_classifies_our_particles(project, relion, tmp_path, with_ctf):
     cut = extract(
         project.picks.head(40),
         56,
-        tmp_path,
+        tmp_path / "cut",
         ctf=project.ctfs if with_ctf else None,
         rescale=24,
         phase_flip=with_ctf,
     )
     classes(cut.path, 1, tmp_path / "classes")
-    keep(tmp_path / "classes", [1], tmp_path / "kept.star")
+    keep(tmp_path / "classes", [1], tmp_path / "chosen/kept.star")
+    extract(project.picks.tail(50), 40, tmp_path / "cut", rescale=24)
     flags = "--ctf --ctf_phase_flipped" if with_ctf else ""
     relion(
         f"relion_refine --i kept.star --o ./run --K 1 --iter 1 --particle_diameter 150 "
         f"--psi_step 30 --offset_range 1 {flags}",
-        tmp_path,
+        tmp_path / "chosen",
     )
-    theirs = read_particles(tmp_path / "run_it001_data.star")
+    theirs = read_particles(tmp_path / "chosen/run_it001_data.star")
+    for folder in ("cut", "classes"):
+        relion("relion_stack_create --i particles.star --o all", tmp_path / folder)
     assert len(theirs.rows) == 40 and theirs.flipped().all() == with_ctf
-    assert np.isfinite(mrcfile.read(tmp_path / "run_it001_classes.mrcs")).all()
+    assert np.isfinite(mrcfile.read(tmp_path / "chosen/run_it001_classes.mrcs")).all()

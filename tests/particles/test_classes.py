@@ -105,7 +105,8 @@ def test_the_chain_from_an_empty_folder_flipped_or_not(project, sloppy, cli, tmp
         misses, junk = distance(examples, project.picks), examples["label"] == "junk"
         assert np.median(misses[~junk]) < 1 and (misses[~junk] < 9).mean() > 0.97
         assert junk.sum() > 30 and (misses[junk] > 18).mean() > 0.9
-    assert len(kept[0] & kept[1]) > 0.85 * len(kept[0] | kept[1])
+    plain, flipped = ({name.partition("_")[0] for name in names} for names in kept)
+    assert len(plain & flipped) > 0.85 * len(plain | flipped)
     assert np.corrcoef(*averages)[0, 1] > 0.98
     assert not list((tmp_path / "empty").iterdir())
 
@@ -153,13 +154,16 @@ def test_classes_by_number_are_kept_whole(classified, cli, tmp_path):
     [
         (["--classes", "0,9"], "no class 0, 9"),
         (["--classes", "x"], "such as"),
-        ([], "either"),
-        (["--auto", "--classes", "1"], "either"),
+        ([], "--classes, --auto or both"),
     ],
 )
 def test_bad_choices(classified, cli, tmp_path, flags, message):
     done = cli("keep", classified, *flags, "--out", tmp_path / "k.star")
     assert done.status == 1 and message in done.err and not list(tmp_path.iterdir())
+
+
+def second_stack(folder):
+    return next(folder.glob("stacks/001_*.mrcs"))
 
 
 def _without_defocus_v(folder):
@@ -170,18 +174,18 @@ def _without_defocus_v(folder):
 @pytest.mark.parametrize(
     ("damage", "count", "message"),
     [
-        (lambda folder: (folder / "stacks/001.mrcs").unlink(), 2, "cannot be found: stacks/001.mrcs"),
+        (lambda folder: second_stack(folder).unlink(), 2, "cannot be found: stacks/001_"),
         (
-            lambda folder: write_mrc(np.ones((200, 32, 32)), folder / "stacks/001.mrcs"),
+            lambda folder: write_mrc(np.ones((200, 32, 32)), second_stack(folder)),
             2,
-            "32 x 32 in 001.mrcs",
+            "32 x 32 in 001_",
         ),
         (
-            lambda folder: write_mrc(np.ones((2, 40, 40)), folder / "stacks/001.mrcs"),
+            lambda folder: write_mrc(np.ones((2, 40, 40)), second_stack(folder)),
             2,
             "holds images 1 to 2",
         ),
-        (lambda folder: (folder / "stacks/001.mrcs").write_bytes(b"no"), 2, "001.mrcs cannot be used"),
+        (lambda folder: second_stack(folder).write_bytes(b"no"), 2, ".mrcs cannot be used"),
         (_without_defocus_v, 2, "no column rlnDefocusV"),
         (lambda folder: None, 5000, "more classes (5000) than particles"),
     ],

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from picksort.core.errors import PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.io.images import write_mrc
 from picksort.io.particles import read_particles
 from picksort.io.picks import read_picks
-from picksort.particles.ctf_lookup import CtfLimits
 from picksort.particles.extract import extract
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
@@ -17,8 +17,9 @@ from picksort.simulate.micrographs import Scene, simulate_micrograph
 def test_pixel_size_and_places_are_recorded(project, extracted):
     particles = read_particles(extracted)
     assert particles.numbers(["rlnImagePixelSize"]).iloc[0, 0] == pytest.approx(3.5 * 56 / 40)
-    assert mrcfile.validate(extracted.parent / "stacks/000.mrcs")
-    with mrcfile.open(extracted.parent / "stacks/000.mrcs") as stack:
+    (first,) = extracted.parent.glob("stacks/000_*.mrcs")
+    assert mrcfile.validate(first)
+    with mrcfile.open(first) as stack:
         assert stack.voxel_size.x == pytest.approx(4.9) and stack.is_image_stack()
     pd.testing.assert_frame_equal(
         read_picks(extracted)[["image", "x", "y"]], project.picks, check_dtype=False
@@ -56,23 +57,23 @@ def test_junk_strays_and_bad_images_are_left_out(project, tmp_path):
     picks = project.picks.head(10).assign(label=["junk", "Junk", *[""] * 8])
     picks.loc[2, "x"] = 900
     picks.loc[[3, 4], "image"] = [str(tmp_path / "blank.mrc"), "gone.mrc"]
-    result = extract(picks, 48, tmp_path / "out")
-    assert (result.particles, result.outside) == (5, 1)
+    with pytest.warns(SkippedWarning):
+        result = extract(picks, 48, tmp_path / "out")
+    assert "Dropped 1 picks that lie outside their image." in result.notes
+    assert (len(result.particles), result.outside) == (5, 1)
     assert [item.reason for item in result.skipped] == ["it is blank", "there is no such file"]
 
 
 def test_limits_on_the_ctf(project, tmp_path):
     ctfs = project.ctfs.assign(fit_resolution=[7, 9, 7], defocus_u=[1e4, 2e4, 3e4], defocus_v=[1e4, 2e4, 3e4])
-    result = extract(
-        project.picks, 48, tmp_path, ctf=ctfs, limits=CtfLimits(max_defocus=25000, max_fit_resolution=8)
-    )
+    result = extract(project.picks, 48, tmp_path, ctf=ctfs, max_defocus=25000, max_fit_resolution=8)
     assert result.left_out == ctfs["image"][1:].tolist() and result.images == 1 and not result.skipped
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"phase_flip": True}, "Give --ctf"),
+        ({"phase_flip": True}, "Give `ctf`"),
         ({"rescale": 33}, "even"),
         ({"rescale": 128}, "cannot give"),
         ({"box": 4000}, "smaller than the box"),
@@ -91,7 +92,7 @@ def test_bad_requests_write_nothing(project, tmp_path, options, message):
 
 def test_an_unknown_pixel_size_is_asked_for(tmp_path):
     picks = pd.DataFrame({"image": ["0"], "x": 30, "y": 30})
-    with pytest.raises(PicksortError, match="--pixel-size"):
+    with pytest.raises(PicksortError, match="`pixel_size`"):
         extract(picks, 16, tmp_path, images=np.eye(64))
 
 

@@ -6,6 +6,7 @@ _RENAMED = {
     "keep_all": "all",
     "voltage_kv": "voltage",
     "cs_mm": "cs",
+    "use_ctf": "ctf",
 }
 """The flags that are not simply their argument's name with dashes."""
 

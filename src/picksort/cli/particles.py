@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from picksort.cli.common import (
+    SIZE_HELP,
     SKIPPED_STATUS,
     DeviceOption,
     FormatOption,
@@ -16,10 +17,10 @@ from picksort.cli.common import (
     SeedOption,
     finish,
     progress_bar,
+    report,
 )
 from picksort.cli.particle_options import AmplitudeOption, CsOption, NoCtfOption, VoltageOption, class_numbers
 from picksort.core.errors import PicksortError
-from picksort.core.names import some_of
 
 commands = typer.Typer()
 
@@ -155,10 +156,14 @@ def transfer(
 @commands.command()
 def extract(
     picks: PicksArgument,
-    box: Annotated[
-        str, typer.Option(metavar="SIZE", help="The side of the box: pixels, or ångströms as 280A.")
-    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for particles.star and the stacks.")],
+    diameter: Annotated[
+        str | None, typer.Option(metavar="SIZE", help=f"{SIZE_HELP} It gives the box, and later the mask.")
+    ] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="The side of the box, as 280A. By default 1.5 diameters."),
+    ] = None,
     ctf: Annotated[
         Path | None,
         typer.Option(metavar="TABLE", help="CTFs: our table, RELION's STAR file, or CTFFIND's folder."),
@@ -200,39 +205,37 @@ def extract(
 ) -> None:
     """Cut picks into normalised particle stacks, as RELION does."""
     with progress_bar() as progress:
-        from picksort.particles.ctf_lookup import CtfLimits, Microscope
         from picksort.particles.extract import extract
 
         result = extract(
             picks,
             box,
             out,
+            diameter=diameter,
             images=images or None,
             ctf=ctf,
             rescale=rescale,
             phase_flip=phase_flip,
             contrast=contrast,
             pixel_size=pixel_size,
-            microscope=Microscope(voltage, cs, amplitude_contrast),
-            limits=CtfLimits(min_defocus, max_defocus, max_fit_resolution, min_ctf_score),
+            voltage_kv=voltage,
+            cs_mm=cs,
+            amplitude_contrast=amplitude_contrast,
+            min_defocus=min_defocus,
+            max_defocus=max_defocus,
+            max_fit_resolution=max_fit_resolution,
+            min_ctf_score=min_ctf_score,
             overwrite=overwrite,
             progress=progress,
         )
     lines = [
-        f"Extracted {result.particles} particles from {result.images} images: {result.path}",
+        f"Extracted {len(result.particles)} particles from {result.images} images: {result.path}",
         f"Boxes of {result.box} px, written as {result.size} px at {result.pixel_size:.4g} Å. The particles are "
         + ("dark, so they were inverted." if result.inverted else "bright, so they were not inverted."),
     ]
     if phase_flip:
         lines.append("They are phase-flipped. picksort will know; RELION needs --ctf_phase_flipped.")
-    if result.left_out:
-        lines.append(
-            f"Left out {len(result.left_out)} images by their CTF: "
-            f"{some_of(Path(name).name for name in result.left_out)}."
-        )
-    if result.outside:
-        lines.append(f"Dropped {result.outside} picks that lie outside their image.")
-    finish(lines + _resumed(result.resumed), vars(result), as_json, result.skipped)
+    report(result, lines + _resumed(result.resumed), as_json)
 
 
 @commands.command()
@@ -240,16 +243,18 @@ def classes(
     particles: Annotated[
         Path, typer.Argument(metavar="PARTICLES", help="A RELION STAR file, or extract's folder.")
     ],
-    count: Annotated[
-        int, typer.Option(metavar="K", help="How many classes: about one for 100 to 300 particles.")
-    ],
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for the averages, poses and contact sheet.")
     ],
+    count: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="How many classes. By default one for 50 particles, from 4 to 50."),
+    ] = None,
     diameter: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="Of the mask: the stack's pixels, or 180A. By default 0.85 of the box."
+            metavar="SIZE",
+            help="Of the mask: the stack's pixels, or 180A. By default from extract's --diameter, or the box.",
         ),
     ] = None,
     method: Annotated[
@@ -280,24 +285,16 @@ def classes(
             overwrite=overwrite,
             progress=progress,
         )
-    table, total = result.table, int(result.table["particles"].sum())
-    good = table[table["auto"] == 1]
+    table = result.table
+    good, used = table[table["auto"] == 1], "CTFs were used." if result.used_ctf else "No CTF was used."
     lines = [
-        f"Sorted {total} particles into {count} classes: {out / 'classes.png'}",
-        f"Mask {result.diameter_px:.0f} px ({result.diameter_px * result.pixel_size:.0f} Å). "
-        + (
-            "CTFs were used."
-            if result.used_ctf
-            else "No CTF was used."
-            if no_ctf
-            else "No CTF was used: the file has no column rlnDefocusU."
-        ),
+        f"Sorted {len(result.particles)} particles into {len(table)} classes: {out / 'classes.png'}",
+        f"Mask {result.diameter_px:.0f} px ({result.diameter_px * result.pixel_size:.0f} Å). {used}",
         f"{len(good)} classes look good, with {good['particles'].sum()} particles; "
         f"the best reaches {table['resolution'].min():.1f} Å.",
         f"Next: picksort keep {out} --auto --out kept.star",
     ]
-    figures = {"particles": total, "diameter": result.diameter_px, "used_ctf": result.used_ctf}
-    finish(lines, figures | {"classes": table.to_dict("records")}, as_json)
+    report(result, lines, as_json)
 
 
 @commands.command()
@@ -328,8 +325,8 @@ def keep(
     as_json: JsonOption = False,
 ) -> None:
     """Keep the particles of good classes."""
-    if auto == (classes is not None):
-        raise PicksortError("Give either --classes or --auto.")
+    if not auto and classes is None:
+        raise PicksortError("Give --classes, --auto or both.")
     if out is None and examples is None:
         raise PicksortError("Give --out, --examples or both.")
     from picksort.particles.keep import keep
@@ -338,25 +335,19 @@ def keep(
         folder,
         None if classes is None else class_numbers(classes),
         out,
+        auto=auto,
         examples=examples or False,
         junk=class_numbers(junk) if junk else (),
         overwrite=overwrite,
     )
-    figures = {
-        "classes": result.classes,
-        "particles": len(result.kept),
-        "kept": int(result.kept.sum()),
-        "trimmed": result.trimmed,
-    }
-    lines = [f"Kept {figures['kept']} of {len(result.kept)} particles" + (f": {out}" if out else ".")]
-    lines.append(
-        f"Classes {','.join(map(str, result.classes))}"
-        + (f", less {result.trimmed} members that fit poorly." if result.trimmed else ".")
-    )
-    if result.examples is not None:
-        figures["junk"] = int((result.examples["label"] == "junk").sum())
-        lines.append(f"Wrote them as examples, with {figures['junk']} as junk: {examples}")
-    finish(lines, figures, as_json)
+    trimmed = f", less {result.trimmed} members that fit poorly" if result.trimmed else ""
+    lines = [
+        f"Kept {len(result.particles)} of {len(result.kept)} particles" + (f": {out}" if out else "."),
+        f"Classes {','.join(map(str, result.classes))}{trimmed}.",
+    ]
+    if examples:
+        lines.append(f"Wrote them as examples, with {result.figures()['junk']} as junk: {examples}")
+    report(result, lines, as_json)
 
 
 def _resumed(count: int) -> list[str]:

@@ -1,23 +1,27 @@
 """Particle STAR files, and the stacks that they name."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import mrcfile
 import numpy as np
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
-from picksort.core.names import some_of
+from picksort.core.names import TIFF_SUFFIXES, some_of
 from picksort.io.content import stamp
 from picksort.io.images import open_mrc, write_mrc
-from picksort.io.inputs import PathLike, absolute
+from picksort.io.inputs import PathLike, absolute, name_roots
 from picksort.io.optics import CTF_LABELS, OpticsTable, read_optics_table
+from picksort.io.particle_labels import flagged
 from picksort.io.picks import between_row_orders
 from picksort.io.star import write_star
+from picksort.io.star_names import star_root
+from picksort.io.tables import relative_names
 
 NAME = "rlnImageName"
 PIXEL_SIZE = "rlnImagePixelSize"
@@ -25,8 +29,17 @@ FLIPPED = "rlnCtfDataArePhaseFlipped"
 ORIGINS_YX = ("rlnOriginYAngst", "rlnOriginXAngst")
 CLASS = "rlnClassNumber"
 FIT = "rlnParticleFigureOfMerit"
+MICROGRAPH = "rlnMicrographName"
+MICROGRAPH_PIXEL_SIZE = "rlnMicrographPixelSize"
+COORDINATES_YX = ("rlnCoordinateY", "rlnCoordinateX")
+DIAMETER = "picksortParticleDiameter"
+"""In the optics table: the particles' diameter, in the pixels of their stacks."""
 ROOT = "picksortRoot"
 """In the optics table: the folders at which names start, joined by ``|``, from the file's folder or absolute."""
+
+_MEMBER = r"^(?:(\d{1,12})@)?(.*?)(?::mrcs?)?$"
+"""An image's number and its stack. RELION reads a stack named ``.mrc`` only with the ending ``:mrcs``."""
+_MOST_LINKS = 20
 
 
 @dataclass(frozen=True)
@@ -41,8 +54,7 @@ class ParticleTable(OpticsTable):
 
     def starts(self, names: Iterable[str]) -> dict[str, Path | None]:
         """The folder from which each name leads to a file: a recorded one, the file's own, the working one."""
-        folder = self.path.resolve().parent
-        bases = [*self.roots, folder, Path.cwd(), *folder.parents[:3]]
+        bases = [*self.roots, *name_roots(self.path)]
         return {name: next((base for base in bases if os.path.isfile(base / name)), None) for name in names}  # noqa: PTH113
 
     def find(self, names: Iterable[str]) -> dict[str, str | None]:
@@ -52,7 +64,7 @@ class ParticleTable(OpticsTable):
     @property
     def members(self) -> pd.DataFrame:
         """Each particle's ``stack`` as named, and its ``index`` there from 0."""
-        parts = self.rows[NAME].str.extract(r"^(?:(\d{1,12})@)?(.*)$")
+        parts = self.rows[NAME].str.extract(_MEMBER)
         return pd.DataFrame({"stack": parts[1], "index": parts[0].fillna("1").astype(int) - 1})
 
     def ctfs(self) -> np.ndarray | None:
@@ -63,22 +75,13 @@ class ParticleTable(OpticsTable):
         if missing := [label for label in labels if label not in self and label != CTF_LABELS["phase_shift"]]:
             raise PicksortError(
                 f"{self.path} has part of a CTF, but no column {', '.join(missing)}. "
-                "Add what is missing, or work without the CTF (--no-ctf)."
+                "Add what is missing, or work without the CTF: `use_ctf=False`."
             )
-        values = self.numbers(label for label in labels if label in self).reindex(
-            columns=labels, fill_value=0.0
-        )
-        if not ((values["rlnVoltage"] > 0) & values["rlnAmplitudeContrast"].between(0, 1)).all():
-            raise PicksortError(f"{self.path} needs a voltage above 0 and an amplitude contrast from 0 to 1.")
-        return values.to_numpy(np.float32)
+        return self.checked_ctfs().to_numpy(np.float32)
 
     def flipped(self) -> np.ndarray:
         """``(n,)``: whether each particle is recorded as phase-flipped."""
-        return (
-            self.numbers([FLIPPED])[FLIPPED].to_numpy() != 0
-            if FLIPPED in self
-            else np.zeros(len(self.rows), bool)
-        )
+        return flagged(self, FLIPPED)
 
     def origins_yx(self) -> np.ndarray:
         """``(n, 2)`` shifts in Å; the particle lies at the box's centre minus its shift."""
@@ -86,14 +89,15 @@ class ParticleTable(OpticsTable):
             return self.numbers(ORIGINS_YX).to_numpy()
         return np.zeros((len(self.rows), 2))
 
-    def with_rows(self, rows: pd.DataFrame) -> "ParticleTable":
+    def with_rows(self, rows: pd.DataFrame) -> Self:
         """Other rows, in the same groups and with the same stacks."""
         return replace(self, rows=rows)
 
-    def with_sizes(self, box: int, pixel_size: float) -> "ParticleTable":
+    def with_sizes(self, box: int, pixel_size: float) -> Self:
         """The same, with the optics columns that RELION needs beside any poses."""
         sizes = {PIXEL_SIZE: pixel_size, "rlnImageSize": box, "rlnImageDimensionality": 2}
-        return replace(self, optics=self.optics.assign(**sizes))
+        rows = self.rows.drop(columns=list(sizes), errors="ignore")
+        return replace(self, optics=self.optics.assign(**sizes), rows=rows)
 
 
 def read_particles(source: PathLike) -> ParticleTable:
@@ -105,16 +109,53 @@ def read_particles(source: PathLike) -> ParticleTable:
     return ParticleTable(star.optics, star.rows, path)
 
 
-def write_particles(particles: ParticleTable, path: Path) -> None:
-    """Write particles with their names unchanged, and record where those start. ``path`` may be anywhere."""
-    found = particles.starts(particles.members["stack"].unique()).values()
-    roots = list(dict.fromkeys(filter(None, found))) or particles.roots
-    folder = path.resolve().parent
-    near = [Path(os.path.relpath(root, folder)).as_posix() for root in roots if root.anchor == folder.anchor]
-    optics = particles.optics.drop(columns=ROOT, errors="ignore")
-    if roots:
-        optics[ROOT] = "|".join([*near, *(root.as_posix() for root in roots)])
-    write_star({"optics": optics, "particles": particles.rows}, path)
+def write_particles(particles: ParticleTable, path: Path, beside: Container[str] = ()) -> ParticleTable:
+    """Write particles so that RELION, run in their project or else beside the file, finds their stacks.
+
+    Names are kept, since other programs match them as text, and the file records where they start. Where a
+    stack's name would lead nowhere, a link makes it lead there; only if that cannot be is the name changed.
+    The stacks named in ``beside`` are being written with the file. Gives the table as it was written.
+    """
+    root, rows, stacks = star_root(path.absolute()).resolve(), particles.rows, particles.members["stack"]
+    starts = particles.starts(name for name in stacks.unique() if name not in beside)
+    known = {name: start for name, start in starts.items() if start}
+    _link_folders(_astray(known, root), root)
+    files = {name: str(start / name) for name, start in _astray(known, root).items()}
+    files |= {name: str(path.resolve().parent / name) for name in stacks.unique() if name in beside}
+    if files:
+        renamed = stacks.map(relative_names(pd.Series(files), root)).fillna(stacks)
+        rows = rows.assign(**{NAME: rows[NAME].str.extract(r"^(\d+@)")[0].fillna("") + renamed})
+    rows = rows.assign(**{NAME: rows[NAME].str.replace(r"^(\d+@.*\.mrc)$", r"\1:mrcs", regex=True)})
+    micrographs = particles.starts(rows[MICROGRAPH].unique() if MICROGRAPH in rows else [])
+    bases = [start for name, start in (starts | micrographs).items() if not Path(name).is_absolute()]
+    roots = [root, *filter(None, bases), *([] if all(bases) else particles.roots)]
+    optics = _with_roots(particles.optics, list(dict.fromkeys(roots)), path.resolve().parent)
+    write_star({"optics": optics, "particles": rows}, path)
+    return ParticleTable(optics, rows, path)
+
+
+def _astray(starts: Mapping[str, Path], root: Path) -> dict[str, Path]:
+    """Those of the names that do not lead from ``root`` to the file that they mean."""
+    return {
+        name: start for name, start in starts.items() if (root / name).resolve() != (start / name).resolve()
+    }
+
+
+def _link_folders(starts: Mapping[str, Path], root: Path) -> None:
+    """Link the first part of each name into ``root``, where nothing has that name yet."""
+    heads = {Path(name).parts[0]: start for name, start in starts.items()}
+    for head, start in heads.items() if len(heads) <= _MOST_LINKS else ():
+        with suppress(OSError, ValueError):
+            (root / head).symlink_to(os.path.relpath((start / head).resolve(), root), (start / head).is_dir())
+
+
+def _with_roots(optics: pd.DataFrame, roots: list[Path], folder: Path) -> pd.DataFrame:
+    """Each root is given from the file's folder and in full, so that either the file or all of it can move."""
+    if roots == [folder]:
+        return optics.drop(columns=ROOT, errors="ignore")
+    near = [os.path.relpath(root, folder) for root in roots if root.anchor == folder.anchor]
+    far = [root for root in roots if root != folder]
+    return optics.assign(**{ROOT: "|".join(Path(root).as_posix() for root in (*near, *far))})
 
 
 def write_stack(images: np.ndarray, path: Path, pixel_size: float) -> None:
@@ -130,21 +171,31 @@ def write_stack(images: np.ndarray, path: Path, pixel_size: float) -> None:
         file.write(rows[1:].data)
 
 
-def recentred_picks(particles: ParticleTable, moved: np.ndarray) -> pd.DataFrame:
-    """Each particle's ``image``, ``x`` and ``y``, with its shift taken out where ``moved`` is true."""
-    if "rlnMicrographName" not in particles.rows:
-        raise PicksortError(f"{particles.path} has no column rlnMicrographName, so it cannot give examples.")
-    names = particles.rows["rlnMicrographName"]
-    images = names.map({name: file or name for name, file in particles.find(names.unique()).items()})
-    shifts = particles.origins_yx() * (moved / _micrograph_pixel_sizes(particles, images))[:, None]
-    y, x = (particles.numbers(["rlnCoordinateY", "rlnCoordinateX"]).to_numpy() - shifts).round(2).T
-    return between_row_orders(pd.DataFrame({"image": images.to_numpy(), "x": x, "y": y}))
+def recentred_picks(
+    particles: ParticleTable, moved: np.ndarray, picked: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Each particle's ``image``, ``x`` and ``y``, moved to the centre that its shift gives where ``moved`` is true.
+
+    ``picked`` are the same places in our own coordinates, if they are at hand.
+    """
+    if MICROGRAPH not in particles.rows:
+        raise PicksortError(f"{particles.path} has no column {MICROGRAPH}, so it cannot give examples.")
+    places = particles.numbers(COORDINATES_YX).to_numpy()
+    if picked is None:
+        names = particles.rows[MICROGRAPH]
+        images = names.map({name: file or name for name, file in particles.find(names.unique()).items()})
+        picked = between_row_orders(pd.DataFrame({"image": images, "x": places[:, 1], "y": places[:, 0]}))
+    # A box is cut at whole pixels, and the shift starts from there.
+    sizes = _micrograph_pixel_sizes(particles, picked["image"])
+    y, x = (np.trunc(places) - particles.origins_yx() / sizes[:, None] - places).T * moved
+    y = np.where(picked["image"].str.lower().str.endswith(TIFF_SUFFIXES), -y, y)
+    return picked.assign(x=(picked["x"] + x).round(2), y=(picked["y"] + y).round(2)).reset_index(drop=True)
 
 
 def _micrograph_pixel_sizes(particles: ParticleTable, images: pd.Series) -> np.ndarray:
     """The original pixel size is the movie's, so it serves only when the micrograph cannot be asked."""
-    if "rlnMicrographPixelSize" in particles:
-        return particles.numbers(["rlnMicrographPixelSize"]).to_numpy()[:, 0]
+    if MICROGRAPH_PIXEL_SIZE in particles:
+        return particles.numbers([MICROGRAPH_PIXEL_SIZE]).to_numpy()[:, 0]
     headers = {}
     for image in images.unique():
         with suppress(BadImageError, OSError):
@@ -159,21 +210,22 @@ def _micrograph_pixel_sizes(particles: ParticleTable, images: pd.Series) -> np.n
 
 
 class Stacks:
-    """The images of a table's particles, read from their stacks when asked for."""
+    """The images of a table's particles, read on demand from their stacks, or from ``arrays`` of those names."""
 
-    def __init__(self, particles: ParticleTable) -> None:
-        members = particles.members
-        self._which, names = members["stack"].factorize()
-        self._index, found = members["index"].to_numpy(), particles.find(names)
+    def __init__(self, particles: ParticleTable, arrays: Mapping[str, np.ndarray] | None = None) -> None:
+        members, self._arrays = particles.members, arrays or {}
+        self._which, self._names = members["stack"].factorize()
+        self._index = members["index"].to_numpy()
+        found = particles.find(name for name in self._names if name not in self._arrays)
         if lost := [name for name, file in found.items() if file is None]:
             raise PicksortError(
                 f"{len(lost)} of the {len(found)} stacks in {particles.path} cannot be found: {some_of(lost)}. "
-                "Run the command in the folder where those names start."
+                "Run the command in the folder where those names start, or extract those particles again."
             )
-        self.files = [Path(str(file)) for file in found.values()]
-        self.stamps = [(str(file), stamp(file)) for file in (particles.path.resolve(), *self.files)]
-        """What changes when the table or any stack does."""
-        headers = [(images.shape, size) for images, size in map(self._map, range(len(self.files)))]
+        self.files = {name: Path(str(file)) for name, file in found.items()}
+        self.stamps = [(str(file), stamp(file)) for file in self.files.values()]
+        """What changes when any stack on disk does."""
+        headers = [(images.shape, size) for images, size in map(self._map, range(len(self._names)))]
         self.box = self._one_box([shape for shape, _ in headers])
         held = np.array([shape[0] for shape, _ in headers])[self._which]
         if (beyond := (self._index < 0) | (self._index >= held)).any():
@@ -182,17 +234,24 @@ class Stacks:
                 f"{particles.path} names {particles.rows[NAME].iloc[row]}, but that stack "
                 f"holds images 1 to {held[row]}."
             )
+        if (whole := (held > 1) & ~particles.rows[NAME].str.match(r"\d+@").to_numpy()).any():
+            raise PicksortError(
+                f"{particles.path} names the whole of {particles.rows[NAME].iloc[whole.argmax()]}, which holds "
+                "several images. picksort takes one 2D image for each particle, named as 1@stack.mrcs."
+            )
         self.pixel_size = _one_pixel_size(particles, [size for _, size in headers])
         """In Å, from the STAR file or else the stacks; None if neither has it."""
 
     def _map(self, number: int) -> tuple[np.ndarray, float | None]:
+        if (name := self._names[number]) in self._arrays:
+            return self._arrays[name], None
         try:
-            return open_mrc(self.files[number])
+            return open_mrc(self.files[name])
         except BadImageError as error:
-            raise PicksortError(f"The stack {self.files[number]} cannot be used: {error}.") from error
+            raise PicksortError(f"The stack {self.files[name]} cannot be used: {error}.") from error
 
     def _one_box(self, shapes: list[tuple[int, ...]]) -> int:
-        boxes = {shape[1:]: file.name for shape, file in zip(shapes, self.files, strict=True)}
+        boxes = {shape[1:]: Path(name).name for shape, name in zip(shapes, self._names, strict=True)}
         described = some_of(f"{width} x {height} in {name}" for (height, width), name in boxes.items())
         if len(boxes) > 1 or shapes[0][1] != shapes[0][2]:
             raise PicksortError(

@@ -1,12 +1,13 @@
 """Sorting extracted particles into 2D classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from picksort.core.notes import Skipped, job_notes
 from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size
 from picksort.imaging.device import choose_device
@@ -14,54 +15,84 @@ from picksort.io.images import write_mrc
 from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.outputs import Outputs, check_not_inputs
-from picksort.io.particles import (
-    CLASS,
-    FIT,
-    ORIGINS_YX,
-    ParticleTable,
-    Stacks,
-    read_particles,
-    write_particles,
-)
+from picksort.io.particle_labels import PIXEL_ORIGINS_YX
+from picksort.io.particles import CLASS, FIT, ORIGINS_YX
 from picksort.io.tables import write_table
 from picksort.particles.methods.classify import Classes, ClassSettings, classify
 from picksort.particles.methods.quality import GOOD
 from picksort.particles.methods.stack import Stack
-from picksort.particles.plots.class_averages import class_pictures, save_contact_sheet
-from picksort.particles.stacks import mask_px, open_stack
+from picksort.particles.particles import Particles, ParticleSource, open_particles
+from picksort.particles.plots.class_averages import averages_figure, class_pictures, save_contact_sheet
+from picksort.particles.sizes import class_count
 from picksort.plotting.notebook import Drawn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FILES = ("particles.star", "classes.mrcs", "classes.csv", "classes.png")
-_STALE = ["rlnAngleRot", "rlnAngleTilt", "rlnMaxValueProbDistribution", "rlnLogLikeliContribution"]
+_STALE = [
+    "rlnAngleRot",
+    "rlnAngleTilt",
+    "rlnMaxValueProbDistribution",
+    "rlnLogLikeliContribution",
+    *PIXEL_ORIGINS_YX,
+]
 """What an earlier alignment left, which the new angles would contradict."""
 
 
 @dataclass(frozen=True)
 class ClassesResult(Drawn):
-    """What ``classes`` found."""
+    """What ``classes`` found.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each class: ``class`` (from 1), ``particles``, ``resolution`` (Å), ``quality`` and ``auto``.
+    classes : Classes
+        The ``(classes, box, box)`` ``averages``, and each particle's class (``labels``, from 0) and pose.
+    particles : Particles
+        The input, in its order, with each particle's class, pose and fit.
+    diameter_px : float
+        Of the mask, in the particles' pixels.
+    pixel_size : float
+        Of the particles, in Å.
+    used_ctf : bool
+        Whether the particles had CTFs, and they were used.
+    notes : list of str
+        What was assumed or doubted.
+    """
 
     table: pd.DataFrame
-    """A row for each class: ``class`` (from 1), ``particles``, ``resolution``, ``quality`` and ``auto``."""
     classes: Classes
-    """The averages, and each particle's class (from 0) and pose, in the order of the input."""
+    particles: Particles
     diameter_px: float
     pixel_size: float
     used_ctf: bool
+    notes: list[str]
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        """The counts and settings that ``--json`` prints."""
+        settings = {"particles": len(self.particles), "diameter": self.diameter_px, "used_ctf": self.used_ctf}
+        return settings | {"classes": self.table.to_dict("records")}
 
     def views(self) -> list["Figure | pd.DataFrame"]:
         """What a notebook shows."""
-        from picksort.particles.plots.class_averages import averages_figure
-
         pictures = class_pictures(self.classes.averages)
         return [averages_figure(pictures, self.classes.sizes, self.table["auto"].to_numpy()), self.table]
 
+    def write(self, folder: PathLike, outputs: Outputs) -> None:
+        """Stage the particles, the averages, the table and the sheet in a folder."""
+        star, averages, listing, sheet = (Path(folder, name) for name in _FILES)
+        self.particles.write(star, outputs)
+        write_mrc(self.classes.averages, outputs.stage(averages), self.pixel_size)
+        write_table(self.table, outputs.stage(listing))
+        save_contact_sheet(self.classes.averages, self.table, outputs.stage(sheet))
+
 
 def classes(
-    particles: PathLike,
-    count: int,
+    particles: ParticleSource,
+    count: int | None = None,
     out: PathLike | None = None,
     *,
     diameter: Size | None = None,
@@ -73,43 +104,56 @@ def classes(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> ClassesResult:
-    """Align and classify particles with no reference.
+    """Align particles and sort them into 2D classes, with no reference. An interrupted run resumes.
 
     Parameters
     ----------
-    particles
-        A RELION STAR file, or a folder that holds ``particles.star``.
-    count
-        How many classes.
-    out
+    particles : path, Particles or result
+        A RELION STAR file, a folder that holds ``particles.star``, or what ``extract`` or ``keep`` returned.
+    count : int, optional
+        How many classes. By default one for 50 particles, from 4 to 50.
+    out : path, optional
         The folder for ``particles.star``, ``classes.mrcs``, ``classes.csv`` and the sheet ``classes.png``.
-    diameter
-        Of the circular mask, in the stack's pixels or as ``"180A"``. By default 0.85 of the box.
-    method
-        ``likelihood``, or ``msa`` for alignment, eigenimages and clustering.
-    use_ctf
-        Whether to use the file's CTFs, if it has any.
+    diameter : float or str, optional
+        Of the round mask, in the particles' pixels or as ``"180A"``. By default 1.15 times the diameter that
+        ``extract`` was given, or else 0.85 of the box.
+    method : {"likelihood", "msa"}
+        ``msa`` aligns, finds eigenimages and clusters.
+    use_ctf : bool
+        Whether to use the particles' CTFs, if they have any.
+    pixel_size : float, optional
+        Of the particles, in Å, in place of their own.
+
+    Returns
+    -------
+    ClassesResult
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> made = picksort.simulate_micrograph(picksort.Scene(size=(300, 400), diameter=30, snr=1))
+    >>> picks = pd.DataFrame(made.centres_xy, columns=["x", "y"]).assign(image="0")
+    >>> cut = picksort.extract(picks, diameter=30, images=made.pixels, pixel_size=5, rescale=24)
+    >>> picksort.classes(cut, 2).classes.averages.shape
+    (2, 24, 24)
     """
-    source, targets = read_particles(particles), [] if out is None else [Path(out, name) for name in _FILES]
+    source, targets = open_particles(particles), [] if out is None else [Path(out, name) for name in _FILES]
     if not overwrite:
         check_not_inputs(targets, source.path)
-    stacks = Stacks(source)
-    stack = open_stack(source, use_ctf, pixel_size, stacks)
-    diameter_px = mask_px(stack, diameter)
-    settings = ClassSettings(count, diameter_px, method.lower(), seed)
-    chosen = choose_device(device)
-    journal = Journal(("classes", stacks.stamps, vars(settings), use_ctf, stack.pixel_size, str(chosen)))
+    stack, chosen = source.stack(use_ctf, pixel_size), choose_device(device)
+    count = class_count(len(source)) if count is None else count
+    settings = ClassSettings(count, source.mask_px(stack, diameter), method.lower(), seed)
+    journal = Journal(("classes", source.identity, vars(settings), use_ctf, stack.pixel_size, str(chosen)))
     with journal, Outputs(overwrite) as outputs:
         outputs.check(*targets)
         found = classify(stack, settings, chosen, progress, journal)
-        table = _class_table(found, stack.pixel_size)
-        if targets:
-            star, averages, listing, sheet = map(outputs.stage, targets)
-            write_particles(_posed(source, found, stack), star)
-            write_mrc(found.averages, averages, stack.pixel_size)
-            write_table(table, listing)
-            save_contact_sheet(found.averages, table, sheet)
-    return ClassesResult(table, found, diameter_px, stack.pixel_size, stack.ctfs is not None)
+        table, used_ctf = _class_table(found, stack.pixel_size), stack.ctfs is not None
+        notes = job_notes(source.notes, _notes(table, lacks_ctf=use_ctf and "rlnDefocusU" not in source))
+        posed = _posed(source, found, stack)
+        result = ClassesResult(table, found, posed, settings.diameter_px, stack.pixel_size, used_ctf, notes)
+        if out is not None:
+            result.write(out, outputs)
+    return result
 
 
 def _class_table(found: Classes, pixel_size: float) -> pd.DataFrame:
@@ -117,19 +161,22 @@ def _class_table(found: Classes, pixel_size: float) -> pd.DataFrame:
         "class": np.arange(1, len(found.sizes) + 1),
         "particles": found.sizes,
         "resolution": (found.resolution_px.astype(float) * pixel_size).round(1),
-        "quality": found.quality,
+        "quality": found.quality.astype(float).round(3),
         "auto": (found.quality >= GOOD).astype(int),
     }
     return pd.DataFrame(columns)
 
 
-def _posed(source: ParticleTable, found: Classes, stack: Stack) -> ParticleTable:
-    y, x = (-found.offsets_yx * stack.pixel_size).round(3).T
-    poses = {
-        CLASS: found.labels + 1,
-        "rlnAnglePsi": found.psi_deg.round(3),
-        ORIGINS_YX[1]: x,
-        ORIGINS_YX[0]: y,
-    }
-    rows = source.rows.drop(columns=_STALE, errors="ignore").assign(**poses, **{FIT: found.fits.round(3)})
+def _posed(source: Particles, found: Classes, stack: Stack) -> Particles:
+    y, x = -found.offsets_yx.T.astype(float) * stack.pixel_size
+    measured = {"rlnAnglePsi": found.psi_deg, ORIGINS_YX[1]: x, ORIGINS_YX[0]: y, FIT: found.fits}
+    columns = {label: values.astype(float).round(3) for label, values in measured.items()}
+    rows = source.rows.drop(columns=_STALE, errors="ignore").assign(**{CLASS: found.labels + 1}, **columns)
     return source.with_rows(rows).with_sizes(stack.box, stack.pixel_size)
+
+
+def _notes(table: pd.DataFrame, lacks_ctf: bool) -> list[str]:
+    notes = ["No CTF was used: the particles have no column rlnDefocusU."] if lacks_ctf else []
+    if not table["auto"].any():
+        notes.append("No class looks good. Check the picks and the diameter.")
+    return notes

@@ -103,7 +103,7 @@ class CtfLookup:
         if own and own != 1 and not math.isclose(own, fitted, rel_tol=0.01):
             raise PicksortError(
                 f"{ref} records a pixel size of {own:g} Å, but its CTF was fitted at {fitted:g} Å. "
-                "Say which is right for this file with --pixel-size."
+                "Say which is right for this file with `pixel_size`."
             )
         return fitted
 

@@ -1,161 +1,172 @@
-"""Cutting one micrograph's particles, and writing each micrograph's stack so that a rerun can keep it."""
+"""Cutting each micrograph's particles, and saving its stack so that a rerun can keep it."""
 
-import math
-import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from picksort.core.errors import BadImageError, NoUsableImageError, PicksortError
+from picksort.core.memory import require_memory
 from picksort.core.names import TIFF_SUFFIXES
 from picksort.core.reference import Ref
 from picksort.core.sizes import Size, to_pixels
+from picksort.core.stems import flat_stems
 from picksort.execution.runner import Runner
-from picksort.io.content import digest
-from picksort.io.images import Image
+from picksort.io.images import Image, open_mrc
 from picksort.io.journal import Journal
 from picksort.io.optics import CTF_LABELS
-from picksort.io.outputs import Outputs
-from picksort.io.particles import write_stack
+from picksort.io.particles import COORDINATES_YX, DIAMETER, MICROGRAPH_PIXEL_SIZE, PIXEL_SIZE, write_stack
+from picksort.io.stack_folder import stack_name
 from picksort.particles.ctf_lookup import CtfLookup
-from picksort.particles.methods.extraction import are_dark, extract_boxes
+from picksort.particles.methods.extraction import are_dark, extract_boxes, memory_needed
 from picksort.particles.micrographs import grey, known_pixel_size
+from picksort.particles.sizes import box_for, even_box
 
 SMALLEST_BOX = 8
 
 _CONTRAST_SAMPLE, _CONTRAST_IMAGES = 300, 3
+_SMALLER = "Choose a smaller `box`, or `rescale`."
 
 
 @dataclass(frozen=True)
 class Cut:
     """What was cut from one micrograph."""
 
+    inside: np.ndarray
+    """Which of its picks lie in it."""
     columns: dict[str, np.ndarray | float]
     """Of the STAR file."""
     box: int
     size: int
     pixel_size: float
-    """The micrograph's, in Å."""
-
-    @property
-    def step(self) -> float:
-        """The particles' pixel size, in Å."""
-        return self.pixel_size * self.box / self.size
+    """The particles', in Å."""
+    inverted: bool = False
+    stack: str = ""
+    """The name of its stack."""
 
 
 @dataclass(frozen=True)
 class Cutter:
     """Cuts each micrograph in RELION's frame, in which a TIFF's rows are reversed."""
 
-    picks: dict[str, pd.DataFrame]
-    box: Size
+    centres_yx: dict[Ref, np.ndarray]
+    box: Size | None
+    diameter: Size | None
     rescale: int | None
     ctfs: CtfLookup | None
     phase_flip: bool
 
     def __call__(self, ref: Ref, image: Image) -> tuple[Cut, np.ndarray]:
-        pixel_size = (
-            self.ctfs.pixel_size(ref, image) if self.ctfs else known_pixel_size(ref, image.pixel_size)
-        )
-        pixels, picks = grey(image), self.picks[ref.image]
-        box, size = self._sides(pixels, pixel_size)
-        centres = picks[["y", "x"]].to_numpy(copy=True)
+        ctfs, pixels, centres = self.ctfs, grey(image), self.centres_yx[ref]
+        pixel_size = ctfs.pixel_size(ref, image) if ctfs else known_pixel_size(ref, image.pixel_size)
+        diameter_px = 0 if self.diameter is None else to_pixels(self.diameter, pixel_size)
+        box, size = self._sides(diameter_px, pixel_size)
         inside = ((centres > -1) & (centres < pixels.shape)).all(axis=1)
-        if not inside.any():
-            raise BadImageError(f"all its picks lie outside its {pixels.shape[1]} x {pixels.shape[0]} pixels")
-        centres, fields = centres[inside], {}
-        if self.ctfs:
-            fields = {name: value for name, value in self.ctfs.row(ref.image).items() if name in CTF_LABELS}
+        _check_image(pixels, box, inside)
+        require_memory(memory_needed(inside.sum(), box, size), f"Cutting boxes of {box} px", _SMALLER)
+
+        centres = centres[inside]
+        fields = {name: ctfs.row(ref.image)[name] for name in CTF_LABELS} if ctfs else {}
         if ref.image.lower().endswith(TIFF_SUFFIXES):
             pixels, centres[:, 0] = pixels[::-1], len(pixels) - 1 - centres[:, 0]
             fields |= {"defocus_angle": -fields["defocus_angle"]} if fields else {}
-        flip = replace(self.ctfs.ctf(ref.image), **fields) if self.ctfs and self.phase_flip else None
-        columns: dict[str, np.ndarray | float] = {
-            "rlnCoordinateX": centres[:, 1],
-            "rlnCoordinateY": centres[:, 0],
-        }
-        if "score" in picks:
-            columns["rlnAutopickFigureOfMerit"] = np.nan_to_num(picks["score"].to_numpy()[inside])
-        columns |= {CTF_LABELS[name]: value for name, value in fields.items()}
+        flip = replace(ctfs.ctf(ref.image), **fields) if ctfs and self.phase_flip else None
         boxes = extract_boxes(pixels, centres, box, size, flip, pixel_size)
-        return Cut(columns, box, size, pixel_size), boxes
 
-    def _sides(self, pixels: np.ndarray, pixel_size: float) -> tuple[int, int]:
-        """The box as cut and as written. Refuses an image from which it cannot be cut."""
-        box = 2 * math.ceil(round(to_pixels(self.box, pixel_size, "box")) / 2)
+        step = pixel_size * box / size
+        columns = dict(zip(COORDINATES_YX[::-1], centres.T[::-1], strict=True))
+        columns |= {CTF_LABELS[name]: value for name, value in fields.items()}
+        columns |= {MICROGRAPH_PIXEL_SIZE: pixel_size, PIXEL_SIZE: step}
+        columns |= {DIAMETER: diameter_px * size / box} if diameter_px else {}
+        return Cut(inside, columns, box, size, step), boxes
+
+    def _sides(self, diameter_px: float, pixel_size: float) -> tuple[int, int]:
+        """The box as cut and as written."""
+        if self.box is None:
+            box = box_for(diameter_px)
+            return box, min(box, self.rescale or box)
+        box = even_box(to_pixels(self.box, pixel_size, "box"))
         size = self.rescale or box
         if not SMALLEST_BOX <= size <= box:
             raise PicksortError(
                 f"A box of {box} px cannot give particles of {size} px: "
                 f"the least is {SMALLEST_BOX}, the most the box."
             )
-        if box > max(pixels.shape):
-            raise BadImageError(f"it is smaller than the box of {box} px")
-        if pixels[0].min() == pixels[0].max() and pixels.min() == pixels.max():
-            raise BadImageError("it is blank")
         return box, size
+
+
+def _check_image(pixels: np.ndarray, box: int, inside: np.ndarray) -> None:
+    if box > max(pixels.shape):
+        raise BadImageError(f"it is smaller than the box of {box} px")
+    if pixels[0].min() == pixels[0].max() and pixels.min() == pixels.max():
+        raise BadImageError("it is blank")
+    if not inside.any():
+        raise BadImageError(f"all its picks lie outside its {pixels.shape[1]} x {pixels.shape[0]} pixels")
 
 
 Stream = Iterator[tuple[Ref, tuple[Cut, np.ndarray]]]
 
 
-@dataclass
-class StackWriter:
-    """Stages a stack for each micrograph. A second link to it, in the journal, outlives an interruption."""
+def cut_in_memory(
+    runner: Runner, cutter: Cutter, dark: bool | None
+) -> tuple[dict[Ref, Cut], dict[str, np.ndarray]]:
+    """What was cut from each usable image, and the stacks by name."""
+    cuts, stacks = {}, {}
+    for ref, (cut, boxes) in _bright_stacks(runner, cutter, runner.images.refs, dark):
+        if not cuts:
+            count = sum(map(len, cutter.centres_yx.values()))
+            require_memory(
+                count * boxes[0].nbytes, f"Holding {count:,} particles", "Give `out`, or `rescale`."
+            )
+        cuts[ref], stacks[cut.stack] = cut, boxes
+    return cuts, stacks
 
-    runner: Runner
-    targets: dict[str, Path]
-    outputs: Outputs
-    journal: Journal
-    dark: bool | None
-    """Whether to invert. None is settled by the first few hundred particles."""
 
-    def write(self, cutter: Cutter) -> dict[Ref, Cut]:
-        """What was cut from each usable image, in the runner's order."""
-        refs, earlier = self.runner.images.refs, self.journal.load("dark")
-        cuts = {ref: cut for ref in refs if earlier is not None and (cut := self._recover(ref))}
-        self.runner.resumed = len(cuts)
-        stream = self.runner.map(cutter, "Extracting", [ref for ref in refs if ref not in cuts], bulk=True)
-        try:
-            if self.dark is None:
-                self.dark, stream = (earlier, stream) if cuts else _by_contrast(stream)
-            for ref, (cut, boxes) in stream:
-                _check_size(next(iter(cuts.values()), cut).size, cut, ref)
-                self._stage(ref, cut, np.negative(boxes, out=boxes) if self.dark else boxes)
-                cuts[ref] = cut
-        except NoUsableImageError:
-            if not cuts:
-                raise
-        return {ref: cuts[ref] for ref in refs if ref in cuts}
-
-    def _kept(self, ref: Ref) -> Path:
-        return self.journal.folder / self.targets[ref.image].name
-
-    def _stage(self, ref: Ref, cut: Cut, boxes: np.ndarray) -> None:
-        staged = self.outputs.stage(self.targets[ref.image])
-        write_stack(boxes, staged, cut.step)
-        self.journal.save("dark", self.dark)
-        with suppress(OSError):  # A file system without hard links starts afresh.
-            self._kept(ref).unlink(missing_ok=True)
-            os.link(staged, self._kept(ref))
-            self.journal.save(self.runner.images.identity(ref), (cut, digest(staged)))
-
-    def _recover(self, ref: Ref) -> Cut | None:
-        cut, written = self.journal.load(self.runner.images.identity(ref)) or (None, None)
-        if (
-            cut is None
-            or ref.image in self.runner.images.arrays
-            or not self._kept(ref).is_file()
-            or digest(self._kept(ref)) != written
+def cut_to_disk(runner: Runner, cutter: Cutter, dark: bool | None, journal: Journal) -> dict[Ref, Cut]:
+    """What was cut from each usable image. The stacks are in the journal's folder, where a rerun finds them."""
+    refs, stems = runner.images.refs, flat_stems(runner.images.names)
+    cuts = {ref: cut for ref in refs if (cut := _saved(ref, stems[ref.image], runner, journal))}
+    runner.resumed, earlier = len(cuts), next(iter(cuts.values()), None)
+    waiting = [ref for ref in refs if ref not in cuts]
+    try:
+        for ref, (cut, boxes) in _bright_stacks(
+            runner, cutter, waiting, earlier.inverted if earlier else dark
         ):
-            return None
-        os.link(self._kept(ref), self.outputs.stage(self.targets[ref.image]))
-        return cut
+            _check_size(earlier.size if earlier else cut.size, cut, ref)
+            journal.folder.mkdir(parents=True, exist_ok=True)
+            write_stack(boxes, journal.folder / Path(cut.stack).name, cut.pixel_size)
+            journal.save(runner.images.identity(ref), cut)
+            cuts[ref] = cut
+    except NoUsableImageError:
+        if not cuts:
+            raise
+    return {ref: cuts[ref] for ref in refs if ref in cuts}
+
+
+def _saved(ref: Ref, stem: str, runner: Runner, journal: Journal) -> Cut | None:
+    """What an interrupted run cut from an image that is unchanged, if its stack is whole."""
+    cut = None if ref.image in runner.images.arrays else journal.load(runner.images.identity(ref))
+    if cut is None:
+        return None
+    try:
+        boxes = open_mrc(journal.folder / Path(cut.stack).name)[0]
+    except (BadImageError, OSError):
+        return None
+    return cut if stack_name(stem, boxes, cut.pixel_size) == cut.stack else None
+
+
+def _bright_stacks(runner: Runner, cutter: Cutter, refs: list[Ref], dark: bool | None) -> Stream:
+    """Each image's particles, inverted if they are ``dark``. None leaves that to the first few hundred."""
+    stream = _of_one_size(runner.map(cutter, "Extracting", refs, bulk=True))
+    if dark is None:
+        dark, stream = _by_contrast(stream)
+    stems = flat_stems(runner.images.names)
+    for ref, (cut, boxes) in stream:
+        boxes = np.negative(boxes) if dark else boxes
+        name = stack_name(stems[ref.image], boxes, cut.pixel_size)
+        yield ref, (replace(cut, inverted=dark, stack=name), boxes)
 
 
 def _by_contrast(stream: Stream) -> tuple[bool, Stream]:
@@ -164,15 +175,21 @@ def _by_contrast(stream: Stream) -> tuple[bool, Stream]:
     for ref, (cut, boxes) in stream:
         first.append((ref, (cut, boxes)))
         stacks.append(boxes)
-        _check_size(stacks[0].shape[-1], cut, ref)
         if len(stacks) >= _CONTRAST_IMAGES and sum(map(len, stacks)) >= _CONTRAST_SAMPLE:
             break
     return are_dark(np.sum([boxes.sum(axis=0) for boxes in stacks], axis=0)), chain(first, stream)
+
+
+def _of_one_size(stream: Stream) -> Stream:
+    size = 0
+    for ref, (cut, boxes) in stream:
+        _check_size(size := size or cut.size, cut, ref)
+        yield ref, (cut, boxes)
 
 
 def _check_size(size: int, cut: Cut, ref: Ref) -> None:
     if cut.size != size:
         raise PicksortError(
             f"The images have mixed pixel sizes, so the box is {size} px in some and {cut.box} px in "
-            f"{ref}. Give --rescale to bring them to one size."
+            f"{ref}. Give `rescale` to bring them to one size."
         )

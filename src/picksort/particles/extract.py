@@ -1,17 +1,20 @@
-"""Cutting picked particles into stacks, with a STAR file for RELION and for ``classes``."""
+"""Cutting picked particles out of their micrographs, into memory or into stacks with a STAR file."""
 
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
+from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, by_plane
 from picksort.core.sizes import Size
-from picksort.core.stems import flat_stems
 from picksort.execution.runner import Runner
 from picksort.io.ctf_tables import CtfSource
 from picksort.io.image_set import Images, ImageSet, open_images
@@ -19,144 +22,258 @@ from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups
 from picksort.io.outputs import Outputs
-from picksort.io.particles import FLIPPED, NAME, PIXEL_SIZE
-from picksort.io.picks import Picks, read_picks, star_root, without_junk
-from picksort.io.star import write_star
-from picksort.io.tables import relative_names
+from picksort.io.particles import (
+    DIAMETER,
+    FLIPPED,
+    MICROGRAPH,
+    MICROGRAPH_PIXEL_SIZE,
+    NAME,
+    PIXEL_SIZE,
+    write_particles,
+)
+from picksort.io.picks import Picks, read_picks, without_junk
+from picksort.io.stack_folder import STACKS, note_reader, remove_unread_stacks
+from picksort.io.star_names import star_names
 from picksort.particles.ctf_lookup import CtfLimits, CtfLookup, Microscope
-from picksort.particles.cutting import SMALLEST_BOX, Cut, Cutter, StackWriter
+from picksort.particles.cutting import SMALLEST_BOX, Cut, Cutter, cut_in_memory, cut_to_disk
 from picksort.particles.micrographs import one_plane_each
+from picksort.particles.particles import IN_MEMORY, Particles
 
-_CONTRASTS = ("auto", "dark", "bright")
-_MICROGRAPH_PIXEL_SIZE = "rlnMicrographPixelSize"
+_DARK = {"auto": None, "dark": True, "bright": False}
+_UNFINISHED = ".picksort-extracting"
+"""The folder, in ``out``, that holds the stacks of a run until it ends."""
 
 
 @dataclass(frozen=True)
 class ExtractResult:
-    """What ``extract`` wrote."""
+    """What ``extract`` cut out.
 
-    path: Path
-    """The STAR file."""
-    particles: int
+    Attributes
+    ----------
+    particles : Particles
+        For ``classes`` or ``refine``. The index of its ``rows`` is each one's position in the picks.
+    path : pathlib.Path or None
+        The STAR file, if one was written.
+    images : int
+        How many micrographs gave particles.
+    box, size : int
+        The side of a box in the micrographs' pixels, and in the particles' own.
+    pixel_size : float
+        Of the particles, in Å.
+    inverted : bool
+        Whether the particles were dark, and so were inverted.
+    left_out : list of str
+        The images outside the limits on their CTF.
+    outside : int
+        How many picks lay outside their image, and were dropped.
+    resumed : int
+        How many stacks came from an interrupted run.
+    notes : list of str
+        What was skipped, assumed or doubted.
+    """
+
+    particles: Particles
+    path: Path | None
     images: int
     box: int
-    """In the micrographs' pixels."""
     size: int
-    """The side of the images in the stacks."""
     pixel_size: float
-    """Of the stacks, in Å."""
     inverted: bool
-    """Whether the particles were dark, and so were inverted."""
     left_out: list[str]
-    """The images outside the limits on their CTF."""
     outside: int
-    """How many picks lay outside their image, and were dropped."""
-    skipped: list[Skipped]
     resumed: int
-    """How many stacks came from an interrupted run."""
+    skipped: list[Skipped]
+    notes: list[str]
+
+    def figures(self) -> dict[str, Any]:
+        """The counts and settings that ``--json`` prints."""
+        own = {name: value for name, value in vars(self).items() if name not in ("skipped", "notes")}
+        return own | {"particles": len(self.particles)}
 
 
 def extract(
     picks: Picks,
-    box: Size,
-    out: PathLike,
+    box: Size | None = None,
+    out: PathLike | None = None,
     *,
+    diameter: Size | None = None,
     images: Images | None = None,
     ctf: CtfSource | None = None,
     rescale: int | None = None,
     phase_flip: bool = False,
     contrast: str = "auto",
     pixel_size: float | None = None,
-    microscope: Microscope | None = None,
-    limits: CtfLimits | None = None,
+    voltage_kv: float | None = None,
+    cs_mm: float | None = None,
+    amplitude_contrast: float | None = None,
+    min_defocus: float | None = None,
+    max_defocus: float | None = None,
+    max_fit_resolution: float | None = None,
+    min_ctf_score: float | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> ExtractResult:
-    """Write ``out/particles.star``, and a stack of bright, normalised particles for each micrograph.
+    """Cut picks into bright, normalised particles, as RELION does.
 
     Parameters
     ----------
-    picks
-        Those labelled ``junk`` are left out.
-    box
-        In the micrographs' pixels, or in Å as ``"250A"``. An odd size gains a pixel, as RELION needs.
-    images
+    picks : path or pandas.DataFrame
+        ``image``, ``x`` and ``y``, in any format. Those labelled ``junk`` are left out.
+    box : float or str, optional
+        In the micrographs' pixels, or in Å as ``"250A"``. An odd size gains a pixel. By default 1.5 diameters.
+    out : path, optional
+        The folder for ``particles.star``, and for a stack from each micrograph. Without it, the particles are
+        held in memory.
+    diameter : float or str, optional
+        Of the particles, in the same units. It goes with them, and gives later jobs their mask.
+    images : optional
         Where the micrographs are, if the names in ``picks`` do not lead to them.
-    ctf
+    ctf : path or pandas.DataFrame, optional
         A CTF table. An image whose fit failed, or that it lacks, is skipped.
-    rescale
-        The even side of the images written, if smaller than the box.
-    contrast
-        ``dark`` or ``bright`` particles in the micrographs; ``auto`` looks at the first few hundred.
-    microscope, limits
-        Optics that the table lacks; and which images to leave out by their CTF.
+    rescale : int, optional
+        The even side, in pixels, to which the boxes are shrunk.
+    phase_flip : bool
+        Whether to flip the phases by the CTF.
+    contrast : {"auto", "dark", "bright"}
+        What the particles are in the micrographs. ``auto`` looks at the first few hundred.
+    pixel_size : float, optional
+        Of the micrographs, in Å, in place of the files' own.
+    voltage_kv, cs_mm, amplitude_contrast : float, optional
+        Optics, in place of the CTF table's.
+    min_defocus, max_defocus, max_fit_resolution, min_ctf_score : float, optional
+        Leave out the images whose CTF is outside these limits. Lengths are in Å.
+
+    Returns
+    -------
+    ExtractResult
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> made = picksort.simulate_micrograph(picksort.Scene(size=(300, 400), diameter=40))
+    >>> picks = pd.DataFrame(made.centres_xy, columns=["x", "y"]).assign(image="0")
+    >>> cut = picksort.extract(picks, diameter=40, images=made.pixels, pixel_size=5, rescale=30)
+    >>> cut.box, cut.size, cut.pixel_size, len(cut.particles) == len(picks)
+    (60, 30, 10.0, True)
     """
-    _check(rescale, contrast, ctf is None and (phase_flip or (limits or CtfLimits()) != CtfLimits()))
-    found, by_image = _picked_images(picks, images, pixel_size)
-    ctfs = None if ctf is None else CtfLookup(ctf, by_image, microscope, found.pixel_size)
-    left_out = limits.exclude(ctfs.table) if ctfs and limits else []
-    if len(left_out) == len(by_image):
-        raise PicksortError("The limits on the CTF leave no image. They are in Å.")
+    microscope = Microscope(voltage_kv, cs_mm, amplitude_contrast)
+    limits = CtfLimits(min_defocus, max_defocus, max_fit_resolution, min_ctf_score)
+    _check(box, diameter, rescale, contrast, ctf is None and (phase_flip or limits != CtfLimits()))
+    found = open_images(ImageSet([]) if images is None else images, pixel_size)
+    table = without_junk(read_picks(picks, found.names, must_match=False))
+    if not (planes := by_plane(table)):
+        raise PicksortError("There are no picks to extract.")
+    if out is not None or ctf is not None:
+        one_plane_each(planes)
+    ctfs = None if ctf is None else CtfLookup(ctf, table["image"].unique(), microscope, found.pixel_size)
+    left_out = limits.exclude(ctfs.table) if ctfs else []
     unwanted = set(left_out)
-    refs = [ref for ref in found.refs if ref.image not in unwanted]
-    runner, target = Runner(replace(found, refs=refs), progress), Path(out) / "particles.star"
-    stacks = {
-        image: target.parent / "stacks" / f"{stem}.mrcs" for image, stem in flat_stems(by_image).items()
-    }
-    places = [
-        (image, rows.filter(["x", "y", "score"]).to_numpy().tobytes()) for image, rows in by_image.items()
-    ]
-    settings = ("extract", places, ctfs.table.to_csv() if ctfs else None, box, rescale, phase_flip, contrast)
-    with Journal(settings, [Cut], target.parent) as journal, Outputs(overwrite) as outputs:
-        outputs.check(target, *stacks.values())
-        writer = StackWriter(
-            runner, stacks, outputs, journal, None if contrast == "auto" else contrast == "dark"
-        )
-        cuts = writer.write(Cutter(by_image, box, rescale, ctfs, phase_flip))
-        rows = pd.concat([_rows(ref, cut, stacks[ref.image]) for ref, cut in cuts.items()], ignore_index=True)
-        first = next(iter(cuts.values()))
-        _write(rows, first.size, phase_flip, microscope or Microscope(), outputs.stage(target))
-    outside = sum(len(by_image[ref.image]) for ref in cuts) - len(rows)
-    figures = (len(rows), len(cuts), first.box, first.size, first.step, bool(writer.dark))
-    return ExtractResult(target, *figures, left_out, outside, runner.skipped, runner.resumed)
+    if not (refs := [ref for ref in planes if ref.image not in unwanted]):
+        raise PicksortError("The limits on the CTF leave no image. They are in Å.")
+
+    runner = Runner(replace(found, refs=refs), progress)
+    centres = {ref: planes[ref][["y", "x"]].to_numpy() for ref in refs}
+    cutter = Cutter(centres, box, diameter, rescale, ctfs, phase_flip)
+    if out is None:
+        path, (cuts, arrays) = None, cut_in_memory(runner, cutter, _DARK[contrast])
+        particles = replace(_particles(cuts, planes, microscope, phase_flip), arrays=arrays)
+    else:
+        path = Path(out) / "particles.star"
+        with _journal(cutter, contrast, path) as journal, Outputs(overwrite) as outputs:
+            outputs.check(path)
+            cuts = cut_to_disk(runner, cutter, _DARK[contrast], journal)
+            names = star_names([*runner.images.names, *found.names], path)
+            particles = _staged(
+                _particles(cuts, planes, microscope, phase_flip), path, names, journal, outputs
+            )
+        shutil.rmtree(journal.folder.parent, ignore_errors=True)
+        remove_unread_stacks(path.parent / STACKS)
+
+    first, outside = next(iter(cuts.values())), sum(int((~cut.inside).sum()) for cut in cuts.values())
+    return ExtractResult(
+        particles=particles,
+        path=path,
+        images=len(cuts),
+        box=first.box,
+        size=first.size,
+        pixel_size=first.pixel_size,
+        inverted=first.inverted,
+        left_out=left_out,
+        outside=outside,
+        resumed=runner.resumed,
+        skipped=runner.skipped,
+        notes=runner.notes(ctfs.notes if ctfs else [], _notes(left_out, outside)),
+    )
 
 
-def _check(rescale: int | None, contrast: str, lacks_ctf: bool) -> None:
+def _check(
+    box: Size | None, diameter: Size | None, rescale: int | None, contrast: str, lacks_ctf: bool
+) -> None:
+    if box is None and diameter is None:
+        raise PicksortError("Give the particles' `diameter`, or a `box`.")
     if rescale is not None and (rescale % 2 or rescale < SMALLEST_BOX):
         raise PicksortError(
-            f"--rescale must be an even number of pixels, {SMALLEST_BOX} or more, not {rescale}."
+            f"`rescale` must be an even number of pixels, {SMALLEST_BOX} or more, not {rescale}."
         )
-    check_choice("contrast", contrast, _CONTRASTS)
+    check_choice("contrast", contrast, tuple(_DARK))
     if lacks_ctf:
-        raise PicksortError("Phase flipping and limits on the CTF need a CTF table. Give --ctf.")
+        raise PicksortError("Phase flipping and limits on the CTF need a CTF table. Give `ctf`.")
 
 
-def _picked_images(
-    picks: Picks, images: Images | None, pixel_size: float | None
-) -> tuple[ImageSet, dict[str, pd.DataFrame]]:
-    found = open_images(ImageSet([]) if images is None else images, pixel_size)
-    planes = by_plane(without_junk(read_picks(picks, found.names, must_match=False)))
-    if not planes:
-        raise PicksortError("There are no picks to extract.")
-    by_image = {image: planes[ref] for image, ref in one_plane_each(planes).items()}
-    return replace(found, refs=list(planes)), by_image
+def _journal(cutter: Cutter, contrast: str, star: Path) -> Journal:
+    places = [(ref.image, centres.tobytes()) for ref, centres in cutter.centres_yx.items()]
+    fits = cutter.ctfs.table.to_csv() if cutter.ctfs else None
+    settings = vars(cutter) | {"centres_yx": places, "ctfs": fits, "contrast": contrast}
+    return Journal(("extract", settings), [Cut], star.parent / _UNFINISHED)
 
 
-def _rows(ref: Ref, cut: Cut, stack: Path) -> pd.DataFrame:
-    names = {NAME: str(stack.resolve()), "rlnMicrographName": ref.image}
-    rows = pd.DataFrame(names | cut.columns | {_MICROGRAPH_PIXEL_SIZE: cut.pixel_size, PIXEL_SIZE: cut.step})
-    return rows.assign(index=rows.index + 1)
-
-
-def _write(rows: pd.DataFrame, size: int, flipped: bool, microscope: Microscope, path: Path) -> None:
-    """RELION insists on a voltage and an aberration. With no CTF they are not used, and unknown ones are 0."""
-    names = rows[[NAME, "rlnMicrographName"]].apply(relative_names, folder=star_root(path))
-    names[NAME] = rows["index"].astype(str).str.zfill(6) + "@" + names[NAME]
+def _particles(
+    cuts: dict[Ref, Cut], planes: dict[Ref, pd.DataFrame], microscope: Microscope, flipped: bool
+) -> Particles:
+    """The table of all that was cut."""
+    picked = pd.concat([planes[ref][cut.inside] for ref, cut in cuts.items()])
+    rows = pd.concat([_rows(ref, cut) for ref, cut in cuts.items()]).set_axis(picked.index)
+    if "score" in picked:
+        rows["rlnAutopickFigureOfMerit"] = picked["score"].fillna(0)
+    # RELION insists on a voltage and an aberration. With no CTF they are not used, and unknown ones are 0.
     optics = {CTF_LABELS[name]: float(value or 0) for name, value in vars(microscope).items()}
-    optics = {label: value for label, value in optics.items() if label not in rows}
-    rows = rows.drop(columns="index").assign(**names, **optics)
+    rows = rows.assign(**{label: value for label, value in optics.items() if label not in rows})
+    shared = [*(CTF_LABELS[name] for name in MICROSCOPE), MICROGRAPH_PIXEL_SIZE, PIXEL_SIZE, DIAMETER]
     groups, rows = into_groups(
-        rows, [*(CTF_LABELS[name] for name in MICROSCOPE), _MICROGRAPH_PIXEL_SIZE, PIXEL_SIZE]
-    )
-    groups = groups.assign(rlnImageSize=size, rlnImageDimensionality=2, **({FLIPPED: 1} if flipped else {}))
-    write_star({"optics": groups, "particles": rows}, path)
+        rows.round(6), shared
+    )  # As a STAR file has them, so that results are the same.
+    groups = groups.assign(rlnImageSize=next(iter(cuts.values())).size, rlnImageDimensionality=2)
+    return Particles(groups.assign(**{FLIPPED: 1}) if flipped else groups, rows, IN_MEMORY, picked=picked)
+
+
+def _rows(ref: Ref, cut: Cut) -> pd.DataFrame:
+    names = [f"{number:06d}@{cut.stack}" for number in range(1, np.count_nonzero(cut.inside) + 1)]
+    return pd.DataFrame({NAME: names, MICROGRAPH: ref.image} | cut.columns)
+
+
+def _staged(
+    particles: Particles, star: Path, names: dict[str, str], journal: Journal, outputs: Outputs
+) -> Particles:
+    """Stage the STAR file, and move the journal's stacks among the outputs. Gives the particles as written.
+
+    ``names`` are the micrographs' in that file.
+    """
+    files = {name: star.parent / name for name in particles.members["stack"].unique()}
+    outputs.check(*files.values())
+    micrographs = particles.rows[MICROGRAPH].map(names)
+    particles = replace(particles, rows=particles.rows.assign(**{MICROGRAPH: micrographs}), path=star)
+    written = write_particles(particles, outputs.stage(star), files)
+    for file in files.values():
+        (journal.folder / file.name).replace(outputs.stage(file))
+    note_reader(star, files.values())
+    return replace(particles, optics=written.optics, rows=written.rows, path=star.absolute())
+
+
+def _notes(left_out: list[str], outside: int) -> list[str]:
+    notes = []
+    if left_out:
+        names = some_of(Path(name).name for name in left_out)
+        notes.append(f"Left out {len(left_out)} images by their CTF: {names}.")
+    if outside:
+        notes.append(f"Dropped {outside} picks that lie outside their image.")
+    return notes

@@ -1,107 +1,179 @@
 """Class editing: keeping the particles of good classes, and turning the decision into examples."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
+from picksort.core.notes import Skipped
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs, check_not_inputs
-from picksort.io.particles import CLASS, FIT, read_particles, recentred_picks, write_particles
+from picksort.io.particles import CLASS, FIT
 from picksort.io.picks import JUNK, picks_files, write_picks
 from picksort.io.tables import read_table
 from picksort.particles.methods.quality import GOOD, clear_junk, worth_keeping
+from picksort.particles.particles import Particles, open_particles
+
+if TYPE_CHECKING:
+    from picksort.particles.classes import ClassesResult
 
 
 @dataclass(frozen=True)
 class KeepResult:
-    """What ``keep`` chose."""
+    """What ``keep`` chose.
 
+    Attributes
+    ----------
+    particles : Particles
+        Those that were kept, for ``classes`` or ``refine``.
+    classes : list of int
+        The numbers of the classes kept, from 1.
+    kept : numpy.ndarray
+        ``(n,)``: whether each of the classified particles was kept.
+    trimmed : int
+        How many members of those classes were dropped for their poor fit.
+    examples : pandas.DataFrame or None
+        ``image``, ``x``, ``y`` and ``label``, for ``pick``, if they were asked for.
+    notes : list of str
+        What was assumed or doubted.
+    """
+
+    particles: Particles
     classes: list[int]
-    """The numbers of the classes kept, from 1."""
     kept: np.ndarray
-    """``(n,)``: whether each row of the folder's ``particles.star`` was kept."""
     trimmed: int
-    """How many members of those classes were dropped for their poor fit."""
     examples: pd.DataFrame | None
-    """``image``, ``x``, ``y`` and ``label``, if they were asked for."""
+    notes: list[str]
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        """The counts that ``--json`` prints."""
+        counts = {"particles": len(self.kept), "kept": len(self.particles), "trimmed": self.trimmed}
+        if self.examples is not None:
+            counts["junk"] = int((self.examples["label"] == JUNK).sum())
+        return {"classes": self.classes} | counts
 
 
 def keep(
-    folder: PathLike,
+    classified: "PathLike | ClassesResult",
     classes: Iterable[int] | None = None,
     out: PathLike | None = None,
     *,
-    examples: PathLike | bool = False,
+    auto: bool = False,
     junk: Iterable[int] = (),
+    examples: PathLike | bool = False,
     overwrite: bool = False,
 ) -> KeepResult:
-    """Keep the particles of some classes.
+    """Keep the particles of some 2D classes.
 
     Parameters
     ----------
-    folder
-        What ``classes`` wrote.
-    classes
-        Numbers from 1, as on the contact sheet; these classes are kept whole. ``None`` chooses by quality, and
-        also drops the members that fit their class poorly.
-    out
-        The STAR file of the kept particles, which ``classes`` and RELION read.
-    examples
+    classified : path or ClassesResult
+        The folder that ``classes`` wrote, or what it returned.
+    classes : iterable of int, optional
+        Numbers from 1, as on the sheet. These classes are kept whole. Without them, ``auto`` is on.
+    out : path, optional
+        The STAR file of the kept particles, which ``classes``, ``refine`` and RELION read.
+    auto : bool
+        Keep the other good classes too, less the members that fit them poorly.
+    junk : iterable of int
+        Classes to drop and to label ``junk`` however good they look: a second protein, say.
+    examples : path or bool
         A file for the kept particles as examples for ``pick``, recentred, with the clear rejects as ``junk``.
         ``True`` gives the table without writing it.
-    junk
-        Classes to drop and to label ``junk`` however good they look: a second protein, say.
+
+    Returns
+    -------
+    KeepResult
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> made = picksort.simulate_micrograph(picksort.Scene(size=(300, 400), diameter=30, snr=1))
+    >>> picks = pd.DataFrame(made.centres_xy, columns=["x", "y"]).assign(image="0")
+    >>> found = picksort.classes(picksort.extract(picks, 44, images=made.pixels, pixel_size=5, rescale=24), 2)
+    >>> kept = picksort.keep(found, [1], "kept.star")
+    >>> len(kept.particles) == int(found.table["particles"][0])
+    True
     """
-    particles = read_particles(folder)
+    particles, auto = open_particles(classified), auto or classes is None
     if out is not None and Path(out).suffix.lower() != ".star":
         raise PicksortError(f"Particles are written as .star, so {out} will not do.")
     check_not_inputs([] if out is None else [Path(out)], particles.path)
-    listing = particles.path.with_name("classes.csv")
-    if CLASS not in particles or (classes is None and not (listing.is_file() and FIT in particles)):
-        raise PicksortError(f"{folder} is not a result of 'picksort classes'. Run that first.")
-    labels = particles.numbers([CLASS])[CLASS].astype(int)
-    by_class = _qualities(listing) if listing.is_file() else pd.Series(0.0, labels.unique())
-    quality = labels.map(by_class).fillna(0).to_numpy()
-    fits = particles.numbers([FIT])[FIT].to_numpy() if FIT in particles else np.ones(len(labels))
-    unwanted = _chosen(junk, by_class)
-    chosen = [number for number in _chosen(classes, by_class) if number not in unwanted]
-    members = labels.isin(chosen).to_numpy()
-    kept = members & worth_keeping(quality, fits) if classes is None else members
+    members = class_members(particles, _class_table(classified, particles, auto))
+    whole, unwanted = members.checked(() if classes is None else classes), members.checked(junk)
+    chosen, kept = members.choose(whole, auto, unwanted)
+    if auto and not chosen:
+        raise PicksortError("No class is good enough to keep. Look at the sheet, and choose with `classes`.")
     if not kept.any():
         raise PicksortError("Those classes hold no particles.")
-    table = None
+    in_chosen, table = np.isin(members.labels, chosen), None
     if examples:
-        rejected = (clear_junk(quality, fits) & ~members) | labels.isin(unwanted).to_numpy()
-        table = recentred_picks(particles, kept).assign(label=np.where(rejected, JUNK, ""))[kept | rejected]
+        rejected = (clear_junk(members.quality, members.fits) & ~in_chosen) | np.isin(
+            members.labels, unwanted
+        )
+        table = particles.picks(kept).assign(label=np.where(rejected, JUNK, ""))[kept | rejected]
+    result = KeepResult(particles.subset(kept), chosen, kept, int((in_chosen & ~kept).sum()), table, [])
     with Outputs(overwrite) as outputs:
         if out is not None:
-            write_particles(particles.with_rows(particles.rows[kept]), outputs.stage(out))
+            result.particles.write(out, outputs)
         if table is not None and not isinstance(examples, bool):
             outputs.check(*picks_files(examples))
             write_picks(table, examples, outputs)
-    return KeepResult(chosen, kept, int((members & ~kept).sum()), table)
+    return result
 
 
-def _qualities(listing: Path) -> pd.Series:
-    table = read_table(listing, ["class", "quality"], ["class", "quality"]).drop_duplicates("class")
-    return pd.Series(table["quality"].to_numpy(), table["class"].astype(int))
+@dataclass(frozen=True)
+class ClassMembers:
+    """Each particle's class and fit, and each class's quality: all that the choice depends on."""
 
+    labels: np.ndarray
+    fits: np.ndarray
+    qualities: pd.Series
+    """By the class's number."""
 
-def _chosen(classes: Iterable[int] | None, quality: pd.Series) -> list[int]:
-    if classes is None:
-        if not (quality >= GOOD).any():
+    @property
+    def quality(self) -> np.ndarray:
+        """``(n,)``: that of each particle's class."""
+        return self.qualities.reindex(self.labels, fill_value=0).to_numpy()
+
+    def checked(self, classes: Iterable[int]) -> list[int]:
+        """Numbers of classes, in order. One that does not exist is refused."""
+        numbers = sorted(set(map(int, classes)))
+        if unknown := [number for number in numbers if number not in self.qualities.index]:
             raise PicksortError(
-                "No class is good enough to keep. Look at classes.png, and choose with --classes."
+                f"There is no class {some_of(unknown)}: they are numbered from 1 to {self.qualities.index.max()}."
             )
-        return sorted(quality.index[quality >= GOOD].tolist())
-    chosen = sorted(set(classes))
-    if unknown := [number for number in chosen if number not in quality.index]:
-        raise PicksortError(
-            f"There is no class {some_of(unknown)}: they are numbered from 1 to {quality.index.max()}."
-        )
-    return chosen
+        return numbers
+
+    def choose(self, whole: list[int], auto: bool, junk: list[int]) -> tuple[list[int], np.ndarray]:
+        """The classes kept, and whether each particle is. The arguments are those of ``keep``."""
+        good = self.qualities.index[self.qualities >= GOOD].tolist() if auto else []
+        chosen = sorted({*whole, *good} - set(junk))
+        worthy = np.isin(self.labels, whole) | worth_keeping(self.quality, self.fits)
+        return chosen, np.isin(self.labels, chosen) & worthy
+
+
+def class_members(particles: Particles, table: pd.DataFrame) -> ClassMembers:
+    """From classified particles, and the ``class`` and ``quality`` of their classes."""
+    labels = particles.numbers([CLASS])[CLASS].to_numpy(int)
+    fits = particles.numbers([FIT])[FIT].to_numpy() if FIT in particles else np.ones(len(labels))
+    table = table.drop_duplicates("class")
+    return ClassMembers(labels, fits, pd.Series(table["quality"].to_numpy(), table["class"].astype(int)))
+
+
+def _class_table(classified: "PathLike | ClassesResult", particles: Particles, auto: bool) -> pd.DataFrame:
+    """Another program's classes have no quality, and can be chosen by number only."""
+    if hasattr(classified, "table"):
+        return classified.table
+    listing = particles.path.with_name("classes.csv")
+    if CLASS not in particles or (auto and not (listing.is_file() and FIT in particles)):
+        raise PicksortError(f"{particles.path} is not a result of 'picksort classes'. Run that first.")
+    if listing.is_file():
+        return read_table(listing, ["class", "quality"], ["class", "quality"])
+    return pd.DataFrame({"class": particles.numbers([CLASS])[CLASS].unique(), "quality": 0.0})

@@ -12,7 +12,7 @@ from picksort.io.images import Image
 def known_pixel_size(ref: Ref, pixel_size: float | None) -> float:
     """Ask for an image's pixel size if it has none."""
     if not pixel_size:
-        raise PicksortError(f"{ref} does not record its pixel size. Give --pixel-size.")
+        raise PicksortError(f"{ref} does not record its pixel size. Give `pixel_size`.")
     return pixel_size
 
 

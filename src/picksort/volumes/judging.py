@@ -19,14 +19,13 @@ from picksort.imaging.device import choose_device
 from picksort.io.ctf_tables import CtfSource
 from picksort.io.image_set import Images, ImageSet, open_images
 from picksort.io.inputs import PathLike
-from picksort.io.particles import read_particles, recentred_picks, write_particles
+from picksort.io.particles import write_particles
 from picksort.io.picks import Picks, read_picks, without_junk
 from picksort.particles.classes import classes
 from picksort.particles.ctf_lookup import CtfLookup, Microscope
 from picksort.particles.extract import extract
 from picksort.particles.keep import keep as keep_classes
-from picksort.particles.methods.extraction import BOX, MASK
-from picksort.particles.stacks import open_stack
+from picksort.particles.sizes import BOX, MASK
 from picksort.volumes.comparison import Comparison
 from picksort.volumes.halves import random_halves
 from picksort.volumes.methods.search import Viewer
@@ -143,13 +142,13 @@ class Judging:
             ctf=options.ctf,
             rescale=min(box, options.rescale),
             pixel_size=options.pixel_size,
-            microscope=options.microscope,
             progress=self.progress,
+            **vars(options.microscope or Microscope()),
         )
-        self.skipped, self.particles = cut.skipped, read_particles(cut.path)
-        places = recentred_picks(self.particles, np.zeros(cut.particles))
+        self.skipped, self.particles = cut.skipped, cut.particles
+        places = self.particles.picks()
         self.union_rows, *rows = (same_places(table, places) for table in tables)
-        self.rows, self.stack = dict(zip(self.sets, rows, strict=True)), open_stack(self.particles)
+        self.rows, self.stack = dict(zip(self.sets, rows, strict=True)), self.particles.stack()
         mask_px = MASK * self.diameter_px * cut.size / cut.box
         device = choose_device(options.device)
         self.settings = RefineSettings.of(self.stack, self.symmetry, mask_px, None, options.seed, device)

@@ -6,9 +6,8 @@ from picksort.core.progress import Progress, silent
 from picksort.imaging.device import choose_device
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
-from picksort.io.particles import read_particles
 from picksort.io.volumes import HALF, read_angles
-from picksort.particles.stacks import open_stack
+from picksort.particles.particles import open_particles
 from picksort.volumes.halves import halves_of
 from picksort.volumes.memory import check_memory
 from picksort.volumes.methods.poses import Poses, from_euler
@@ -42,10 +41,10 @@ def reconstruct(
     symmetry
         Cn, Dn, T, O, I or I1, with RELION's axes.
     """
-    group, source, chosen = Symmetry.named(symmetry), read_particles(particles), choose_device(device)
+    group, source, chosen = Symmetry.named(symmetry), open_particles(particles), choose_device(device)
     poses = Poses(from_euler(read_angles(source)), np.zeros((len(source.rows), 2)))
     (halves, given), files = halves_of(source, seed, 1), map_files(out, pictures)
-    stack = open_stack(source, use_ctf, pixel_size)
+    stack = source.stack(use_ctf, pixel_size)
     check_memory(stack.box, chosen)
     with Outputs(overwrite) as outputs:
         outputs.check(*files.values())

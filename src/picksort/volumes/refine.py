@@ -14,10 +14,9 @@ from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.particle_labels import shifts_yx
-from picksort.io.particles import Stacks, read_particles, write_particles
 from picksort.io.volumes import open_map, with_poses
 from picksort.particles.methods.stack import Stack
-from picksort.particles.stacks import mask_px, open_stack
+from picksort.particles.particles import open_particles
 from picksort.volumes.halves import halves_of
 from picksort.volumes.memory import check_memory
 from picksort.volumes.methods.filters import masked, rescaled, soft_sphere
@@ -141,18 +140,18 @@ def refine(
     start_resolution
         The filter on the reference, in Å. By default a fifth of the diameter.
     """
-    group, source = Symmetry.named(symmetry), read_particles(particles)
+    group, source = Symmetry.named(symmetry), open_particles(particles)
     files = map_files(out, more=("particles.star",))
     if not overwrite:
         check_not_inputs(list(files.values()), source.path, reference)
-    halves, stacks = halves_of(source, seed, LEAST_IN_HALF)[0], Stacks(source)
-    stack = open_stack(source, use_ctf, pixel_size, stacks)
-    diameter_px = mask_px(stack, diameter)
+    halves = halves_of(source, seed, LEAST_IN_HALF)[0]
+    stack = source.stack(use_ctf, pixel_size)
+    diameter_px = source.mask_px(stack, diameter)
     settings = RefineSettings.of(stack, group, diameter_px, start_resolution, seed, choose_device(device))
     model = None if reference is None else read_reference(reference, stack, settings)
     job = group.name, diameter_px, settings.start_shell, seed, str(settings.device), use_ctf, stack.pixel_size
     journal = Journal(
-        ("refine", stacks.stamps, job, None if model is None else model.cpu().numpy()),
+        ("refine", source.identity, job, None if model is None else model.cpu().numpy()),
         (State, Poses, Iteration),
     )
     with journal, Outputs(overwrite) as outputs:
@@ -162,9 +161,7 @@ def refine(
             result.files.update(files)
             origins = (shifts_yx(source, stack.pixel_size) - result.poses.offsets_yx) * stack.pixel_size
             posed = with_poses(source, to_euler(result.poses.matrices), origins, halves, result.scores)
-            write_particles(
-                posed.with_sizes(stack.box, stack.pixel_size), outputs.stage(files["particles.star"])
-            )
+            posed.with_sizes(stack.box, stack.pixel_size).write(files["particles.star"], outputs)
             write_map(result, outputs)
     return result
 

@@ -52,7 +52,7 @@ class ClassSettings:
             raise PicksortError(f"Ask for at least one class, not {self.count}.")
         if self.count > particles:
             raise PicksortError(
-                f"There are more classes ({self.count}) than particles ({particles}). Lower --count."
+                f"There are more classes ({self.count}) than particles ({particles}). Lower `count`."
             )
         if not SMALLEST_DIAMETER_PX <= self.diameter_px <= box:
             raise PicksortError(

@@ -12,8 +12,6 @@ from numpy import fft
 if TYPE_CHECKING:
     from picksort.particles.methods.ctf import Ctf
 
-BOX, MASK = 1.5, 1.15
-"""The usual side of a box, and the usual width of the mask in it, in particle diameters."""
 BACKGROUND = 0.75
 """The diameter of the circle outside which a box is background, as a share of the box."""
 
@@ -92,6 +90,11 @@ def extract_boxes(
         boxes = cut_boxes(pixels, centres[start : start + step], box)
         particles[start : start + step] = normalised(resized(boxes, size, signs))
     return particles
+
+
+def memory_needed(count: int, box: int, size: int) -> int:
+    """About how many bytes ``extract_boxes`` takes: the particles twice, one transform, and the ramps' fit."""
+    return int(count) * 8 * size**2 + 24 * box**2 + 120 * size**2
 
 
 def are_dark(mean: np.ndarray) -> bool:

@@ -12,8 +12,6 @@ from picksort.particles.keep import keep
 from picksort.particles.methods.ctf import Ctf
 from picksort.pipelines.demo.step import DemoStep
 
-_CLASSES = 10
-
 
 def demo_classes(
     picks: Picks, diameter: float, folder: PathLike, seed: int = 0, progress: Progress = silent
@@ -22,17 +20,15 @@ def demo_classes(
     folder, table, simulated = Path(folder), read_picks(picks), Ctf(0.0)
     optics = {"voltage_kv": simulated.voltage_kv, "cs_mm": simulated.cs_mm}
     fitted = ctf(list(table["image"].unique()), folder / "ctf.csv", **optics, progress=progress)  # type: ignore[arg-type]
-    cut = extract(table, 1.6 * diameter, folder / "particles", ctf=fitted.table, progress=progress)
-    found = classes(
-        cut.path, _CLASSES, folder / "classes2d", diameter=1.2 * diameter, seed=seed, progress=progress
-    )
-    kept = keep(folder / "classes2d", None, folder / "kept.star")
+    cut = extract(table, out=folder / "particles", diameter=diameter, ctf=fitted.table, progress=progress)
+    found = classes(cut, out=folder / "classes2d", seed=seed, progress=progress)
+    kept = keep(found, out=folder / "kept.star")
     figures = {
         "ctfs_fitted": len(fitted.table) - len(fitted.failed),
-        "particles": cut.particles,
+        "particles": len(cut.particles),
         "classes": len(found.table),
         "classes_kept": len(kept.classes),
-        "particles_kept": int(kept.kept.sum()),
+        "particles_kept": len(kept.particles),
         "best_resolution": float(found.table["resolution"].min()),
     }
     lines = [

@@ -10,7 +10,10 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.io.resolver import resolve_names
-from picksort.particles.methods.extraction import BOX, MASK
+from picksort.io.stack_folder import STACKS
+from picksort.particles.keep import keep
+from picksort.particles.particles import Particles
+from picksort.particles.sizes import BOX, MASK
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.memo import Memo, digest
 from picksort.workbench.pick.marks import place_key
@@ -77,7 +80,6 @@ class Cleaning:
     def classify(self, count: int, size: int, progress: Progress = silent) -> None:
         """Cut out the picks at ``size`` pixels, and make a first round of ``count`` classes."""
         progress("Starting", 0, 1)
-        from picksort.particles.ctf_lookup import Microscope
         from picksort.particles.extract import extract
 
         if not (diameter := self._picking.diameter):
@@ -93,7 +95,7 @@ class Cleaning:
         optics.pop("pixel_size", None)
         ctf, size = self._fitting.table() if self._fitting.run else None, min(size, box)
         with self._store.making("stacks") as stacks:
-            images, microscope = self._library.images(), Microscope(**optics)
+            images = self._library.images()
             cut = extract(
                 picks,
                 box,
@@ -101,31 +103,29 @@ class Cleaning:
                 images=images,
                 ctf=ctf,
                 rescale=size,
-                microscope=microscope,
                 progress=progress,
+                **optics,
             )
             about = {"stacks": stacks.name, "from": inputs, "box": box, "size": size, "rounds": []}
             self._add_round(
-                cut.path, count, about | {"mask": round(MASK * diameter * size / box, 1)}, progress
+                cut.particles, count, about | {"mask": round(MASK * diameter * size / box, 1)}, progress
             )
 
     def classify_kept(self, count: int, progress: Progress = silent) -> None:
         """Make another round, of the particles kept in the last."""
         progress("Starting", 0, 1)
         about = self.about
-        self._add_round(self.kept_star(), count, about, progress)
+        self._add_round(self.kept_particles(), count, about, progress)
 
     def write_kept(self, out: Path) -> Path:
-        """Write the kept particles of the last round as a STAR file."""
-        from picksort.particles.keep import keep
-
+        """Write the kept particles as a STAR file, for an export that puts a copy of their stacks beside it."""
         keep(self.round().folder, self._some_kept(), out)
+        (out.parent / STACKS).unlink(missing_ok=True)
         return out
 
-    def kept_star(self) -> Path:
-        """The same as a file of the round's own, which stays as it is for as long as the decision does."""
-        path = self.round().folder / f"kept-{self.decision()}.star"
-        return path if path.exists() else self.write_kept(path)
+    def kept_particles(self) -> Particles:
+        """The kept particles of the last round."""
+        return keep(self.round().folder, self._some_kept()).particles
 
     def kept_count(self) -> int:
         """How many particles are kept."""
@@ -157,8 +157,6 @@ class Cleaning:
 
     def _examples(self, run: str) -> pd.DataFrame:
         """A class that the user rejected is all junk. Of one rejected by its quality, only the clear cases are."""
-        from picksort.particles.keep import keep
-
         found, said = self.round(run), self._facts.on_image("verdict", 0)
         junk = [number for number in found.table["class"] if said.get(f"{run}:{number}") is False]
         return keep(found.folder, self.kept(run), examples=True, junk=junk).examples
@@ -168,7 +166,7 @@ class Cleaning:
             raise PicksortError("No class is kept. Click the good ones first.")
         return kept
 
-    def _add_round(self, particles: Path, count: int, about: dict[str, Any], progress: Progress) -> None:
+    def _add_round(self, particles: Particles, count: int, about: dict[str, Any], progress: Progress) -> None:
         from picksort.particles.classes import classes
 
         with self._store.making("rounds") as folder:

@@ -68,7 +68,7 @@ class Refining:
 
         with self._facts.lock:
             decision, mask = self._cleaning.decision(), self._cleaning.about.get("mask")
-        particles, reference = self._cleaning.kept_star(), self._facts.setting("reference")
+        particles, reference = self._cleaning.kept_particles(), self._facts.setting("reference")
         with self._store.making("maps") as folder:
             start = self.reference_file(reference)
             result = refine(
