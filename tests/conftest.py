@@ -1,6 +1,8 @@
 """Fixtures for all the tests."""
 
 import json
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,3 +67,17 @@ def cli(capsys):
         return Finished(stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def relion():
+    """``relion(command, cwd)`` runs one of RELION's programs; the test skips if it is not installed."""
+    if not shutil.which("relion_preprocess"):
+        pytest.skip("RELION is not installed")
+
+    def run(command, cwd):
+        words = command.split() if isinstance(command, str) else command
+        done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=300, check=False)
+        assert done.returncode == 0, done.stderr[-2000:]
+
+    return run

@@ -24,11 +24,11 @@ def folder(tmp_path, monkeypatch):
 
 def test_several_images_get_a_folder_which_reads_back(cli, folder):
     assert (
-        "Add --box" in cli("convert", "in.csv", "boxes", "--format", "box").err
+        "Give --box" in cli("convert", "in.csv", "boxes", "--format", "box").err
         and not (folder / "boxes").exists()
     )
     done = cli("convert", "in.csv", "boxes", "--format", "eman", "--box", "20A")
-    assert done.status == 0 and "Left out 1 marked as junk" in done.out
+    assert done.status == 0 and "Left out 1 marked as junk" in done.err
     assert [(folder / f"boxes/{name}.box").read_text() for name in "ab"] == [
         "65\t15\t10\t10\n",
         "65\t38\t10\t10\n",
@@ -43,13 +43,13 @@ def test_threshold_scale_and_flip(cli, folder):
         "convert", "in.csv", "out.csv", "--threshold", 0.5, "--scale", 2, "--flip-y", "--images", "raw"
     )
     assert pd.read_csv("out.csv")[["x", "y"]].to_numpy().tolist() == [[140, 23], [10, 53]]
-    assert "1 lie outside their image" in done.out
+    assert "1 lie outside their image" in done.err
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["in.csv", "out.txt"], "add --format"),
+        (["in.csv", "out.txt"], "give --format"),
         (["in.csv", "out", "--format", "coco"], "not one of"),
         (["in.csv", "in.csv", "--overwrite"], "is the input too"),
         (["absent.csv", "out.csv"], "no file"),
@@ -113,7 +113,7 @@ def test_info_and_the_reading_flags(cli, folder):
     done = cli("info", "raw/c_1.tif", "--axes", "CYX", "--pattern", "{well}_*", "--json")
     assert done.json["images"][0]["channels"] == 3 and done.json["images"][0]["well"] == "c"
     done = cli("convert", "in.csv", "out.csv", "--images", "raw", "--z", "max")
-    assert done.err == "Read c_1.tif as ZYX (3 planes, 9 x 8 px), taking the max over z.\n"
+    assert "Read c_1.tif as ZYX (3 planes, 9 x 8 px), taking the max over z.\n" in done.err
     assert "--z is" in cli("info", "raw", "--z", "top").err
 
 
@@ -130,7 +130,7 @@ def test_markers_of_a_whole_movie_are_not_put_on_its_first_frame(cli, shared, tm
     markers = next(folder.glob("*.xml"))
     done = cli("convert", markers, tmp_path / "a.csv", "--images", folder)
     planes = pd.read_csv(tmp_path / "a.csv")["z"]
-    assert len(planes) == 617 and f"{(planes > 0).sum()} lie on a plane" in done.out
+    assert len(planes) == 617 and f"{(planes > 0).sum()} lie on a plane" in done.err
     assert "differ in z" in cli("convert", markers, tmp_path / "a.spi", "--images", folder).err
 
 

@@ -125,7 +125,7 @@ class TestRowOrder:
         ]
 
     def test_a_tiff_that_is_not_there_cannot_be_mirrored(self, tmp_path):
-        with pytest.raises(PicksortError, match="--images"):
+        with pytest.raises(PicksortError, match="`images`"):
             write({"image": ["gone.tif"], "x": 1.0, "y": 2.0}, tmp_path / "a.star")
 
 

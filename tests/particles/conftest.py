@@ -1,7 +1,5 @@
 """A small simulated project, and its particles."""
 
-import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,17 +64,3 @@ def images_of():
         return Stacks(particles).read(pd.RangeIndex(len(particles.rows)).to_numpy())
 
     return read
-
-
-@pytest.fixture
-def relion():
-    """``relion(command, cwd)`` runs one of RELION's programs; the test skips if it is not installed."""
-    if not shutil.which("relion_preprocess"):
-        pytest.skip("RELION is not installed")
-
-    def run(command, cwd):
-        words = command.split() if isinstance(command, str) else command
-        done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=300, check=False)
-        assert done.returncode == 0, done.stderr[-2000:]
-
-    return run

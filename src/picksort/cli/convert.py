@@ -7,20 +7,22 @@ import typer
 
 from picksort.cli import info
 from picksort.cli.common import (
+    AxesOption,
+    ChannelsOption,
     FormatOption,
     JsonOption,
     OverwriteOption,
+    PatternOption,
     PixelSizeOption,
-    finish,
+    ZOption,
+    report,
 )
-from picksort.cli.reading import with_reading_flags
 
 commands = typer.Typer()
 commands.add_typer(info.commands)
 
 
 @commands.command()
-@with_reading_flags
 def convert(
     source: Annotated[Path, typer.Argument(metavar="IN", help="Picks in any format: a file or a folder.")],
     target: Annotated[
@@ -51,6 +53,10 @@ def convert(
         bool, typer.Option("--flip-y", help="Count rows from the other end of the images.")
     ] = False,
     pixel_size: PixelSizeOption = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -58,11 +64,13 @@ def convert(
     if more and not images:  # After --images, the shell's expansion of a glob arrives as further arguments.
         raise typer.BadParameter("Give one IN and one OUT. For many files of picks, IN is their folder.")
     from picksort.io.convert import convert
+    from picksort.io.image_set import open_images
 
+    given = [*(images or []), *(more or [])]
     result = convert(
         source,
         target,
-        [*images, *(more or [])] if images else None,
+        open_images(given, z=z, axes=axes, channels=channels, pattern=pattern) if given else None,
         format=format,
         source_format=source_format,
         box=box,
@@ -75,4 +83,4 @@ def convert(
     what = "particles" if "rlnImageName" in result.picks else "picks"
     where = f" of {result.images:,} image(s)" if result.images else ""
     done = f"Converted {len(result.picks):,} {what}{where} from {result.source_format} to {result.format}."
-    finish([done, *result.notes, f"Wrote {target}"], result.figures() | {"out": target}, as_json)
+    report(result, [done, f"Wrote {target}"], as_json, out=target)

@@ -1,6 +1,6 @@
 """RELION's tables of micrographs or particles, joined to their optics groups."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +63,11 @@ class OpticsTable:
 
 def read_optics_table(path: Path, key: str, pixel_label: str) -> OpticsTable:
     """The block that has the column ``key``. A RELION 3.0 file gains groups, with ``pixel_label`` if known."""
-    blocks = read_star(path)
+    return optics_table(read_star(path), path, key, pixel_label)
+
+
+def optics_table(blocks: Mapping[str, pd.DataFrame], path: Path, key: str, pixel_label: str) -> OpticsTable:
+    """``read_optics_table`` for blocks that have been read."""
     rows = next((block for block in blocks.values() if key in block), None)
     if rows is None:
         raise PicksortError(f"{path} has no column {key}.")

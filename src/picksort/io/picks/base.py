@@ -40,7 +40,7 @@ class Subject:
         """Its ``(height, width)``, which must be known for the reason given."""
         if self.layout is None:
             raise PicksortError(
-                f"{why}, so they need its size, but {self.name} cannot be read. Give the images (--images)."
+                f"{why}, so they need its size, but {self.name} cannot be read. Give `images`."
             )
         return self.layout.count("Y"), self.layout.count("X")
 

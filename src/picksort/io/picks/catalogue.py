@@ -81,6 +81,6 @@ def format_for(target: Path, name: str | None) -> str:
     if found not in WRITTEN or target.suffix.lower() == ".xlsm":
         raise PicksortError(
             f"The name {target.name} does not say which format of picks to write. End it in .csv, .star, .box, "
-            f".cbox, .zip, .xml or .geojson, or add --format with one of: {', '.join(WRITTEN)}."
+            f".cbox, .zip, .xml or .geojson, or give `format` as one of: {', '.join(WRITTEN)}."
         )
     return str(found)

@@ -25,8 +25,8 @@ _ENDINGS = (
 _DECORATION = re.compile(f"^(?:CellCounter|RoiSet)_|(?:{'|'.join(_ENDINGS)})$", re.IGNORECASE)
 
 
-class Matcher:
-    """Matches files to the known images, or else to images beside them or in a neighbouring ``images`` folder."""
+class ImageFinder:
+    """Finds the image of each file in a folder of picks, and refuses two files about one image."""
 
     def __init__(self, known: Sequence[str]) -> None:
         self._known, self._resolver = {str(name): name for name in known}, Resolver(known)

@@ -20,7 +20,7 @@ from picksort.io.picks import boxes, relion
 from picksort.io.picks.base import NUMERIC, between_row_orders, joined
 from picksort.io.picks.catalogue import PER_IMAGE, READ, format_of, mirrors_of, named
 from picksort.io.picks.imagej import counted_image
-from picksort.io.picks.matching import Matcher
+from picksort.io.picks.matching import ImageFinder
 from picksort.io.resolver import resolve_names
 from picksort.io.tables import read_table, to_numbers
 from picksort.io.tables.frames import with_our_names
@@ -60,6 +60,8 @@ def read_picks(
 
     Parameters
     ----------
+    source
+        The picks. A DataFrame needs ``image``, ``x`` and ``y``.
     known
         Images to match names to. ``image`` becomes the absolute path of the file that a name leads to, or the
         known image that it matches.
@@ -74,8 +76,17 @@ def read_picks(
 
     Returns
     -------
-    ``image``, ``x`` and ``y``, and those of ``series``, ``t``, ``z``, ``score``, ``label``, ``box`` and
-    ``diameter`` that the source has.
+    pandas.DataFrame
+        A row for each pick: ``image``, then ``x`` (the column) and ``y`` (the stored row) in pixels from 0, and
+        those of ``series``, ``t``, ``z``, ``score``, ``label``, ``box`` and ``diameter`` that the source has.
+
+    Examples
+    --------
+    >>> import pathlib, picksort
+    >>> _ = pathlib.Path("grid1.box").write_text("30 10 20 20")
+    >>> picksort.read_picks("grid1.box", must_match=False)
+       image     x     y   box
+    0  grid1  40.0  20.0  20.0
     """
     known = list(known)
     if isinstance(source, pd.DataFrame):
@@ -169,10 +180,10 @@ def _read_csv(_: str, request: _Request) -> pd.DataFrame:
 
 
 def _read_topaz(_: str, request: _Request) -> pd.DataFrame:
-    tables, matcher = [], Matcher(request.known)
+    tables, finder = [], ImageFinder(request.known)
     for file in request.files:
         table = read_table(file, ["x_coord", "y_coord"], ["x_coord", "y_coord", "score"], ["image_name"])
-        image = table["image_name"] if "image_name" in table else matcher.subject(file, request.root).name
+        image = table["image_name"] if "image_name" in table else finder.subject(file, request.root).name
         picks = pd.DataFrame({"image": image, "x": table["x_coord"], "y": table["y_coord"]}).astype(
             {"image": str}
         )
@@ -211,9 +222,9 @@ def _read_star(_: str, request: _Request) -> pd.DataFrame:
     # An extraction job has all its particles in one table too, and would count them twice.
     if any("image" in own and file.parent == request.path for file, own in found.items()):
         found = {file: own for file, own in found.items() if file.parent == request.path}
-    matcher = Matcher(request.known)
+    finder = ImageFinder(request.known)
     images = [
-        "" if "image" in own else matcher.subject(file, request.root).name for file, own in found.items()
+        "" if "image" in own else finder.subject(file, request.root).name for file, own in found.items()
     ]
     return joined(images, list(found.values()))
 
@@ -223,10 +234,10 @@ def _is_list_name(name: str) -> bool:
 
 
 def _read_per_image(name: str, request: _Request) -> pd.DataFrame:
-    matcher, images, files, rows = Matcher(request.known), [], [], 0
+    finder, images, files, rows = ImageFinder(request.known), [], [], 0
     for file in request.files:
         title = counted_image(file) if name == "cellcounter" else None
-        subject = matcher.subject(file, request.root, title, alone=request.root is None)
+        subject = finder.subject(file, request.root, title, alone=request.root is None)
         columns = PER_IMAGE[name].read(file, subject)
         if name == "cbox" and "score" in columns and not request.weak and boxes.holds_weak_picks(file):
             strong = ~(columns["score"] < boxes.CRYOLO_THRESHOLD)

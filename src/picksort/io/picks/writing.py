@@ -178,7 +178,7 @@ def _sized(picks: pd.DataFrame, name: str, box: float | None) -> pd.DataFrame:
         )
     sizes = picks.reindex(columns=["box", "diameter"]).bfill(axis=1)["box"].astype(float)
     if sizes.isna().any():
-        raise PicksortError(f"The format {name} gives each pick a size, and these have none. Add --box SIZE.")
+        raise PicksortError(f"The format {name} gives each pick a size, and these have none. Give `box`.")
     return picks.assign(box=sizes)
 
 
