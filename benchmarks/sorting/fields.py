@@ -10,7 +10,7 @@ from benchmarks.sorting.sets import balanced
 from picksort.core.reference import refs_to_table
 from picksort.io.image_set import open_images
 from picksort.io.picks import read_picks
-from picksort.sorting.objects import Cutting, open_objects
+from picksort.sorting.objects import open_objects
 from picksort.sorting.sort import sort
 
 DIAMETER, BOX = 16, 32
@@ -52,7 +52,7 @@ def main():
     rows["marked centres"] = score(
         nearest(sort(folder / "test", examples, picks=truth, box=BOX).classes, truth)
     )
-    train = refs_to_table(open_objects(folder / "train", Cutting(window=BOX)).refs)
+    train = refs_to_table(open_objects(folder / "train", window=BOX).refs)
     train = window_classes(train, read_picks(folder / "truth_train.csv")).sample(frac=1, random_state=0)
     labels = train.groupby("truth").head(50).rename(columns={"truth": "label"})[["image", "x", "y", "label"]]
     windows = sort(open_images(folder / "test").names[::3], labels, window=BOX).classes

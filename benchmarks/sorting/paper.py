@@ -9,11 +9,11 @@ from scipy import ndimage
 
 from benchmarks.common import report
 from benchmarks.sorting.sets import NAMES, LabelledSet, balanced, calibration_error
-from picksort.sorting.counts import count_classes
+from picksort.sorting.collection import open_collection
 from picksort.sorting.labels import Labelling
 from picksort.sorting.methods.search import SearchSettings
 from picksort.sorting.methods.som import grid_distances
-from picksort.sorting.opening import open_collection
+from picksort.sorting.statistics import count_classes
 
 GRID = (10, 10)
 

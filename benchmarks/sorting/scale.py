@@ -21,12 +21,13 @@ from benchmarks.common import PICKSORT, measure, report
 from benchmarks.sorting.sets import LabelledSet
 from picksort.io.cache_folder import FOLDER_VARIABLE
 from picksort.simulate.cells import simulate_cells
-from picksort.sorting.describing import BuiltIn
-from picksort.sorting.feature_cache import FeatureCache, content_digest
+from picksort.sorting.cache import FeatureCache
+from picksort.sorting.collection import open_collection
+from picksort.sorting.extractors import BuiltIn
 from picksort.sorting.labels import Labelling
 from picksort.sorting.methods.features import SETS
 from picksort.sorting.methods.sampling import batches
-from picksort.sorting.opening import open_collection
+from picksort.sorting.survey import content_digest
 
 
 def write_images(folder, count):

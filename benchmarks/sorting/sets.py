@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import shared
-from picksort.sorting.collection import Collection
+from picksort.sorting.collection import Collection, open_collection
 from picksort.sorting.labels import Labelling
-from picksort.sorting.opening import open_collection
 
 NAMES = ("mitosis", "blood", "plankton", "nuclei", "mri")
 
@@ -36,8 +35,8 @@ class LabelledSet:
 
     def pool(self, seed=0):
         """A collection of the pool alone, so that no suggestion has seen a test image."""
-        objects = replace(self.both.objects, refs=self.both.refs[: self.pool_size])
-        return replace(self.both, objects=objects, listed=self.pool_size, seed=seed)
+        objects = self.both.objects.subset(np.arange(self.pool_size))
+        return replace(self.both, objects=objects, seed=seed)
 
     def labelling(self, positions, size=None):
         return Labelling.of(size or len(self.both), {at: self.truth[at] for at in positions})

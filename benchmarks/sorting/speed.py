@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 from benchmarks.common import PICKSORT, RESULTS, measure, report, shared
 from benchmarks.sorting.sets import LabelledSet
 from picksort.io.images import read_image
-from picksort.sorting.describing import BuiltIn
+from picksort.sorting.extractors import BuiltIn
 from picksort.sorting.methods.features import SETS
 from picksort.sorting.methods.features.planes import resize
 from picksort.sorting.methods.search import FeatureSearch

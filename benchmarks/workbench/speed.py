@@ -239,7 +239,7 @@ def _sorting(browser, folder, dinov2=False):
 def lasso_to_predictions(browser):
     with _sorting(browser, cells()) as page:
         found = _label_lassos(page, "10,000 images")
-    from picksort.sorting.opening import open_collection
+    from picksort.sorting.collection import open_collection
 
     # 500 cells twenty times over, so that the costly features come from the cache.
     open_collection(few := sorted(cells().iterdir())[:500])

@@ -23,13 +23,11 @@ from .picking.show import show as show
 from .simulate.cells import simulate_cells as simulate_cells
 from .simulate.micrographs import Scene as Scene
 from .simulate.micrographs import simulate_micrograph as simulate_micrograph
-from .sorting.audit import assess as assess
-from .sorting.counts import count_classes as count_classes
+from .sorting.collection import open_collection as open_collection
 from .sorting.estimator import Sorter as Sorter
 from .sorting.features import features as features
 from .sorting.labels import Labelling as Labelling
 from .sorting.map import map_images as map_images
-from .sorting.opening import open_collection as open_collection
 from .sorting.sort import sort as sort
 from .sorting.suggest import suggest as suggest
 from .volumes.compare import compare as compare

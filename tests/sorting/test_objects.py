@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from picksort.core.errors import PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.io.image_set import open_images
 from picksort.io.images import write_mrc
 from picksort.simulate.cells import simulate_cells
-from picksort.sorting.objects import Cutting, cut_box, open_objects
+from picksort.sorting.objects import cut_box, open_objects
 from picksort.sorting.sort import sort
 from picksort.sorting.suggest import suggest
 
@@ -44,7 +45,7 @@ def test_boxes_are_centred_and_mirrored_at_edges(x, y, side):
 @given(st.integers(1, 40), st.integers(1, 50), st.integers(2, 20))
 def test_windows_cover_every_pixel_once_at_least(height, width, side):
     covered = np.zeros((height, width), bool)
-    refs = open_objects([np.zeros((height, width))], Cutting(window=side)).refs
+    refs = open_objects([np.zeros((height, width))], window=side).refs
     for ref in refs:
         covered |= np.outer(
             np.abs(np.arange(height) - ref.y) < side / 2, np.abs(np.arange(width) - ref.x) < side / 2
@@ -79,29 +80,30 @@ def test_a_table_of_picks_stands_for_its_images_and_a_model_knows_its_box(picks,
     assert sort(tmp_path / "picks.csv", model=first.model).classes["label"].equals(first.classes["label"])
     with pytest.raises(PicksortError, match="boxes of 32 pixels, not 20"):
         sort(tmp_path / "picks.csv", model=first.model, box=20)
-    with pytest.raises(PicksortError, match="--picks or --window"):
+    with pytest.raises(PicksortError, match="`picks` or `window`"):
         sort(tmp_path / "fields", model=first.model)
 
 
 def test_windows_can_be_suggested_then_sorted(picks, tmp_path):
     (tmp_path / "fields" / "day1" / "bad.png").write_text("?")
     images, cutting = tmp_path / "fields" / "day1", {"window": 32, "stride": 32, **QUICK}
-    asked = suggest(images, count=5, **cutting).table.drop(columns="label").merge(picks)
-    result = sort(images, asked, **cutting)
+    with pytest.warns(SkippedWarning, match="bad.png"):
+        asked = suggest(images, count=5, **cutting).table.drop(columns="label").merge(picks)
+        result = sort(images, asked, **cutting)
     assert result.classes[["image", "x", "y", "label"]].equals(picks[:15])
     assert [str(item.ref) for item in result.skipped] == ["bad.png"]
 
 
 def test_sizes_in_angstroms(tmp_path):
     write_mrc(np.eye(40), tmp_path / "a.mrc", 2.0)
-    assert open_objects(tmp_path, Cutting(window="30A")).box == 15
+    assert open_objects(tmp_path, window="30A").box == 15
 
 
 def test_what_does_not_fit_is_refused(picks, tmp_path):
     cases = {
-        "Picks need --box": {"picks": picks},
-        "needs --picks": {"box": 9},
-        "needs --window": {"stride": 9},
+        "Picks need `box`": {"picks": picks},
+        "needs `picks`": {"box": 9},
+        "needs `window`": {"stride": 9},
         "not both": {"picks": picks, "window": 9},
         "no picks in these images": {"picks": picks.assign(image="other.png"), "box": 9},
         "does not suit": {"picks": picks, "box": 1e9},
@@ -158,5 +160,5 @@ def test_a_table_of_picks_brings_in_the_other_channels_files(tmp_path, named):
     for channel in (1, 2):
         tifffile.imwrite(tmp_path / f"a_w{channel}.tif", np.full((20, 30), channel, np.uint8))
     (tmp_path / "picks.tsv").write_text(f"image\tx\ty\n{named}\t9\t8\n")
-    objects = open_objects(tmp_path / "picks.tsv", Cutting(box=6))
+    objects = open_objects(tmp_path / "picks.tsv", box=6)
     assert [objects.read(ref).pixels[:, 0, 0].tolist() for ref in objects.refs] == [[1, 2]]

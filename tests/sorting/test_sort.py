@@ -8,11 +8,12 @@ import tifffile
 from PIL import Image
 
 from picksort.core.errors import CancelledError, PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.io.models import write_model
 from picksort.sorting.audit import assess
+from picksort.sorting.collection import open_collection
 from picksort.sorting.labels import Labelling
 from picksort.sorting.methods.search import SearchSettings
-from picksort.sorting.opening import open_collection
 from picksort.sorting.sort import sort
 from picksort.sorting.suggest import suggest
 
@@ -181,7 +182,8 @@ def test_bad_images_are_named_and_change_nothing(cells, tmp_path):
         metadata={"axes": "CYX"},
     )
     Image.new("L", (9, 9), 7).save(tmp_path / "flat.png")
-    result = sort([tmp_path, cells.folder], cells.labels(), **QUICK)
+    with pytest.warns(SkippedWarning):
+        result = sort([tmp_path, cells.folder], cells.labels(), **QUICK)
     assert sorted(str(item.ref) for item in result.skipped) == ["cut.png", "flat.png", "nan.tif", "two.tif"]
     assert result.classes.equals(sort(cells.folder, cells.labels(), **QUICK).classes)
 
@@ -212,11 +214,11 @@ def test_clear_errors(cells, tmp_path):
         },
         "so say what to sort": {"labels": labels.assign(x=3, y=4)},
         "written as .csv or": {"labels": labels, "out": tmp_path / "a.doc"},
-        "--features classic": {"labels": labels, "weights": tmp_path},
+        '`features="classic"`': {"labels": labels, "weights": tmp_path},
         "not both": {"labels": labels, "model": model},
-        "Leave out --features": {"model": model, "features": "kbi"},
+        "Leave out `features`": {"model": model, "features": "kbi"},
         "damaged": {"model": tmp_path / "broken"},
-        "Give --labels": {},
+        "Give `labels`": {},
     }
     for message, arguments in cases.items():
         with pytest.raises(PicksortError, match=message):

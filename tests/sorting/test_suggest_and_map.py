@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 from picksort.core.errors import PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.io.images import read_layouts
 from picksort.pipelines.demo import sorting as demo
+from picksort.sorting.collection import open_collection
 from picksort.sorting.labels import Labelling
 from picksort.sorting.map import map_images
-from picksort.sorting.opening import open_collection
 from picksort.sorting.suggest import suggest
 
 QUICK = {"features": "rings,basics"}
@@ -119,5 +120,6 @@ def test_an_audit_outlives_a_last_batch_that_is_all_unreadable():
     images = {f"bad{number}": np.full((4, 5), np.nan) for number in range(70)}
     with pytest.raises(PicksortError, match="No image could be used"):
         suggest(images, audit=True, count=3)
-    drawn = suggest(images | {"good": np.eye(4)}, audit=True, count=3)
+    with pytest.warns(SkippedWarning):
+        drawn = suggest(images | {"good": np.eye(4)}, audit=True, count=3)
     assert drawn.table["image"].tolist() == ["good"] and len(drawn.skipped) == 70

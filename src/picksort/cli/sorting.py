@@ -1,28 +1,36 @@
 """Sorting commands: ``features``, ``map``, ``suggest`` and ``sort``."""
 
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+import picksort
 from picksort.cli.common import (
+    AxesOption,
+    ChannelsOption,
     DeviceOption,
     ImagesArgument,
     JsonOption,
     OverwriteOption,
+    PatternOption,
     PixelSizeOption,
+    SchedulerOption,
     SeedOption,
-    finish,
+    WorkersOption,
+    ZOption,
     progress_bar,
+    report,
 )
 
 if TYPE_CHECKING:
     from picksort.sorting.sort import Sorted
 
 commands = typer.Typer()
+Result = TypeVar("Result")
+_READING = ("pixel_size", "z", "axes", "channels", "pattern")
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -58,11 +66,17 @@ WeightsOption = Annotated[
 CacheOption = Annotated[bool, typer.Option(help="Keep features between commands.")]
 
 
-@contextmanager
-def _arguments(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A command's parameters as its workflow's keywords, with a progress bar."""
-    with progress_bar() as progress:
-        yield {name: value for name, value in given.items() if name != "as_json"} | {"progress": progress}
+def _call(job: Callable[..., Result], given: dict[str, Any]) -> Result:
+    """Open the images and any cluster, and call a public function with the command's other parameters by name."""
+    from picksort.sorting.objects import picks_in_place_of
+
+    arguments = {name: value for name, value in given.items() if name != "as_json"}
+    images, reading = arguments.pop("images"), {name: arguments.pop(name) for name in _READING}
+    if table := picks_in_place_of(images, arguments["picks"]):
+        images, arguments["picks"] = [], table
+    images = picksort.open_images(images, **reading, may_be_empty=not images)
+    with picksort.cluster(arguments.pop("workers"), arguments.pop("scheduler")), progress_bar() as progress:
+        return job(images, **arguments, progress=progress)
 
 
 @commands.command()
@@ -98,14 +112,17 @@ def sort(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Sort images or objects into classes from a few labels, and count them."""
-    with _arguments(dict(locals())) as arguments:
-        import picksort
-
-        result = picksort.sort(**arguments)
+    result = _call(picksort.sort, locals())
     written = ", ".join(str(path) for path in (out, counts, save_model, pictures) if path)
-    finish([*_summary(result), f"Wrote {written}."], result.figures(), as_json, result.skipped)
+    report(result, [*_summary(result), f"Wrote {written}."], as_json)
 
 
 def _summary(result: "Sorted") -> Iterator[str]:
@@ -137,7 +154,6 @@ def _summary(result: "Sorted") -> Iterator[str]:
             yield f"Cross-validated accuracy on the {assessment.count} labels: {assessment.accuracy.value:.1%}."
             yield "That is only a guide: too low for suggested images, too high for easy or similar ones."
         yield "For an accuracy and counts that can be published, label a sample from `picksort suggest --audit`."
-    yield from result.notes
 
 
 def _chosen(names: list[str], fitness: list[float]) -> str:
@@ -174,15 +190,17 @@ def suggest(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Choose the most useful images to label next, more like some examples, or an audit sample."""
-    with _arguments(dict(locals())) as arguments:
-        import picksort
-
-        result = picksort.suggest(**arguments)
-    what = {"useful": "to label next", "like": f"most like '{result.like}'", "audit": "drawn at random"}[
-        result.kind
-    ]
+    result = _call(picksort.suggest, locals())
+    kinds = {"useful": "to label next", "like": f"most like '{result.like}'", "audit": "drawn at random"}
+    what = kinds[result.kind]
     lines = [
         f"Wrote the {len(result.table)} {what} to {out}. Fill in its label column, and add it with --labels."
     ]
@@ -192,9 +210,7 @@ def suggest(
         lines.append(
             "Label every one, and without looking at predictions: skipping hard ones flatters the result."
         )
-    finish(
-        lines, {"count": len(result.table), "kind": result.kind, "like": result.like}, as_json, result.skipped
-    )
+    report(result, lines, as_json)
 
 
 @commands.command("map")
@@ -224,22 +240,19 @@ def map_command(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Lay images out by likeness, and draw the tiled map and the pie-chart map."""
-    with _arguments(dict(locals())) as arguments:
-        import picksort
-
-        result = picksort.map_images(**arguments)
+    result = _call(picksort.map_images, locals())
     rows, columns = result.layout.grid
     lines = [f"Drew {len(result.table)} on a map of {rows} x {columns} in {out}."]
     lines += [_chosen(result.chosen, result.fitness)] if result.chosen else []
-    figures = {
-        "objects": len(result.table),
-        "grid": [rows, columns],
-        "features": result.chosen,
-        "fitness": result.fitness,
-    }
-    finish(lines, figures, as_json, result.skipped)
+    report(result, lines, as_json)
 
 
 @commands.command("features")
@@ -258,19 +271,14 @@ def features_command(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Measure the features of images or objects, and write them as a table."""
-    with _arguments(dict(locals())) as arguments:
-        import picksort
-
-        result = picksort.features(**arguments)
-    count, recipe = len(result.collection), result.collection.recipe
-    figures = {
-        "objects": count,
-        "features": len(recipe.columns),
-        "sets": list(recipe.sets),
-        "channels": recipe.channels,
-    }
-    finish(
-        [f"Wrote {count} rows of {len(recipe.columns)} features to {out}."], figures, as_json, result.skipped
-    )
+    del seed  # No feature is random.
+    result = _call(picksort.features, locals())
+    report(result, [f"Wrote {len(result)} rows of {len(result.recipe.columns)} features to {out}."], as_json)

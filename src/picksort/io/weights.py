@@ -16,8 +16,12 @@ FOLDER_VARIABLE = "PICKSORT_DINOV2"
 _FILE = "model.safetensors"
 _LAST_NEEDED = "encoder.layer.11.mlp.fc2.weight"
 _WAY_ROUND = (
-    f"Give the folder of its {_FILE} with --weights, or use --features classic, which needs no download."
+    f'Give the folder of its {_FILE} with `weights`, or use `features="classic"`, which needs no download.'
 )
+
+
+class WeightsError(PicksortError):
+    """The pretrained model cannot be had."""
 
 
 def weights_file(folder: str | os.PathLike[str] | None = None) -> Path | None:
@@ -27,7 +31,7 @@ def weights_file(folder: str | os.PathLike[str] | None = None) -> Path | None:
         return None
     file = Path(folder) if Path(folder).is_file() else Path(folder) / _FILE
     if not file.is_file():
-        raise PicksortError(f"The model {HUB_MODEL} is not in {folder}. {_WAY_ROUND}")
+        raise WeightsError(f"The model {HUB_MODEL} is not in {folder}. {_WAY_ROUND}")
     return file
 
 
@@ -45,9 +49,9 @@ def read_weights(file: Path | None) -> dict[str, np.ndarray]:
     try:
         arrays = safetensors.numpy.load_file(file)
     except (safetensors.SafetensorError, TypeError) as error:
-        raise PicksortError(f"{file} cannot be read as the model {HUB_MODEL}. {_WAY_ROUND}") from error
+        raise WeightsError(f"{file} cannot be read as the model {HUB_MODEL}. {_WAY_ROUND}") from error
     if np.shape(arrays.get(_LAST_NEEDED, ())) != (384, 1536) or "embeddings.register_tokens" in arrays:
-        raise PicksortError(f"{file} does not hold the model {HUB_MODEL}. {_WAY_ROUND}")
+        raise WeightsError(f"{file} does not hold the model {HUB_MODEL}. {_WAY_ROUND}")
     return arrays
 
 
@@ -58,7 +62,7 @@ def _from_hub() -> Path:
         cached = huggingface_hub.try_to_load_from_cache(HUB_MODEL, _FILE)
         return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(HUB_MODEL, _FILE))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
-        raise PicksortError(
+        raise WeightsError(
             f"The dinov2 features need the model {HUB_MODEL}, which could not be downloaded "
             f"({type(error).__name__}). {_WAY_ROUND}"
         ) from error

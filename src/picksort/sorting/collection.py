@@ -1,20 +1,21 @@
 """Objects with their features, held so that mapping, searching, training and suggesting are quick."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
-from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
-from picksort.core.reference import Ref, refs_to_table
+from picksort.core.sizes import Size
 from picksort.core.threads import Threads
-from picksort.sorting.feature_store import FeatureStore
+from picksort.io.image_set import Images
+from picksort.io.inputs import PathLike
+from picksort.io.labels import Labels, Table
+from picksort.io.picks import Picks
+from picksort.sorting.features import Features, FeatureTable, measure
 from picksort.sorting.labels import Labelling
 from picksort.sorting.methods.carta import CartaFit, fit_carta
 from picksort.sorting.methods.classifier import KernelClassifier, fit_classifier
@@ -26,7 +27,7 @@ from picksort.sorting.methods.search import FeatureSearch, SearchSettings, searc
 from picksort.sorting.methods.selection import doubt, herd, likeness_to
 from picksort.sorting.methods.som import Grid, Layout, default_grid, lay_out
 from picksort.sorting.model import Recipe, SorterModel
-from picksort.sorting.objects import Objects
+from picksort.sorting.objects import Objects, open_objects, with_labels
 
 METHODS = ("kernel", "carta")
 _CLASS_PULL = 0.7
@@ -50,44 +51,10 @@ class Trained:
 
 
 @dataclass
-class Collection:
+class Collection(FeatureTable):
     """What ``open_collection`` gives. Objects go by their position in ``refs``; methods change nothing held."""
 
-    objects: Objects
-    store: FeatureStore
-    recipe: Recipe
-    listed: int
-    """The first ``listed`` objects are those asked for. Any after them are only named by labels."""
-    labelling: Labelling
-    """The labels that it was opened with."""
-    attributes: pd.DataFrame
-    """Text about each object, from the metadata and the labels."""
-    skipped: list[Skipped] = field(default_factory=list)
     seed: int = 0
-
-    def __len__(self) -> int:
-        return len(self.objects.refs)
-
-    @property
-    def refs(self) -> list[Ref]:
-        """Every object."""
-        return self.objects.refs
-
-    def table(self, positions: Sequence[int] | np.ndarray | None = None) -> pd.DataFrame:
-        """The reference columns of some objects, or of all those listed."""
-        return refs_to_table(
-            self.refs[: self.listed] if positions is None else (self.refs[at] for at in positions)
-        )
-
-    def pixels(self, position: int) -> np.ndarray:
-        """An object's ``(c, h, w)`` pixels."""
-        return self.objects.read(self.refs[position]).pixels
-
-    def feature_batches(self, stage: str = "", progress: Progress = silent) -> Iterator[np.ndarray]:
-        """The raw features of all objects, some rows at a time."""
-        for rows in batches(len(self), 1024):
-            progress(stage, rows.start, len(self))
-            yield self.store.read(np.arange(rows.start, rows.stop))
 
     def sample(self) -> np.ndarray:
         """The raw features of a random sample."""
@@ -138,6 +105,12 @@ class Collection:
         model, found = self.fit(labelling, method, progress)
         return replace(self.apply(model, progress), carta=found)
 
+    def train_if_possible(
+        self, labelling: Labelling, method: str = "kernel", progress: Progress = silent
+    ) -> Trained | None:
+        """The same, or None until two classes have labels."""
+        return self.train(labelling, method, progress) if len(labelling.learnt) > 1 else None
+
     def apply(self, model: SorterModel, progress: Progress = silent) -> Trained:
         """Classify every object."""
         if model.prepare is vars(self).get("embedding"):
@@ -152,12 +125,11 @@ class Collection:
 
     def suggest(self, labelling: Labelling, count: int, trained: Trained | None = None) -> np.ndarray:
         """The positions of the most useful objects to label next. Pass ``trained`` if it is at hand."""
-        trained = trained or (self.train(labelling) if len(labelling.learnt) > 1 else None)
+        trained = trained or self.train_if_possible(labelling)
         doubts = trained.doubts if trained else np.ones(len(self), np.float32)
         labelled = np.flatnonzero(labelling.classes != UNLABELLED)
-        return herd(
-            self.points, self._kernel(trained), doubts, labelled, self.free(labelling), count, self.seed
-        )
+        free = self.objects.free(labelling)
+        return herd(self.points, self._kernel(trained), doubts, labelled, free, count, self.seed)
 
     def more_like(
         self, labelling: Labelling, name: str, count: int, columns: np.ndarray | None = None
@@ -168,16 +140,13 @@ class Collection:
             raise PicksortError(f"No image is labelled '{name}', so none can be found like it.")
         others = np.flatnonzero((labelling.classes != UNLABELLED) & ~wanted)
         points = self.points if columns is None else self._columns(columns)
-        free, likeness = self.free(labelling), likeness_to(points, np.flatnonzero(wanted), others, self.seed)
+        free = self.objects.free(labelling)
+        likeness = likeness_to(points, np.flatnonzero(wanted), others, self.seed)
         return free[np.argsort(-likeness[free], kind="stable")[:count]]
 
     def draw_audit(self, labelling: Labelling, count: int) -> np.ndarray:
         """A simple random sample of the objects that are neither labelled nor in the audit already."""
-        return draw_audit(labelling, self.listed, count, self.seed)
-
-    def free(self, labelling: Labelling) -> np.ndarray:
-        """The listed objects that are neither labelled nor in the audit."""
-        return _free(labelling, self.listed)
+        return self.objects.draw_audit(labelling, self.seed)[:count]
 
     def search(
         self,
@@ -194,8 +163,12 @@ class Collection:
         return resume
 
     def chosen(self, search: FeatureSearch) -> np.ndarray:
-        """The columns that a search holds best; ``store.columns`` has their names."""
+        """The columns that a search holds best."""
         return self.searchable[search.best]
+
+    def names_of(self, columns: np.ndarray) -> list[str]:
+        """The names of some columns."""
+        return [self.store.columns[index] for index in columns]
 
     def map(
         self, grid: Grid | None = None, trained: Trained | None = None, columns: np.ndarray | None = None
@@ -228,10 +201,65 @@ class Collection:
         )
 
 
-def _free(labelling: Labelling, listed: int) -> np.ndarray:
-    return np.flatnonzero(((labelling.classes == UNLABELLED) & ~labelling.audit)[:listed])
+def open_collection(
+    images: Images,
+    labels: Labels | None = None,
+    *,
+    features: Features | None = None,
+    picks: Picks | None = None,
+    box: Size | None = None,
+    window: Size | None = None,
+    stride: Size | None = None,
+    pixel_size: float | None = None,
+    metadata: Table | None = None,
+    group: str | None = None,
+    weights: PathLike | None = None,
+    cache: bool = True,
+    device: str = "auto",
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Collection:
+    """Measure the objects once, to train, suggest, map and audit on them in memory.
+
+    Parameters
+    ----------
+    labels, metadata, group
+        As for ``sort``. The labels become ``objects.labelling``.
+    features, picks, box, window, stride, pixel_size, weights, cache, device
+        As for ``features``.
+
+    Returns
+    -------
+    Collection
+
+    Examples
+    --------
+    >>> import picksort
+    >>> images, truth = picksort.simulate_cells(20, size=32)
+    >>> cells = picksort.open_collection(list(images), features="basics")
+    >>> labelling = picksort.Labelling.of(len(cells), {at: truth[at] for at in range(10)})
+    >>> cells.suggest(labelling, 3, cells.train(labelling)).shape
+    (3,)
+    """
+    objects = with_labels(
+        open_objects(images, picks, box, window, stride, pixel_size), labels, metadata, group
+    )
+    return collect(objects, "kernel", features, weights, cache, device, seed, progress)
 
 
-def draw_audit(labelling: Labelling, listed: int, count: int, seed: int) -> np.ndarray:
-    """``Collection.draw_audit``, for which no features are needed. Any first part of it is a random sample too."""
-    return np.random.default_rng([seed, 1]).permutation(_free(labelling, listed))[:count]
+def collect(
+    objects: Objects,
+    method: str,
+    features: Features | None,
+    weights: PathLike | None,
+    cache: bool,
+    device: str,
+    seed: int,
+    progress: Progress,
+    like: Recipe | None = None,
+) -> Collection:
+    """Measure objects: by the features asked for, or ``like`` those of a saved model, or as suits the method."""
+    check_choice("method", method, METHODS)
+    if features is None and like is None and method == "carta":
+        features = "kbi"
+    return Collection(**vars(measure(objects, features, weights, cache, device, progress, like)), seed=seed)

@@ -32,7 +32,9 @@ class Sorter(ClassifierMixin, BaseEstimator):
 
     Examples
     --------
-    >>> Sorter().fit([[0.0], [0.1], [1.0], [1.1]], ["dim", "dim", "bright", "bright"]).predict([[0.9]]).tolist()
+    >>> import picksort
+    >>> sorter = picksort.Sorter().fit([[0.0], [0.1], [1.0], [1.1]], ["dim", "dim", "bright", "bright"])
+    >>> sorter.predict([[0.9]]).tolist()
     ['bright']
     """
 

@@ -12,9 +12,8 @@ from picksort.core.names import some_of
 from picksort.core.reference import Ref, table_to_refs
 from picksort.io.inputs import natural_order
 from picksort.io.labels import AUDIT
-from picksort.sorting.matching import match_rows
+from picksort.sorting.metadata import match_rows
 from picksort.sorting.methods.sampling import UNLABELLED
-from picksort.sorting.objects import Objects
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -24,7 +23,15 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Labelling:
-    """Labels by the objects' positions in a collection. Class numbers index ``names``; -1 is no label."""
+    """Labels by the objects' positions in a collection. Class numbers index ``names``; -1 is no label.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> labelling = picksort.Labelling.of(4, {0: "live", 2: "dead"}, audit={3: "live"})
+    >>> labelling.names, labelling.classes.tolist(), labelling.truth.tolist()
+    (['dead', 'live'], [1, -1, 0, -1], [-1, -1, -1, 1])
+    """
 
     names: list[str]
     classes: np.ndarray
@@ -72,6 +79,10 @@ class Labelling:
         """``(n,)``: the class that the user gave, for training or in the audit."""
         return np.maximum(self.classes, self.truth)
 
+    def or_predicted(self, predicted: np.ndarray | None) -> np.ndarray:
+        """``(n,)``: each object's training label, or else its prediction, or else -1."""
+        return self.classes if predicted is None else np.where(self.classes >= 0, self.classes, predicted)
+
     def without(self, hidden: np.ndarray) -> "Labelling":
         """The same, less the training labels of a boolean mask."""
         return replace(self, classes=np.where(hidden, UNLABELLED, self.classes))
@@ -93,27 +104,27 @@ class Labelling:
 
 
 def place_labels(
-    labels: pd.DataFrame, objects: Objects, names: Iterable[str] = ()
+    labels: pd.DataFrame, refs: list[Ref], box: float | None, names: Iterable[str] = ()
 ) -> tuple[pd.DataFrame, list[Ref], Labelling]:
     """Attach the rows of ``read_labels`` to objects.
 
     Returns the row of each labelled object, indexed by its position; the labelled objects that are not among
-    ``objects``, whose positions follow theirs; and the labelling of them all.
+    ``refs``, whose positions follow theirs; and the labelling of them all.
     """
     names = list(names)
     labels = labels.assign(
         label=labels["label"].map(_spellings([*names, *labels["label"].value_counts().index]))
     )
     names += in_order(labels["label"])
-    rows = _one_row_each(_with_boxes(labels[labels["image"] != ""], objects))
+    rows = _one_row_each(_with_boxes(labels[labels["image"] != ""], refs, box))
     places = table_to_refs(rows)
-    found = match_rows(rows, objects.refs)
+    found = match_rows(rows, refs)
     outside = np.setdiff1d(np.arange(len(rows)), found)
     outside = outside[np.argsort(rows["image"].to_numpy()[outside], kind="stable")]
     found = np.concatenate([found, outside])
     rows = rows.iloc[found[found >= 0]].set_axis(np.flatnonzero(found >= 0))
     training, audit = (rows.loc[rows[AUDIT] == role, "label"].to_dict() for role in (False, True))
-    labelling = Labelling.of(len(objects.refs) + len(outside), training, audit, names)
+    labelling = Labelling.of(len(refs) + len(outside), training, audit, names)
     return rows, [places[row] for row in outside], labelling
 
 
@@ -132,20 +143,20 @@ def _spellings(names: list[str]) -> dict[str, str]:
     return {name: first.setdefault(key(name), name) for name in names}
 
 
-def _with_boxes(labels: pd.DataFrame, objects: Objects) -> pd.DataFrame:
+def _with_boxes(labels: pd.DataFrame, refs: list[Ref], box: float | None) -> pd.DataFrame:
     """Give each placed label its box, and refuse labels of the wrong kind for the objects."""
     placed = labels.reindex(columns=["x", "y"]).notna().all(axis=1)
-    if objects.box is None:
+    if box is None:
         if placed.any():
             raise PicksortError(
-                "The labels mark places (x, y), so say what to sort: --picks with --box, or --window."
+                "The labels mark places (x, y), so say what to sort: `picks` with `box`, or `window`."
             )
         return labels.drop(columns=["x", "y", "box"], errors="ignore")
-    if len(whole := labels.loc[~placed & labels["image"].isin(objects.names), "image"]):
+    if len(whole := labels.loc[~placed & labels["image"].isin({ref.image for ref in refs}), "image"]):
         raise PicksortError(
             f"Labels of objects in a field need x and y. There are none for {some_of(whole)}."
         )
-    return labels.assign(box=np.where(placed, objects.box, np.nan))
+    return labels.assign(box=np.where(placed, box, np.nan))
 
 
 def _one_row_each(labels: pd.DataFrame) -> pd.DataFrame:

@@ -1,34 +1,35 @@
 """``map``: lay the objects out by likeness, and draw them as tiles and as pie charts."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from picksort.core.choices import check_choice
 from picksort.core.errors import PicksortError
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
+from picksort.core.sizes import Size
 from picksort.io.image_set import Images
 from picksort.io.inputs import PathLike
-from picksort.io.labels import Labels
+from picksort.io.labels import Labels, Table
 from picksort.io.outputs import Outputs
+from picksort.io.picks import Picks
 from picksort.io.tables import write_table
 from picksort.plotting.notebook import Drawn
-from picksort.sorting.attributes import column
-from picksort.sorting.collection import Collection
-from picksort.sorting.drawing import thumbnails
+from picksort.plotting.style import save_figure
+from picksort.sorting.collection import Collection, collect
+from picksort.sorting.features import Features
 from picksort.sorting.labels import in_order
+from picksort.sorting.metadata import column
 from picksort.sorting.methods.search import FeatureSearch
 from picksort.sorting.methods.som import Layout
-from picksort.sorting.opening import Options, list_objects, measure_objects
+from picksort.sorting.objects import Objects, open_objects, with_labels
+from picksort.sorting.pictures import thumbnails
+from picksort.sorting.plots.maps import Pies, Tiles, map_figure
 from picksort.sorting.targets import check_picture, check_tables
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from picksort.sorting.plots.maps import Pies, Tiles
 
 KINDS = ("auto", "tiles", "pies", "both")
 MOST_SIDE = 40
@@ -42,14 +43,20 @@ class Mapped(Drawn):
     table: pd.DataFrame
     """Each object's reference, its ``row`` and ``column`` from 0, and whether it is the one ``shown`` there."""
     layout: Layout
-    figure: "Figure"
+    figure: Figure
     chosen: list[str]
     """The features that the genetic search chose, if it ran."""
     fitness: list[float]
     """Its best fitness after each generation."""
+    notes: list[str]
     skipped: list[Skipped]
 
-    def views(self) -> list["Figure"]:
+    def figures(self) -> dict[str, Any]:
+        """The figures, for JSON."""
+        grid = list(self.layout.grid)
+        return {"objects": len(self.table), "grid": grid, "features": self.chosen, "fitness": self.fitness}
+
+    def views(self) -> list[Figure]:
         """What a notebook shows."""
         return [self.figure]
 
@@ -60,12 +67,23 @@ def map_images(
     *,
     method: str = "kernel",
     size: int | None = None,
+    metadata: Table | None = None,
     colour: str | None = None,
     kind: str = "auto",
     out: PathLike | None = None,
     table: PathLike | None = None,
     overwrite: bool = False,
-    **options: Unpack[Options],
+    features: Features | None = None,
+    picks: Picks | None = None,
+    box: Size | None = None,
+    window: Size | None = None,
+    stride: Size | None = None,
+    pixel_size: float | None = None,
+    weights: PathLike | None = None,
+    cache: bool = True,
+    device: str = "auto",
+    seed: int = 0,
+    progress: Progress = silent,
 ) -> Mapped:
     """Lay objects out on a self-organising map.
 
@@ -77,92 +95,81 @@ def map_images(
         With ``carta``, the map is made on the features that the genetic search chooses for the labels.
     size
         Nodes along each side.
-    colour
-        A metadata column to colour the pies by, in place of the labels.
+    metadata, colour
+        A table with ``image``, and its column to colour the pies by, in place of the labels.
     kind
         ``tiles``, ``pies`` or ``both``. ``auto`` adds the pies when there is something to colour them by.
     out, table
         Where to write the picture, and each object's node.
-    **options
-        See ``Options``.
-    """
-    from picksort.plotting.style import save_figure
-    from picksort.sorting.plots.maps import map_figure
+    features, picks, box, window, stride, pixel_size, weights, cache, device
+        As for ``features``.
 
+    Returns
+    -------
+    Mapped
+
+    Examples
+    --------
+    >>> import picksort
+    >>> images, _ = picksort.simulate_cells(20, size=32)
+    >>> picksort.map_images(list(images), size=3, features="basics").layout.grid
+    (3, 3)
+    """
     check_choice("kind of map", kind, KINDS)
     if size is not None and not 1 <= size <= MOST_SIDE:
-        raise PicksortError(f"The map's size must be from 1 to {MOST_SIDE} nodes, not {size}.")
+        raise PicksortError(f"The map's `size` must be from 1 to {MOST_SIDE} nodes, not {size}.")
     with Outputs(overwrite) as outputs:
         check_picture(outputs, out)
         check_tables(outputs, table)
-        listing = list_objects(images, labels, None, options)
+        objects = with_labels(open_objects(images, picks, box, window, stride, pixel_size), labels, metadata)
         if colour is not None:
-            column(listing.attributes, colour)
-        collection = measure_objects(listing, method, None, options)
-        layout, classes, search = _arrange(collection, method, size, options.get("progress", silent))
-        chosen = [collection.store.columns[index] for index in collection.chosen(search)] if search else []
+            column(objects.attributes, colour)
+        collection = collect(objects, method, features, weights, cache, device, seed, progress)
+        objects, everything = collection.objects, np.arange(len(collection))
+        layout, classes, search = _arrange(collection, method, size, progress)
+        chosen = collection.names_of(collection.chosen(search)) if search else []
         fitness = search.history if search else []
-        shown = layout.representatives(collection.labelling.classes)
+        shown = layout.representatives(objects.labelling.classes)
         rows, columns = np.divmod(layout.nodes, layout.grid[1])
-        everything = np.arange(len(collection))
-        nodes = collection.table(everything).assign(
-            row=rows, column=columns, shown=np.isin(everything, shown)
-        )
-        tiles = None if kind == "pies" else _tiles(collection, shown)
-        pies = _pies(collection, layout, classes, colour, kind)
-        figure = map_figure(layout.grid, tiles, pies, fitness)
+        nodes = objects.table(everything).assign(row=rows, column=columns, shown=np.isin(everything, shown))
+        tiles = None if kind == "pies" else _tiles(objects, shown)
+        figure = map_figure(layout.grid, tiles, _pies(objects, layout, classes, colour, kind), fitness)
         if out is not None:
             save_figure(figure, outputs.stage(out))
         if table is not None:
             write_table(nodes, outputs.stage(table))
-    return Mapped(nodes, layout, figure, chosen, fitness, collection.skipped)
+    return Mapped(nodes, layout, figure, chosen, fitness, collection.notes, collection.skipped)
 
 
 def _arrange(
     collection: Collection, method: str, size: int | None, progress: Progress
 ) -> tuple[Layout, np.ndarray, FeatureSearch | None]:
     """The map; each object's class, given or predicted, or -1; and the search, if one ran."""
-    labelling, grid = collection.labelling, (size, size) if size else None
+    labelling, grid = collection.objects.labelling, (size, size) if size else None
     if method == "carta" and len(labelling.learnt):
         search = collection.search(labelling).run(progress)
         return collection.map(grid, columns=collection.chosen(search)), labelling.classes, search
-    if len(labelling.learnt) < 2:
-        return collection.map(grid), labelling.classes, None
-    trained = collection.train(labelling)
-    return (
-        collection.map(grid, trained),
-        np.where(labelling.classes < 0, trained.predicted, labelling.classes),
-        None,
-    )
+    trained = collection.train_if_possible(labelling)
+    return collection.map(grid, trained), labelling.or_predicted(trained.predicted if trained else None), None
 
 
-def _tiles(collection: Collection, shown: np.ndarray) -> "Tiles":
-    from picksort.sorting.plots.maps import Tiles
-
-    used, labelling = np.flatnonzero(shown >= 0), collection.labelling
-    return Tiles(
-        used, thumbnails(collection.objects, shown[used]), labelling.classes[shown[used]], labelling.names
-    )
+def _tiles(objects: Objects, shown: np.ndarray) -> Tiles:
+    used, labelling = np.flatnonzero(shown >= 0), objects.labelling
+    return Tiles(used, thumbnails(objects, shown[used]), labelling.classes[shown[used]], labelling.names)
 
 
 def _pies(
-    collection: Collection, layout: Layout, classes: np.ndarray, colour: str | None, kind: str
-) -> "Pies | None":
-    from picksort.sorting.plots.maps import Pies
-
-    labelling = collection.labelling
+    objects: Objects, layout: Layout, classes: np.ndarray, colour: str | None, kind: str
+) -> Pies | None:
+    labelling = objects.labelling
     if kind == "tiles" or (kind == "auto" and colour is None and not len(labelling.learnt)):
         return None
     if colour is None:
         title = "label" if np.array_equal(classes, labelling.classes) else "predicted class"
         return Pies(layout.tally(classes, len(labelling.names)), labelling.names, title)
-    names, values = _categories(column(collection.attributes, colour))
-    return Pies(
-        layout.tally(values, len(names)),
-        names,
-        colour,
-        0 if names == labelling.names else len(labelling.names),
-    )
+    names, values = _categories(column(objects.attributes, colour))
+    first_colour = 0 if names == labelling.names else len(labelling.names)
+    return Pies(layout.tally(values, len(names)), names, colour, first_colour)
 
 
 def _categories(values: pd.Series) -> tuple[list[str], np.ndarray]:

@@ -12,6 +12,7 @@ from picksort.sorting.methods.calibration import softmax
 from picksort.sorting.methods.carta import Svm
 from picksort.sorting.methods.classifier import KernelClassifier
 from picksort.sorting.methods.embedding import Embedding, Scaling
+from picksort.sorting.methods.features import SETS
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,23 @@ class Recipe:
     """Whether grey images were among colour ones."""
     box: float | None = None
     """The side of the objects' boxes, in pixels; None for whole images."""
+
+    def check(self, sets: list[str], box: float | None) -> None:
+        """Refuse to measure new objects in another way. No ``sets`` means those of this recipe."""
+        if any(name not in SETS or SETS[name].version != version for name, version in self.sets.items()):
+            raise PicksortError(
+                "The model's features are those of another version of picksort. Train it again."
+            )
+        if sets and sets != list(self.sets):
+            raise PicksortError(
+                f"The model was trained on the features {','.join(self.sets)}. Leave out `features`."
+            )
+        if self.box and not box:
+            raise PicksortError(
+                "The model sorts objects in fields, so say where they are with `picks` or `window`."
+            )
+        if self.box and box and round(self.box) != round(box):
+            raise PicksortError(f"The model was trained on boxes of {self.box:g} pixels, not {box:g}.")
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,11 @@ class SorterModel:
     def method(self) -> str:
         """``kernel`` or ``carta``."""
         return "carta" if isinstance(self.classifier, Svm) else "kernel"
+
+    @property
+    def scaling(self) -> Scaling:
+        """How each feature was scaled, which holds its median over the objects that were sorted."""
+        return self.prepare.scaling if isinstance(self.prepare, Embedding) else self.prepare
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """``(n, learnt)`` scores for raw features ``(n, columns)``."""
@@ -63,12 +86,8 @@ def write_sorter(model: SorterModel, path: Path) -> None:
         "learnt": model.learnt,
         "recipe": asdict(model.recipe),
     }
-    write_model(
-        "sorter",
-        settings,
-        _flatten(model.prepare, "prepare") | _flatten(model.classifier, "classifier"),
-        path,
-    )
+    arrays = _flatten(model.prepare, "prepare") | _flatten(model.classifier, "classifier")
+    write_model("sorter", settings, arrays, path)
 
 
 def read_sorter(path: Path) -> SorterModel:

@@ -1,4 +1,4 @@
-"""The things to sort: whole images, boxes around picks, or sliding windows."""
+"""The things to sort (whole images, boxes around picks, or sliding windows), with what the user says of them."""
 
 import os
 import threading
@@ -11,13 +11,17 @@ import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
-from picksort.core.reference import PLANE_COLUMNS, Ref, table_to_refs
+from picksort.core.reference import PLANE_COLUMNS, Ref, refs_to_table, table_to_refs
 from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.execution.runner import Runner
 from picksort.io.image_set import Images, ImageSet, open_images
 from picksort.io.images import Image
+from picksort.io.labels import Labels, Table, read_labels, read_rows
 from picksort.io.picks import Picks, read_picks
 from picksort.io.tables import TABLE_SUFFIXES
+from picksort.sorting.labels import Labelling, place_labels
+from picksort.sorting.metadata import attributes, column
+from picksort.sorting.methods.sampling import UNLABELLED
 
 _MOST_WINDOWS = 20_000_000
 _READING = threading.Lock()
@@ -31,11 +35,38 @@ class Objects(ImageSet):
     """The whole images that the boxes come from, those without any included. Empty if objects are whole."""
     box: float | None = None
     """The usual side of a box, in pixels."""
+    listed: int = 0
+    """The first ``listed`` objects are those asked for. Any after them are only named by labels."""
+    labelling: Labelling = field(default_factory=lambda: Labelling.of(0))
+    attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Text about each object, from the metadata and the labels."""
     _recent: dict[Ref, Image | str] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers are sent neither the list of objects nor the fields last read."""
-        return vars(self) | {"refs": [], "fields": (), "_recent": {}}
+        return vars(self) | {"refs": [], "fields": (), "labelling": None, "attributes": None, "_recent": {}}
+
+    def table(self, positions: Sequence[int] | np.ndarray | None = None) -> pd.DataFrame:
+        """The reference columns of some objects, or of all those listed."""
+        return refs_to_table(self.refs[at] for at in (range(self.listed) if positions is None else positions))
+
+    def subset(self, kept: np.ndarray) -> "Objects":
+        """The objects at some positions, which are in rising order."""
+        return replace(
+            self,
+            refs=[self.refs[position] for position in kept],
+            listed=int((kept < self.listed).sum()),
+            labelling=self.labelling.subset(kept),
+            attributes=self.attributes.iloc[kept].reset_index(drop=True),
+        )
+
+    def draw_audit(self, labelling: Labelling, seed: int) -> np.ndarray:
+        """The ``free`` objects in a random order, so that any first part is a simple random sample."""
+        return np.random.default_rng([seed, 1]).permutation(self.free(labelling))
+
+    def free(self, labelling: Labelling) -> np.ndarray:
+        """The positions of the listed objects that are neither labelled nor in the audit."""
+        return np.flatnonzero(((labelling.classes == UNLABELLED) & ~labelling.audit)[: self.listed])
 
     def read(self, ref: Ref) -> Image:
         """An object's pixels. Boxes of one image, read one after another, cost one reading of its file."""
@@ -69,42 +100,76 @@ def cut_box(pixels: np.ndarray, x: float, y: float, side: int) -> np.ndarray:
     return pixels[:, indices[0][:, None], indices[1]]
 
 
-@dataclass(frozen=True)
-class Cutting:
-    """How images become objects. With nothing set, each image is one."""
+def open_objects(
+    images: Images,
+    picks: Picks | None = None,
+    box: Size | None = None,
+    window: Size | None = None,
+    stride: Size | None = None,
+    pixel_size: float | None = None,
+    usual_box: float | None = None,
+) -> Objects:
+    """List the objects. A table in place of the images is their picks, and with no images the picks name them."""
+    if (table := picks_in_place_of(images, picks)) is not None:
+        images, picks = open_images([], may_be_empty=True), table
+    whole = open_images(images, pixel_size)
+    if window is not None and (picks is not None or box is not None):
+        raise PicksortError("Give `window`, or `picks` with `box`, but not both.")
+    if stride is not None and window is None:
+        raise PicksortError("`stride` is the step between sliding windows, so it needs `window`.")
+    if box is not None and picks is None:
+        raise PicksortError("`box` is the size of the square around each pick, so it needs `picks`.")
+    if window is not None:
+        return _windows(whole, window, stride)
+    if picks is None:
+        return _objects(whole, whole.refs)
+    if not whole.refs:
+        picks = read_picks(picks)
+        whole = whole.others(picks["image"].unique().tolist(), all_channels=True)
+    return _boxes(whole, read_picks(picks, whole.names, must_match=False), box, usual_box)
 
-    picks: Picks | None = None
-    box: Size | None = None
-    window: Size | None = None
-    stride: Size | None = None
-    pixel_size: float | None = None
 
-
-def open_objects(images: Images, cutting: Cutting, usual_box: float | None = None) -> Objects:
-    """List the objects. A table in place of the images is taken as their picks."""
-    if isinstance(images, Objects):
-        return images
+def picks_in_place_of(images: Any, picks: Picks | None) -> Picks | None:
+    """The table of picks that was given as the images, if one was."""
     only = images[0] if isinstance(images, list | tuple) and len(images) == 1 else images
-    named = None
-    if isinstance(only, pd.DataFrame) or (
-        isinstance(only, str | os.PathLike) and str(only).lower().endswith(TABLE_SUFFIXES)
-    ):
-        named = read_picks(only)
-        images = named["image"].unique().tolist()
-    whole = open_images(images, cutting.pixel_size, all_channels=named is not None)
-    objects, source = Objects(**vars(whole)), named if cutting.picks is None else cutting.picks
-    picks = None if source is None else read_picks(source, whole.names, must_match=False)
-    if cutting.window is not None and (picks is not None or cutting.box is not None):
-        raise PicksortError("Give --window, or --picks with --box, but not both.")
-    if cutting.stride is not None and cutting.window is None:
-        raise PicksortError("--stride is the step between sliding windows, so it needs --window.")
-    if cutting.window is not None:
-        return _windows(objects, cutting.window, cutting.stride)
+    is_file = isinstance(only, str | os.PathLike) and str(only).lower().endswith(TABLE_SUFFIXES)
+    if not (is_file or isinstance(only, pd.DataFrame)):
+        return None
     if picks is not None:
-        return _boxes(objects, picks, cutting.box, usual_box)
-    if cutting.box is not None:
-        raise PicksortError("--box is the size of the square around each pick, so it needs --picks.")
-    return objects
+        raise PicksortError("A table in place of the images holds the picks, so leave out `picks`.")
+    return only
+
+
+def with_labels(
+    objects: Objects,
+    labels: Labels | None,
+    metadata: Table | None = None,
+    group: str | None = None,
+    classes: Sequence[str] = (),
+) -> Objects:
+    """Attach the labels and the metadata, and add any labelled objects that were not listed.
+
+    ``classes`` are those of a saved model, which keep their numbers and their spelling.
+    """
+    rows = read_labels([] if labels is None else labels, objects.names)
+    rows, outside, labelling = place_labels(rows, objects.refs, objects.box, classes)
+    everything = replace(objects, refs=[*objects.refs, *outside])
+    tables = [read_rows(each, everything.names) for each in (objects.metadata, metadata) if each is not None]
+    known = attributes(everything.refs, rows, tables)
+    if group:
+        groups = column(known, group)
+        if len(lost := np.flatnonzero((groups == "") & (labelling.given != UNLABELLED))):
+            names = some_of(everything.refs[position] for position in lost)
+            raise PicksortError(f"These labelled images have no value for the group '{group}': {names}.")
+        labelling = replace(labelling, groups=pd.factorize(groups)[0])
+    return replace(everything, labelling=labelling, attributes=known)
+
+
+def _objects(images: ImageSet, refs: list[Ref], box: float | None = None) -> Objects:
+    """Objects of these images, with no labels yet."""
+    unlabelled, nothing = Labelling.of(len(refs)), pd.DataFrame(index=range(len(refs)))
+    own = vars(images) | {"refs": refs, "fields": images.refs if box else (), "box": box}
+    return Objects(**own, listed=len(refs), labelling=unlabelled, attributes=nothing)
 
 
 def _pixels(size: Size, images: ImageSet, name: str) -> float:
@@ -112,7 +177,7 @@ def _pixels(size: Size, images: ImageSet, name: str) -> float:
     return max(1, round(to_pixels(size, pixel_size, name)))
 
 
-def _boxes(images: Objects, picks: pd.DataFrame, box: Size | None, usual_box: float | None) -> Objects:
+def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: float | None) -> Objects:
     ours = picks[picks["image"].isin(images.names)]
     if ours.empty:
         elsewhere = f" They name {some_of(picks['image'].unique())}." if len(picks) else ""
@@ -124,29 +189,28 @@ def _boxes(images: Objects, picks: pd.DataFrame, box: Size | None, usual_box: fl
             usual_box = float(np.ceil(2 * pd.to_numeric(ours["diameter"], errors="coerce").median()))
         if usual_box is None or not usual_box > 0:
             raise PicksortError(
-                "Picks need --box, the side of the square to cut out: about twice an object's width."
+                "Picks need `box`, the side of the square to cut out: about twice an object's width."
             )
         ours = ours.assign(box=usual_box)
     planes = ours.groupby(
         [name for name in ("image", *PLANE_COLUMNS) if name in ours], sort=False, dropna=False
     )
     by_field = ours.iloc[np.argsort(planes.ngroup().to_numpy(), kind="stable")]
-    refs = list(dict.fromkeys(table_to_refs(by_field)))
-    return replace(images, refs=refs, fields=images.refs, box=float(ours["box"].median()))
+    return _objects(images, list(dict.fromkeys(table_to_refs(by_field))), float(ours["box"].median()))
 
 
-def _windows(images: Objects, window: Size, stride: Size | None) -> Objects:
+def _windows(images: ImageSet, window: Size, stride: Size | None) -> Objects:
     side = float(_pixels(window, images, "window"))
     step = max(1, side // 2) if stride is None else _pixels(stride, images, "stride")
     runner, refs = Runner(images), list[Ref]()
     for ref, shape in runner.map(lambda _, image: image.pixels.shape[1:], "Reading images"):
         ys, xs = (_window_centres(length, side, step) for length in shape)
         if len(refs) + len(ys) * len(xs) > _MOST_WINDOWS:
-            raise PicksortError(f"That would be over {_MOST_WINDOWS:,} windows. Raise --window or --stride.")
+            raise PicksortError(f"That would be over {_MOST_WINDOWS:,} windows. Raise `window` or `stride`.")
         refs += [replace(ref, x=x, y=y, box=side) for y in ys for x in xs]
     # An unreadable image keeps one window, so that it is named along with any others that fail later.
     refs += [replace(bad.ref, x=0.0, y=0.0, box=side) for bad in runner.skipped]
-    return replace(images, refs=refs, fields=images.refs, box=side)
+    return _objects(images, refs, side)
 
 
 def _window_centres(length: int, side: float, step: float) -> list[float]:

@@ -20,7 +20,7 @@ from picksort.workbench.store.store import Store
 from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
-    from picksort.workbench.sort.results import Outcomes
+    from picksort.workbench.sort.results import Results
 
 
 class Workbench:
@@ -35,11 +35,11 @@ class Workbench:
         self.cleaning = Cleaning(self.picking, self.fitting, self.training)
         self.refining = Refining(store, self.cleaning)
         self.importing = Importing(self.picking, self.training, self.sorting, self.refining)
-        self._outcomes: Outcomes | None = None
+        self._results: Results | None = None
 
     def state(self) -> dict[str, Any]:
         """The settings, and counters that rise when anything else changes."""
-        facts, sitting = self.store.facts, self.sorting.current
+        facts, measured = self.store.facts, self.sorting.current
         with facts.lock:
             return {
                 "folder": str(self.library.folder),
@@ -55,8 +55,8 @@ class Workbench:
                 },
                 "settings": facts.on_image("setting", 0),
                 "history": facts.next_steps(),
-                "edition": sitting and sitting.edition,
-                "search": sitting and sitting.mapping.search_figures(),
+                "edition": measured and measured.edition,
+                "search": measured and measured.map.search_figures(),
             }
 
     def listing(self) -> dict[str, Any]:
@@ -73,14 +73,14 @@ class Workbench:
         """What was left out or assumed in reading the images, as the commands say it."""
         return [with_fields(note) for note in self.library.notes()]
 
-    def outcomes(self, edition: str | None = None) -> "Outcomes":
+    def results(self, edition: str | None = None) -> "Results":
         """The results of sorting."""
-        sitting = self.sorting.sitting(edition)
-        from picksort.workbench.sort.results import Outcomes
+        classifier = self.sorting.measured(edition).classifier
+        from picksort.workbench.sort.results import Results
 
-        if (outcomes := self._outcomes) is None or outcomes.sitting is not sitting:
-            outcomes = self._outcomes = Outcomes(sitting, self.viewing)
-        return outcomes
+        if (results := self._results) is None or results.classifier is not classifier:
+            results = self._results = Results(classifier, self.viewing)
+        return results
 
     def close(self) -> None:
         """Close the project, after a moment to record the content of the images that were last worked on."""

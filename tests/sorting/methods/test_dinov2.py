@@ -40,8 +40,13 @@ def test_any_channels_on_any_scale(dinov2_weights, channels):
 
 
 def test_reduced_precision_changes_little(dinov2_weights, monkeypatch):
+    """Both types are forced, since a processor without bfloat16 would otherwise use float32 twice."""
+
+    def load(kind):
+        monkeypatch.setattr("picksort.sorting.methods.features.dinov2.fast_type", lambda _: kind)
+        return SETS["dinov2"].load(dinov2_weights, "cpu")
+
     first, second = simulate_cells(2)[0].astype(np.float32)
-    fastest = SETS["dinov2"].load(dinov2_weights, "cpu")(first)
-    monkeypatch.setattr("picksort.sorting.methods.features.dinov2.fast_type", lambda _: torch.float32)
-    exact = SETS["dinov2"].load(dinov2_weights, "cpu")
-    assert np.linalg.norm(fastest - exact(first)) < 0.05 * np.linalg.norm(exact(second) - exact(first))
+    reduced, exact = load(torch.bfloat16), load(torch.float32)
+    error = np.linalg.norm(reduced(first) - exact(first))
+    assert 0 < error < 0.05 * np.linalg.norm(exact(second) - exact(first))

@@ -1,6 +1,7 @@
 """The sorting part of the demo: simulated cells, labelled by a simulated user, with no download."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from PIL import Image
@@ -11,9 +12,9 @@ from picksort.io.outputs import Outputs
 from picksort.io.tables import write_table
 from picksort.pipelines.demo.step import DemoStep
 from picksort.simulate.cells import PHASES, simulate_cells
+from picksort.sorting.collection import open_collection
 from picksort.sorting.labels import Labelling
 from picksort.sorting.map import map_images
-from picksort.sorting.opening import Options, open_collection
 from picksort.sorting.sort import sort
 
 _SHARES = {"control": (0.6, 0.1, 0.1, 0.1, 0.1), "treated": (0.25, 0.1, 0.35, 0.05, 0.25)}
@@ -26,14 +27,17 @@ def demo_sorting(
     """Write cells to ``folder/cells``, label some as ``suggest`` asks, and write the map, classes and counts."""
     folder = Path(folder)
     truth = _write_cells(folder, seed, overwrite)
-    images, options = folder / "cells", Options(features="classic", seed=seed, progress=progress)
+    images = folder / "cells"
+    options: dict[str, Any] = {"features": "classic", "seed": seed, "progress": progress}
     cells = open_collection(images, **options)
     answers = truth.set_index("image").loc[[ref.image for ref in cells.refs], "label"].to_numpy()
     taught: dict[int, str] = {}
     for _ in range(_ROUNDS):
         taught |= {at: answers[at] for at in cells.suggest(Labelling.of(len(cells), taught), len(PHASES))}
     asked = [*taught, *cells.draw_audit(Labelling.of(len(cells), taught), _AUDIT)]
-    labels = cells.table(asked).assign(label=answers[asked], role=[""] * len(taught) + ["audit"] * _AUDIT)
+    labels = cells.objects.table(asked).assign(
+        label=answers[asked], role=[""] * len(taught) + ["audit"] * _AUDIT
+    )
     with Outputs(overwrite) as outputs:
         write_table(labels, outputs.stage(folder / "labels.csv"))
     options["metadata"] = folder / "metadata.csv"

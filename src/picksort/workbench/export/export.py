@@ -151,7 +151,7 @@ def _labels(job: _Export) -> None:
     sorting, plan = job.bench.sorting, job.bench.sorting.plan
     for source in ("images", "picks", "windows"):
         labels = sorting.labels.of(source)
-        if len(table := sorting.labelled_places(list(labels))):
+        if len(table := sorting.labels.references(list(labels))):
             given = pd.Series(list(labels.values()))[table.index]
             table = table.assign(
                 label=[own.name for own in given], role=["audit" if own.audit else "" for own in given]
@@ -167,19 +167,19 @@ def _classes(job: _Export) -> None:
     sorting = job.bench.sorting
     if (plan := sorting.plan) is None or "labels.csv" not in job.files:
         return
-    from picksort.sorting.counts import count_classes, write_counts
     from picksort.sorting.model import write_sorter
-    from picksort.sorting.sort import classes_table
+    from picksort.sorting.sort import summarise
+    from picksort.sorting.statistics import write_counts
 
     if sorting.is_behind():
         sorting.measure(plan, job.progress)
-    sitting = sorting.sitting()
-    taught, collection = sitting.taught(), sitting.collection
+    classifier = sorting.measured().classifier
+    taught, collection = classifier.taught(), classifier.collection
     if taught.trained is None:
         job.notes.append("Nothing is sorted yet, since that needs labels of two classes.")
         return
-    classes = classes_table(collection, taught.labelling, taught.trained)
-    counts = count_classes(collection, taught.labelling, taught.trained.predicted)
+    result = summarise(collection, taught.labelling, taught.trained, progress=job.progress)
+    classes, counts = result.classes, result.counts
     write_table(
         classes, job.stage("classes.csv", f"The class and confidence of each of {len(classes):,} objects.")
     )
@@ -193,7 +193,7 @@ def _classes(job: _Export) -> None:
     outs = "--out", "$OUT/classes.csv", "--counts", "$OUT/counts.csv"
     job.command("sort", "$IMAGES", *cutting[plan.source], "--model", "sorter.safetensors", *outs)
     job.notes += [f"{item.ref} was not sorted: {item.reason}." for item in collection.skipped[:20]]
-    reporting.report_classes(job.page, sitting, taught, counts)
+    reporting.report_classes(job.page, classifier, result)
 
 
 def _ctfs(job: _Export) -> None:

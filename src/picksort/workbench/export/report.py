@@ -18,10 +18,9 @@ from picksort.workbench.project import Workbench
 from picksort.workbench.wording import counted
 
 if TYPE_CHECKING:
+    from picksort.sorting.sort import Sorted
     from picksort.workbench.clean.rounds import Round
-    from picksort.workbench.sort.classifier import Sitting, Taught
-
-_MEMBERS = 10
+    from picksort.workbench.sort.classifier import Classifier
 
 
 def start_report(bench: Workbench) -> Page:
@@ -75,17 +74,15 @@ def report_picks(page: Page, bench: Workbench, picks: pd.DataFrame) -> None:
         )
 
 
-def report_classes(page: Page, sitting: "Sitting", taught: "Taught", counts: pd.DataFrame) -> None:
+def report_classes(page: Page, classifier: "Classifier", result: "Sorted") -> None:
     """The counts, the accuracy with its basis, and some members of each class."""
-    from picksort.sorting.audit import assess
-    from picksort.sorting.drawing import thumbnails
-    from picksort.sorting.plots.classes import confusion_figure, sheet_figure
+    from picksort.sorting.pictures import members_figure
+    from picksort.sorting.plots.classes import confusion_figure
 
-    collection, labelling = sitting.collection, taught.labelling
-    assert taught.trained is not None
+    objects, labelling, counts = classifier.collection.objects, classifier.labelling(), result.counts
     page.heading("Classes")
     page.text(
-        f"{collection.listed:,} {sitting.plan.source}, sorted from {(labelling.classes >= 0).sum():,} labels."
+        f"{objects.listed:,} {classifier.source}, sorted from {(labelling.classes >= 0).sum():,} labels."
     )
     overall = counts[counts["by"] == "all"]
     table = pd.DataFrame(
@@ -96,7 +93,7 @@ def report_classes(page: Page, sitting: "Sitting", taught: "Taught", counts: pd.
         table["Corrected by the audit"] = overall["corrected"].round().astype(int)
         table["95% interval"] = [f"{low:.0f} to {high:.0f}" for low, high in limits]
     page.table(table)
-    if found := assess(collection, labelling, taught.trained):
+    if found := result.assessment:
         if found.source == "audit":
             page.text(
                 f"Accuracy: {found.accuracy}, from a blind audit of {found.count:,} objects drawn at random."
@@ -106,15 +103,9 @@ def report_classes(page: Page, sitting: "Sitting", taught: "Taught", counts: pd.
                 f"Cross-validated accuracy: {found.accuracy.value:.1%}. A rough guide: only an audit is fair."
             )
         page.picture(confusion_figure(found.confusion, found.source), "True classes against predicted ones.")
-    drawn = pd.Series(taught.classes[: collection.listed])[~labelling.audit[: collection.listed]]
-    drawn = drawn.sample(frac=1, random_state=0).pipe(lambda classes: classes.groupby(classes).head(_MEMBERS))
-    if len(drawn):
-        tiles = thumbnails(collection.objects, drawn.index.to_numpy())
-        page.picture(
-            sheet_figure(
-                {name: tiles[drawn.to_numpy() == number] for number, name in enumerate(labelling.names)}
-            )
-        )
+    labels = result.classes["label"].astype(pd.CategoricalDtype(labelling.names))
+    if len(shown := labels[~labelling.audit[: objects.listed]]):
+        page.picture(members_figure(objects, shown))
 
 
 def report_ctfs(page: Page, table: pd.DataFrame, usable: int) -> None:

@@ -62,9 +62,8 @@ class _Search(Body):
 def measure(session: OpenSession, body: _Plan) -> Response:
     """Measure the objects of a plan."""
     session.jobs.stop("search")
-    return session.start(
-        "sort", "Measuring objects", partial(session.bench.sorting.measure, SortPlan(**body.model_dump()))
-    )
+    work = partial(session.bench.sorting.measure, SortPlan(**body.model_dump()))
+    return session.start("sort", "Measuring objects", work, body.model_dump())
 
 
 @routes.post("/classes/add")
@@ -91,7 +90,7 @@ def delete_class(session: OpenSession, body: _Class) -> Response:
 @routes.get("/{edition}/summary")
 def summary(session: OpenSession, edition: str) -> Response:
     """The classes with their counts, after training on the latest labels."""
-    return reply(session.bench.outcomes(edition).summary())
+    return reply(session.bench.results(edition).summary())
 
 
 @routes.get("/{edition}/behind")
@@ -103,97 +102,98 @@ def behind(session: OpenSession, edition: str) -> Response:
 @routes.get("/{edition}/assessment")
 def assessment(session: OpenSession, edition: str) -> Response:
     """Accuracy, confusion and corrected counts."""
-    return reply(session.bench.outcomes(edition).assessment())
+    return reply(session.bench.results(edition).assessment())
 
 
 @routes.get("/{edition}/layout")
 def arrange(session: OpenSession, edition: str) -> Response:
     """The number of the layout for the latest labels, which may take a moment to make."""
-    return reply(session.bench.sorting.sitting(edition).mapping.arrange())
+    return reply(session.bench.sorting.measured(edition).map.arrange())
 
 
 @routes.get("/{edition}/map/{layout}")
 def nodes(session: OpenSession, edition: str, layout: int) -> Response:
     """The latest predictions on a layout."""
-    return reply(session.bench.sorting.sitting(edition).mapping.view(layout))
+    return reply(session.bench.sorting.measured(edition).map.view(layout))
 
 
 @routes.post("/{edition}/inside")
 def inside(session: OpenSession, edition: str, body: _Lasso) -> Response:
     """The objects of some nodes. Changes nothing."""
-    return reply(session.bench.sorting.sitting(edition).mapping.inside(body.layout, body.nodes).tolist())
+    return reply(session.bench.sorting.measured(edition).map.inside(body.layout, body.nodes).tolist())
 
 
 @routes.post("/{edition}/describe")
 def describe(session: OpenSession, edition: str, body: _Objects) -> Response:
     """Some objects' places, labels and predictions. Changes nothing."""
-    return reply(session.bench.sorting.sitting(edition).describe(body.objects))
+    return reply(session.bench.sorting.measured(edition).classifier.describe(body.objects))
 
 
 @routes.get("/{edition}/like")
 def like(session: OpenSession, edition: str, name: str) -> Response:
     """Unlabelled objects like those of a class."""
-    return reply(session.bench.sorting.sitting(edition).like(name, _ALIKE).tolist())
+    classifier = session.bench.sorting.measured(edition).classifier
+    return reply(classifier.collection.more_like(classifier.labelling(), name, _ALIKE).tolist())
 
 
 @routes.get("/{edition}/members")
 def members(session: OpenSession, edition: str, name: str, labelled: bool) -> Response:
     """The objects labelled with a class, or predicted so."""
-    return reply(session.bench.sorting.sitting(edition).members(name, labelled).tolist())
+    return reply(session.bench.sorting.measured(edition).classifier.members(name, labelled).tolist())
 
 
 @routes.get("/{edition}/queue")
 def queue(session: OpenSession, edition: str, audit: bool = False) -> Response:
     """The next objects to label, or to audit."""
-    sitting = session.bench.sorting.sitting(edition)
-    return reply((sitting.audit_queue() if audit else sitting.suggestions())[:10])
+    classifier = session.bench.sorting.measured(edition).classifier
+    return reply((classifier.audit_queue() if audit else classifier.suggestions())[:10])
 
 
 @routes.get("/{edition}/fields/{image}")
 def field(session: OpenSession, edition: str, image: int) -> Response:
     """The objects of an image, with their classes."""
-    return reply(session.bench.outcomes(edition).field(image))
+    return reply(session.bench.results(edition).field(image))
 
 
 @routes.get("/{edition}/objects/{position}")
 def object_picture(session: OpenSession, edition: str, position: int, large: bool = False) -> Response:
     """An object's picture."""
-    return picture(session.bench.outcomes(edition).picture(position, large))
+    return picture(session.bench.results(edition).picture(position, large))
 
 
 @routes.post("/{edition}/label")
 def label(session: OpenSession, edition: str, body: _Labelling) -> Response:
     """Label objects, or take their labels away."""
-    session.bench.sorting.sitting(edition).label(body.objects, body.name)
+    session.bench.sorting.measured(edition).classifier.label(body.objects, body.name)
     return session.done()
 
 
 @routes.post("/{edition}/skip")
 def skip(session: OpenSession, edition: str, body: _Object) -> Response:
     """Pass over an object in a queue."""
-    session.bench.sorting.sitting(edition).skip(body.object)
+    session.bench.sorting.measured(edition).classifier.skip(body.object)
     return session.done()
 
 
 @routes.post("/{edition}/audit")
 def draw_audit(session: OpenSession, edition: str, body: _Sample) -> Response:
     """Draw a random sample to audit."""
-    session.bench.sorting.sitting(edition).draw_audit(body.count)
+    session.bench.sorting.measured(edition).classifier.draw_audit(body.count)
     return session.done()
 
 
 @routes.post("/{edition}/answer")
 def answer(session: OpenSession, edition: str, body: _Answer) -> Response:
     """Give an audit object's true class."""
-    session.bench.sorting.sitting(edition).answer(body.object, body.name)
+    session.bench.sorting.measured(edition).classifier.answer(body.object, body.name)
     return session.done()
 
 
 @routes.post("/{edition}/search")
 def search(session: OpenSession, edition: str, body: _Search) -> Response:
     """Start the genetic search, stop it where it is, or go back to all features."""
-    mapping = session.bench.sorting.sitting(edition).mapping
-    mapping.searching = body.mode == "on"
+    sorting_map = session.bench.sorting.measured(edition).map
+    sorting_map.searching = body.mode == "on"
     if body.mode == "off":
-        mapping.use_all_features()
+        sorting_map.use_all_features()
     return session.done()

@@ -102,10 +102,8 @@ class Session:
         self.jobs.start_if_idle(
             "pick", "Picking", training.pick_rest, lambda: not training.paused and picking.waiting()
         )
-        if sitting := self.bench.sorting.current:
-            self.jobs.start_if_idle(
-                "search", "Feature search", sitting.mapping.search, sitting.mapping.has_work
-            )
+        if measured := self.bench.sorting.current:
+            self.jobs.start_if_idle("search", "Feature search", measured.map.search, measured.map.has_work)
 
     def stop_watching(self) -> None:
         """Look at the folder no more."""

@@ -5,21 +5,15 @@ import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from picksort.core.errors import PicksortError
 from picksort.sorting.collection import Collection, Trained
 from picksort.sorting.labels import Labelling
-from picksort.sorting.matching import match_rows
-from picksort.workbench.images.library import Library
-from picksort.workbench.sort.labels import Given, Spot, checked, spot
-from picksort.workbench.sort.map import Mapping
-from picksort.workbench.store.store import new_run
-
-if TYPE_CHECKING:
-    from picksort.workbench.sort.objects import Sorting, SortPlan
+from picksort.sorting.metadata import match_rows
+from picksort.workbench.sort.labels import Given, Labels, Source, Spot, checked, spot
 
 _SUGGESTIONS = 10
 
@@ -35,20 +29,16 @@ class Taught:
     @property
     def classes(self) -> np.ndarray:
         """``(n,)``: each object's training label, or else its prediction, or else -1."""
-        given = self.labelling.classes
-        return given if self.trained is None else np.where(given >= 0, given, self.trained.predicted)
+        return self.labelling.or_predicted(self.trained.predicted if self.trained else None)
 
 
-class Sitting:
-    """Objects go by their position, which holds for one ``edition``."""
+class Classifier:
+    """Objects go by their position in the collection."""
 
-    def __init__(
-        self, collection: Collection, plan: "SortPlan", sorting: "Sorting", library: Library
-    ) -> None:
-        self.collection, self.plan, self.edition = collection, plan, new_run()
-        self._sorting, self._labels = sorting, sorting.labels
+    def __init__(self, collection: Collection, source: Source, labels: Labels) -> None:
+        self.collection, self.source, self._labels = collection, source, labels
         self.spots = [
-            spot(plan.source, library.ids.get(ref.plane, 0), ref.x, ref.y) for ref in collection.refs
+            spot(source, labels.library.ids.get(ref.plane, 0), ref.x, ref.y) for ref in collection.refs
         ]
         self.images = np.array([image for image, _ in self.spots])
         self._positions: dict[Spot, int] = {place: position for position, place in enumerate(self.spots)}
@@ -58,8 +48,6 @@ class Sitting:
         self._suggested: list[int] = []
         self._skipped: list[int] = []
         self._unusable = {place for place, position in self._placed()[1].items() if position < 0}
-        collection.points  # noqa: B018 - computed now, in the background job.
-        self.mapping = Mapping(self)
 
     def has_all_labelled(self) -> bool:
         """Whether every label that could be is on one of these objects."""
@@ -67,8 +55,8 @@ class Sitting:
 
     def labelling(self) -> Labelling:
         """The labels as they are now."""
-        with self._sorting.lock:
-            revision = self._sorting.revision
+        with self._labels.lock:
+            revision = self._labels.revision
             if self._labelling is None or self._labelling[0] != revision:
                 labels, positions = self._placed()
                 nearby_first = sorted(labels, key=lambda place: self.spots[positions[place]] == place)
@@ -85,13 +73,13 @@ class Sitting:
             labelling = self.labelling()
             key = labelling.classes.tobytes(), tuple(labelling.names)
             if self._trained[0] != key:
-                self._trained = key, self.collection.train(labelling) if len(labelling.learnt) > 1 else None
+                self._trained = key, self.collection.train_if_possible(labelling)
             return Taught(labelling, self._trained[1])
 
     def label(self, positions: Sequence[int], name: str | None) -> None:
         """Give objects a class, or with None take their labels away. Audit objects are passed over."""
         given = None if name is None else Given(checked(name))
-        with self._sorting.lock:
+        with self._labels.lock:
             free = np.unique(self.known(positions))
             free = free[~self.labelling().audit[free]]
             what = f"{len(free):,} object{'' if len(free) == 1 else 's'}"
@@ -99,14 +87,14 @@ class Sitting:
 
     def draw_audit(self, count: int) -> None:
         """Add a random sample of the unlabelled objects to the audit."""
-        with self._sorting.lock:
+        with self._labels.lock:
             if not len(drawn := self.collection.draw_audit(self.labelling(), count)):
                 raise PicksortError("Every object is labelled already, so none is left to audit.")
             self._write("Draw an audit sample", drawn, Given("", True))
 
     def answer(self, position: int, name: str) -> None:
         """Give the true class of an audit object."""
-        with self._sorting.lock:
+        with self._labels.lock:
             if not self.labelling().audit[self.known([position])].all():
                 raise PicksortError("That object is not in the audit sample.")
             self._write("Answer the audit", np.array([position]), Given(checked(name), True))
@@ -129,10 +117,6 @@ class Sitting:
     def skip(self, position: int) -> None:
         """Pass over an object in the queues."""
         self._skipped += self.known([position]).tolist()
-
-    def like(self, name: str, count: int) -> np.ndarray:
-        """The unlabelled objects most like those labelled with a class."""
-        return self.collection.more_like(self.labelling(), name, count)
 
     def members(self, name: str, labelled: bool) -> np.ndarray:
         """The objects labelled with a class, or else those only predicted so, the most doubtful first."""
@@ -176,9 +160,9 @@ class Sitting:
 
     def _placed(self) -> tuple[dict[Spot, Given], dict[Spot, int]]:
         """The labels, and the position of each one's object or -1. A pick may have moved a little since."""
-        labels = self._labels.of(self.plan.source)
+        labels = self._labels.of(self.source)
         if new := [place for place in labels if place not in self._positions]:
-            table = self._sorting.labelled_places(new)
+            table = self._labels.references(new)
             found = match_rows(table, self.collection.refs)
             matched = {new[table.index[found[at]]]: at for at in np.flatnonzero(found >= 0).tolist()}
             self._positions |= dict.fromkeys(new, -1) | matched

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+
 from picksort.core.errors import PicksortError
-from picksort.workbench.pick.marks import place_key
+from picksort.workbench.images.library import Library
+from picksort.workbench.pick.marks import place_key, places
 from picksort.workbench.store.facts import Changes, Facts, setting
 
 Source = Literal["images", "picks", "windows"]
@@ -32,8 +35,15 @@ class Given:
 class Labels:
     """Each method that changes anything is one step of the history."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, facts: Facts, library: Library) -> None:
+        self._facts, self.library = facts, library
+        self.lock = facts.lock
+        """The project's lock, for reading labels and changing them in one step."""
+
+    @property
+    def revision(self) -> tuple[int, tuple[str, ...]]:
+        """Differs whenever the labels or the classes do."""
+        return self._facts.revisions["label"], tuple(self.names)
 
     @property
     def names(self) -> list[str]:
@@ -45,11 +55,19 @@ class Labels:
         facts = self._facts.of_kind("label")
         return {place: Given(*value) for place, value in facts.items() if place[1].startswith(source or "")}
 
+    def references(self, spots: list[Spot]) -> pd.DataFrame:
+        """The references of labels of one kind, indexed by position in ``spots``. Missing images are left out."""
+        rows = [row for row, (image, _) in enumerate(spots) if image in self.library.entries]
+        table = self.library.table(spots[row][0] for row in rows).set_axis(rows)
+        if rows and not spots[0][1].startswith("images"):
+            table[["x", "y"]] = places(spots[row][1].partition(":")[2] for row in rows)
+        return table
+
     def write(
         self, title: str, labels: Mapping[Spot, Given | None], names: Iterable[str] | None = None
     ) -> None:
         """Set or remove labels. Classes that they name are added to ``names``, by default the present ones."""
-        with self._facts.lock:
+        with self.lock:
             used = (given.name for given in labels.values() if given and given.name)
             listed = list(dict.fromkeys([*(self.names if names is None else names), *used]))
             changes: Changes = {
@@ -59,13 +77,13 @@ class Labels:
 
     def add(self, name: str) -> None:
         """Add a class with no labels."""
-        with self._facts.lock:
+        with self.lock:
             self.write("Add a class", {}, [*self.names, checked(name)])
 
     def rename(self, old: str, new: str) -> None:
         """Rename a class. If the new name is that of another class, the two are merged."""
         new = checked(new)
-        with self._facts.lock:
+        with self.lock:
             names, members = self.names, self._members(old)
             merging = new in names and new != old
             names = [new if name == old else name for name in names if not (merging and name == old)]
@@ -74,7 +92,7 @@ class Labels:
 
     def delete(self, name: str) -> None:
         """Delete a class and its labels. Its audit objects stay in the sample, to be answered again."""
-        with self._facts.lock:
+        with self.lock:
             labels = {
                 place: Given("", True) if given.audit else None
                 for place, given in self._members(name).items()

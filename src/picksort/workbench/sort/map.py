@@ -1,9 +1,9 @@
-"""The map of a sitting, and the genetic search that can rearrange it."""
+"""The map of the measured objects, and the genetic search that can rearrange it."""
 
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +11,16 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.sorting.methods.search import FeatureSearch
 from picksort.sorting.methods.som import Layout
-
-if TYPE_CHECKING:
-    from picksort.workbench.sort.classifier import Sitting
+from picksort.workbench.sort.classifier import Classifier
 
 _REMEMBERED = 16
 
 
-class Mapping:
+class SortingMap:
     """Layouts are numbered, so that a lasso means what was on the screen even if the map has moved on."""
 
-    def __init__(self, sitting: "Sitting") -> None:
-        self._sitting, self._collection = sitting, sitting.collection
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._collection = classifier, classifier.collection
         self.searching = False
         """Whether the user wants the search. While that is so, new labels restart it."""
         self.columns: np.ndarray | None = None
@@ -37,7 +35,7 @@ class Mapping:
 
     def view(self, number: int) -> dict[str, Any]:
         """Each node's size, the object that stands for it, and its objects by label and by prediction."""
-        layout, taught = self._remembered(number), self._sitting.taught()
+        layout, taught = self._remembered(number), self._classifier.taught()
         labels, audit, count = taught.labelling.classes, taught.labelling.audit, len(taught.labelling.names)
         open_to_view = np.flatnonzero(~audit)  # The audit is blind, so its objects are never shown.
         seen = Layout(layout.grid, layout.nodes[open_to_view], layout.distances[open_to_view])
@@ -57,7 +55,7 @@ class Mapping:
     def arrange(self) -> int:
         """The number of a layout that follows the present labels and features."""
         with self._lock:
-            columns, taught = self.columns, self._sitting.taught()
+            columns, taught = self.columns, self._classifier.taught()
             key = (
                 (taught.trained and taught.labelling.classes.tobytes()) if columns is None else tuple(columns)
             )
@@ -72,7 +70,7 @@ class Mapping:
     def inside(self, number: int, nodes: Sequence[int]) -> np.ndarray:
         """The objects of some nodes of a layout, taking turns by node, so that any first part covers them all."""
         layout = self._remembered(number)
-        found = np.flatnonzero(np.isin(layout.nodes, nodes) & ~self._sitting.labelling().audit)
+        found = np.flatnonzero(np.isin(layout.nodes, nodes) & ~self._classifier.labelling().audit)
         found = found[np.lexsort((layout.distances[found], layout.nodes[found]))]
         turn = np.arange(len(found)) - np.searchsorted(layout.nodes[found], layout.nodes[found])
         return found[np.argsort(turn, kind="stable")]
@@ -84,7 +82,7 @@ class Mapping:
 
     def has_work(self) -> bool:
         """Whether the search is wanted, and has not settled on the present labels."""
-        if not self.searching or not len((labelling := self._sitting.labelling()).learnt):
+        if not self.searching or not len((labelling := self._classifier.labelling()).learnt):
             return False
         return (
             self._search is None or not self._search.finished or self._searched != labelling.classes.tobytes()
@@ -95,7 +93,7 @@ class Mapping:
         try:
             while self.has_work():
                 # Waiting here gives new predictions the processor.
-                labelling = self._sitting.taught().labelling
+                labelling = self._classifier.taught().labelling
                 if not len(labelling.learnt):
                     return
                 if self._search is None or self._searched != labelling.classes.tobytes():
@@ -111,12 +109,12 @@ class Mapping:
 
     def search_figures(self) -> dict[str, Any]:
         """Whether the search is on, its best fitness after each generation, and the features that it chose."""
-        columns, names = self.columns, self._collection.store.columns
+        columns = self.columns
         return {
             "on": self.searching,
             "revision": self.revision,
             "fitness": list(self._search.history) if self._search and columns is not None else [],
-            "features": [] if columns is None else [names[index] for index in columns],
+            "features": [] if columns is None else self._collection.names_of(columns),
         }
 
     def _remembered(self, number: int) -> Layout:

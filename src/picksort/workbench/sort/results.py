@@ -1,4 +1,4 @@
-"""What a sitting shows: counts, accuracy, classes on their fields, and the objects' pictures."""
+"""What the step shows: counts, accuracy, classes on their fields, and the objects' pictures."""
 
 from functools import cached_property
 from typing import Any
@@ -7,28 +7,28 @@ import numpy as np
 
 from picksort.plotting.display import for_display, jpeg
 from picksort.sorting.audit import assess
-from picksort.sorting.counts import count_classes
 from picksort.sorting.objects import cut_box
 from picksort.sorting.plots.classes import class_colour
+from picksort.sorting.statistics import count_classes
 from picksort.workbench.images.pyramid import binned, limits_for
 from picksort.workbench.images.viewer import Viewing
 from picksort.workbench.memo import Memo
-from picksort.workbench.sort.classifier import Sitting
+from picksort.workbench.sort.classifier import Classifier
 
 _SAMPLE = 48
 _FULL_SIDE = 640
 
 
-class Outcomes:
-    """Read-only views of a sitting, as plain values."""
+class Results:
+    """Read-only views of the classified objects, as plain values."""
 
-    def __init__(self, sitting: Sitting, viewing: Viewing) -> None:
-        self.sitting, self._collection, self._viewing = sitting, sitting.collection, viewing
+    def __init__(self, classifier: Classifier, viewing: Viewing) -> None:
+        self.classifier, self._collection, self._viewing = classifier, classifier.collection, viewing
         self._pictures = Memo(1 << 26)
 
     def summary(self) -> dict[str, Any]:
         """Each class with its colour, its number of labels and its count; and how far the audit is."""
-        taught, listed = self.sitting.taught(), self._collection.listed
+        taught, listed = self.classifier.taught(), self._collection.objects.listed
         labelling = taught.labelling
         labelled, counts = (
             np.bincount(classes + 1, minlength=len(labelling.names) + 1)[1:].tolist()
@@ -52,7 +52,7 @@ class Outcomes:
 
     def assessment(self) -> dict[str, Any]:
         """The accuracy with its source, the confusion matrix, and the counts of all objects. May be empty."""
-        taught = self.sitting.taught()
+        taught = self.classifier.taught()
         if taught.trained is None:
             return {}
         counts = count_classes(self._collection, taught.labelling, taught.trained.predicted, by=[])
@@ -67,8 +67,8 @@ class Outcomes:
 
     def field(self, image: int) -> dict[str, Any]:
         """The objects of one image, with their classes and whether those were given. Audit objects have -1."""
-        taught, refs = self.sitting.taught(), self._collection.refs
-        found = np.flatnonzero(self.sitting.images[: self._collection.listed] == image)
+        taught, refs = self.classifier.taught(), self._collection.refs
+        found = np.flatnonzero(self.classifier.images[: self._collection.objects.listed] == image)
         return {
             "id": found.tolist(),
             "x": [refs[at].x for at in found],
@@ -79,12 +79,12 @@ class Outcomes:
 
     def picture(self, position: int, large: bool = False) -> bytes:
         """An object as JPEG. Objects share a scale, so that their brightness can be compared."""
-        self.sitting.known([position])
+        self.classifier.known([position])
         side = _FULL_SIDE if large else 128
 
         def compute() -> bytes:
             ref = self._collection.refs[position]
-            image, pyramid = self._viewing.read(self.sitting.spots[position][0])
+            image, pyramid = self._viewing.read(self.classifier.spots[position][0])
             if ref.x is None or ref.y is None or ref.box is None:
                 pixels = image.pixels
                 limits = self._limits.get((len(pixels), pixels.dtype))
@@ -99,7 +99,7 @@ class Outcomes:
         """For whole images of each number of channels and pixel type, from a sample."""
         samples: dict[tuple[int, np.dtype], list[np.ndarray]] = {}
         for position in np.unique(np.linspace(0, len(self._collection) - 1, _SAMPLE).astype(int)):
-            pixels = self._viewing.read(self.sitting.spots[position][0])[0].pixels
+            pixels = self._viewing.read(self.classifier.spots[position][0])[0].pixels
             step = 1 + max(pixels.shape[1:]) // 64
             samples.setdefault((len(pixels), pixels.dtype), []).append(
                 pixels[:, ::step, ::step].reshape(len(pixels), -1)

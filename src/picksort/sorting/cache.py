@@ -1,7 +1,9 @@
-"""Features kept between commands, by the content of the image that they describe."""
+"""Where features are held: in a store for one job, and between jobs in a cache that goes by the pixels."""
 
-import hashlib
 import sqlite3
+import tempfile
+import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -13,13 +15,36 @@ MOST_BYTES = 24 << 30
 """Past this size, the oldest quarter is dropped: room for a million colour images."""
 
 _PAGE_BYTES = 16384
+_IN_MEMORY_BYTES = 192 << 20
 
 
-def content_digest(pixels: np.ndarray) -> bytes:
-    """Sixteen bytes that depend on an image's shape, type and values, and on nothing else."""
-    digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return digest.digest()[:16]
+class FeatureStore:
+    """Rows of float32 features, for any thread. Many move to a temporary file, so that memory holds few."""
+
+    def __init__(self, columns: Sequence[str], count: int) -> None:
+        self.columns = list(columns)
+        self._offsets = {name: 4 * place for place, name in enumerate(self.columns)}
+        self._row_bytes = 4 * len(self.columns)
+        self._file = tempfile.SpooledTemporaryFile()  # noqa: SIM115 - closed when the store is dropped.
+        weakref.finalize(self, self._file.close)
+        if count * self._row_bytes > _IN_MEMORY_BYTES:
+            self._file.rollover()
+        self._lock = threading.Lock()
+
+    def write(self, index: int, first: str, values: np.ndarray) -> None:
+        """Set part of a row, from the column named ``first`` on."""
+        with self._lock:
+            self._file.seek(index * self._row_bytes + self._offsets[first])
+            self._file.write(np.ascontiguousarray(values, np.float32).data)
+
+    def read(self, indices: np.ndarray) -> np.ndarray:
+        """The rows ``(len(indices), columns)``."""
+        rows = np.empty((len(indices), len(self.columns)), np.float32)
+        with self._lock:
+            for index, row in zip(indices.tolist(), rows, strict=True):
+                self._file.seek(index * self._row_bytes)
+                self._file.readinto(row.data)
+        return rows
 
 
 class FeatureCache:

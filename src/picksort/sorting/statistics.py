@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from picksort.io.tables import relative_names, write_table
-from picksort.sorting.attributes import column
 from picksort.sorting.collection import Collection
 from picksort.sorting.labels import Labelling
+from picksort.sorting.metadata import column
 from picksort.sorting.methods.audit import confusion, corrected_counts
 from picksort.sorting.methods.sampling import UNLABELLED
 
@@ -56,8 +56,9 @@ def _count(labelling: Labelling, rows: np.ndarray, predicted: np.ndarray) -> np.
 
 
 def _sets(collection: Collection, by: Sequence[str] | None) -> Iterator[tuple[str, str, np.ndarray]]:
-    known = collection.attributes.iloc[: collection.listed]
-    yield "all", "", np.arange(collection.listed)
+    objects = collection.objects
+    known = objects.attributes.iloc[: objects.listed]
+    yield "all", "", np.arange(objects.listed)
     if by is None:
         most = min(_MOST_CONDITIONS, len(known) / 2)
         by = [name for name in known if known[name].nunique() <= most and (known[name] != "").mean() > 0.5]
@@ -66,10 +67,10 @@ def _sets(collection: Collection, by: Sequence[str] | None) -> Iterator[tuple[st
         if values.name != "image":
             for value, rows in values.groupby(values, sort=False).indices.items():
                 yield values.name, value, rows
-    if collection.objects.fields or any(values.name == "image" for values in columns):
+    if objects.fields or any(values.name == "image" for values in columns):
         members = known.groupby("image", sort=False).indices
         bad = {item.ref.image for item in collection.skipped}
-        wholes = collection.objects.fields or collection.refs[: len(known)]
+        wholes = objects.fields or objects.refs[: len(known)]
         for image in dict.fromkeys(ref.image for ref in wholes):
             if image in members or image not in bad:
                 yield "image", image, members.get(image, np.arange(0))

@@ -1,4 +1,4 @@
-"""The work done on each object. It can be pickled, so that a runner may send it to other processes."""
+"""What turns one object's pixels into features: a built-in set or the user's function. Workers get a copy."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,6 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
 from picksort.io.images import Image
 from picksort.io.weights import read_weights, weights_identity
-from picksort.sorting.feature_cache import content_digest
 from picksort.sorting.methods.features import SETS, Measure
 
 FeatureFunction = Callable[[np.ndarray], Any]
@@ -23,24 +22,6 @@ LARGEST = 1e37
 """Features are held within this, so that their differences fit in float32."""
 
 _ONE_AT_A_TIME = threading.Lock()
-
-
-@dataclass(frozen=True, slots=True)
-class Seen:
-    """What a first look at an object tells."""
-
-    digest: bytes
-    channels: int
-    blank: bool
-    """Whether it is a whole file of one value. An empty box, or an empty plane of a stack, is not."""
-
-
-def look(ref: Ref, image: Image) -> Seen:
-    """Take the first look."""
-    pixels = image.pixels
-    return Seen(
-        content_digest(pixels), len(pixels), ref == Ref(ref.image) and bool(pixels.min() == pixels.max())
-    )
 
 
 @dataclass(frozen=True)
@@ -93,6 +74,8 @@ class OwnFunction:
     def of(cls, function: FeatureFunction, number: int, pixels: np.ndarray) -> "OwnFunction":
         """Learn the function's columns from one image. Unnamed ones are ``own1_0``, ``own1_1``, ..."""
         values = function(pixels)
+        if not (len(values) if isinstance(values, Mapping) else np.size(values)):
+            raise PicksortError("Your function gave no features.")
         unnamed = (f"own{number}_{index}" for index in range(np.size(values)))
         return cls(function, [*map(str, values)] if isinstance(values, Mapping) else [*unnamed])
 
@@ -110,6 +93,9 @@ class OwnFunction:
         return np.where(np.isfinite(values), values.clip(-LARGEST, LARGEST), np.nan)
 
 
+Extractor = BuiltIn | OwnFunction
+
+
 def with_channels(image: Image, channels: int) -> np.ndarray:
     """Float32 pixels, turned from grey to colour or back where that is what ``channels`` asks."""
     pixels = image.pixels.astype(np.float32)
@@ -120,17 +106,13 @@ def with_channels(image: Image, channels: int) -> np.ndarray:
     return pixels.repeat(3, axis=0) if len(pixels) == 1 else pixels.mean(axis=0, keepdims=True)
 
 
-def describe(
-    parts: Sequence[BuiltIn | OwnFunction], channels: int, ref: Ref, image: Image
-) -> list[np.ndarray]:
+def describe(parts: Sequence[Extractor], channels: int, ref: Ref, image: Image) -> list[np.ndarray]:
     """What each part makes of one object alone."""
     pixels = with_channels(image, channels)
     return [part(pixels) for part in parts]
 
 
-def finish(
-    parts: Sequence[BuiltIn | OwnFunction], described: list[list[np.ndarray]]
-) -> list[list[np.ndarray]]:
+def finish(parts: Sequence[Extractor], described: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
     """Several objects' features: for each, a vector for each part."""
     by_part = [part.together([own[index] for own in described]) for index, part in enumerate(parts)]
     return [list(vectors) for vectors in zip(*by_part, strict=True)]

@@ -8,10 +8,10 @@ import pytest
 import safetensors.numpy
 
 from picksort.core.errors import CancelledError, PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.execution.cluster import cluster
 from picksort.io.images import write_mrc
 from picksort.io.labels import read_features
-from picksort.sorting import feature_cache, feature_store
 from picksort.sorting.estimator import Sorter
 from picksort.sorting.features import features
 from picksort.sorting.sort import sort
@@ -46,9 +46,10 @@ def test_the_cache_goes_by_content(cells, cache, tmp_path):
 def test_untouched_files_are_not_read_again_but_any_change_is_noticed(cache, tmp_path, monkeypatch):
     def run():
         reads = {}
-        result = features(
-            tmp_path, features="basics", progress=lambda stage, _, total: reads.update({stage: total})
-        )
+        with pytest.warns(SkippedWarning, match="bad.mrc"):
+            result = features(
+                tmp_path, features="basics", progress=lambda stage, _, total: reads.update({stage: total})
+            )
         return reads["Reading images"], result.values["brightnessHigh"].round().tolist()
 
     def write(name, level):
@@ -57,7 +58,7 @@ def test_untouched_files_are_not_read_again_but_any_change_is_noticed(cache, tmp
 
     write("a.mrc", 5), write("b.mrc", 7), (tmp_path / "bad.mrc").write_text("?")
     assert run() == run() == (3, [5, 7])
-    monkeypatch.setattr("picksort.sorting.surveying.SETTLED_SECONDS", -1)
+    monkeypatch.setattr("picksort.sorting.survey.SETTLED_SECONDS", -1)
     assert (run(), run()) == ((3, [5, 7]), (1, [5, 7]))
     write("b.mrc", 9)
     assert run() == (2, [5, 9])
@@ -66,14 +67,14 @@ def test_untouched_files_are_not_read_again_but_any_change_is_noticed(cache, tmp
 def test_a_damaged_cache_and_a_store_on_disk_change_nothing(cells, cache, monkeypatch):
     first = features(cells.folder, features="tas").values
     cache.write_bytes(b"not a database" * 999)
-    monkeypatch.setattr(feature_store, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("picksort.sorting.cache._IN_MEMORY_BYTES", 0)
     assert features(cells.folder, features="tas").values.equals(first)
 
 
 def test_a_full_cache_drops_its_oldest(cells, cache, monkeypatch):
-    monkeypatch.setattr("picksort.sorting.surveying.SETTLED_SECONDS", np.inf)
+    monkeypatch.setattr("picksort.sorting.survey.SETTLED_SECONDS", np.inf)
     features(cells.folder, features="tas")
-    monkeypatch.setattr(feature_cache, "MOST_BYTES", 1)
+    monkeypatch.setattr("picksort.sorting.cache.MOST_BYTES", 1)
     assert 15 < measured_count(cells.folder, features="tas")[0] < 30
 
 
@@ -91,7 +92,8 @@ def test_a_table_as_a_spreadsheet_saves_it(cells, tmp_path):
     value = cells.truth["label"].map({"interphase": "1,5", "metaphase": "20,25", "apoptotic": "40"})
     rows = [f"{index:03}.PNG;note;{value[index]};{'' if index % 2 else 3};{index % 2}" for index in range(89)]
     (tmp_path / "f.csv").write_text("\n".join(["Results", "Image;Kind;Area;Gaps;Label", *rows]), "utf-8-sig")
-    result = sort(cells.folder, cells.labels(), features=tmp_path / "f.csv")
+    with pytest.warns(SkippedWarning, match="089.png"):
+        result = sort(cells.folder, cells.labels(), features=tmp_path / "f.csv")
     assert result.model.recipe.columns == ["Area", "Gaps"] and cells.right(result.classes) == 1
     assert "no row" in result.skipped[0].reason
 
@@ -117,7 +119,7 @@ def test_without_the_model_the_error_names_the_way_round(cells, cache, tmp_path,
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     monkeypatch.setattr("picksort.io.weights.HUB_MODEL", "absent/model")
-    with pytest.raises(PicksortError, match=r"could not be downloaded.*--features classic"):
+    with pytest.raises(PicksortError, match=r"could not be downloaded.*features=.classic"):
         features(cells.folder)
     safetensors.numpy.save_file({"other": np.zeros(2)}, tmp_path / "model.safetensors")
     with pytest.raises(PicksortError, match="does not hold the model"):

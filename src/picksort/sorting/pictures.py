@@ -1,10 +1,11 @@
-"""Gathering what the pictures of a sorting need."""
+"""Pictures of objects: as thumbnails, by class, and on their fields."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from picksort.core.progress import Progress
 from picksort.core.reference import by_plane
@@ -12,12 +13,13 @@ from picksort.core.stems import output_stems
 from picksort.execution.runner import Runner
 from picksort.io.outputs import Outputs
 from picksort.plotting.display import for_display
-from picksort.sorting.audit import Assessment
-from picksort.sorting.collection import Collection
+from picksort.plotting.style import save_figure
 from picksort.sorting.methods.features.planes import square
 from picksort.sorting.objects import Objects
+from picksort.sorting.plots.classes import field_figure, sheet_figure
 
 TILE_PX = 96
+_MEMBERS = 12
 
 
 def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: int = TILE_PX) -> np.ndarray:
@@ -35,29 +37,20 @@ def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: in
     )
 
 
-def draw_sorting(
-    collection: Collection,
-    classes: pd.DataFrame,
-    assessment: Assessment | None,
-    folder: Path,
-    outputs: Outputs,
-    progress: Progress,
-) -> None:
-    """Draw the confusion matrix, examples of each class, and any fields with their classes."""
-    from picksort.plotting.style import save_figure
-    from picksort.sorting.plots.classes import confusion_figure, field_figure, sheet_figure
+def members_figure(objects: Objects, labels: pd.Series, seed: int = 0) -> Figure:
+    """A row of random members for each class. ``labels`` has a categorical value for some objects' positions."""
+    shuffled = labels.sample(frac=1, random_state=seed)
+    shown = shuffled.groupby(shuffled, observed=True).head(_MEMBERS)
+    tiles = thumbnails(objects, shown.index)
+    return sheet_figure({name: tiles[shown == name] for name in labels.cat.categories})
 
-    names = collection.labelling.names
-    if assessment:
-        save_figure(
-            confusion_figure(assessment.confusion, assessment.source), outputs.stage(folder / "confusion.png")
-        )
-    shown = classes.sample(frac=1, random_state=collection.seed).groupby("label").head(12)
-    tiles = thumbnails(collection.objects, shown.index)
-    rows = {name: tiles[shown["label"] == name] for name in names}
-    save_figure(sheet_figure(rows), outputs.stage(folder / "examples.png"))
-    fields = by_plane(classes) if collection.objects.fields else {}
-    runner, stems = Runner(collection.objects, progress), output_stems(list(fields))
+
+def draw_fields(
+    objects: Objects, classes: pd.DataFrame, folder: Path, outputs: Outputs, progress: Progress
+) -> None:
+    """Draw each field with its objects' classes."""
+    fields, names = by_plane(classes), objects.labelling.names
+    runner, stems = Runner(objects, progress), output_stems(list(fields))
     for ref, picture in runner.map(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
-        target = outputs.stage(folder / "fields" / f"{stems[ref]}_classes.png")
+        target = outputs.stage(folder / f"{stems[ref]}_classes.png")
         save_figure(field_figure(picture, fields[ref], names, str(ref)), target)
