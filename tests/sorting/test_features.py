@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import huggingface_hub
 import numpy as np
@@ -12,6 +13,7 @@ from picksort.core.notes import SkippedWarning
 from picksort.execution.cluster import cluster
 from picksort.io.images import write_mrc
 from picksort.io.labels import read_features
+from picksort.io.weights import HUB_MODEL, HUB_REVISION, read_weights
 from picksort.sorting.estimator import Sorter
 from picksort.sorting.features import features
 from picksort.sorting.sort import sort
@@ -64,11 +66,63 @@ def test_untouched_files_are_not_read_again_but_any_change_is_noticed(cache, tmp
     assert run() == (2, [5, 9])
 
 
-def test_a_damaged_cache_and_a_store_on_disk_change_nothing(cells, cache, monkeypatch):
+def test_a_store_on_disk_changes_nothing(cells, monkeypatch):
     first = features(cells.folder, features="tas").values
-    cache.write_bytes(b"not a database" * 999)
     monkeypatch.setattr("picksort.sorting.cache._IN_MEMORY_BYTES", 0)
     assert features(cells.folder, features="tas").values.equals(first)
+
+
+@pytest.mark.parametrize("damage", ["replaced", "cut short", "one value"])
+def test_a_damaged_cache_is_named_and_left_as_it_is(cells, cache, damage, monkeypatch):
+    monkeypatch.setattr("picksort.sorting.survey.SETTLED_SECONDS", -1)
+    first = features(cells.folder, features="tas")
+    assert first.notes == [] and cache.stat().st_mode & 0o077 == 0
+    whole, vector = cache.read_bytes(), first.values.to_numpy()[7].tobytes()
+    damaged = {
+        "replaced": b"not a database" * 999,
+        "cut short": whole[: len(whole) // 2],
+        "one value": whole.replace(vector, bytes(len(vector))),
+    }[damage]
+    cache.write_bytes(damaged)
+    again = features(cells.folder, features="tas")
+    assert again.values.equals(first.values) and cache.read_bytes() == damaged != whole
+    assert len(again.notes) == 1 and f"{cache} is damaged" in again.notes[0]
+
+
+def test_a_cache_that_cannot_be_made_is_named(cells, cache):
+    cache.parent.write_text("a file in the folder's place")
+    assert "cannot be written" in features(cells.folder, features="tas").notes[0]
+
+
+def test_a_file_that_changes_during_a_job_leaves_nothing_wrong_in_the_cache(cache, tmp_path):
+    def swap(stage, *_):
+        if stage == "Fetching features":
+            write_mrc(np.eye(20, 25) * 9, tmp_path / "a.mrc")
+
+    write_mrc(np.eye(20, 25), tmp_path / "a.mrc")
+    with pytest.raises(PicksortError, match="Images changed"):
+        features(tmp_path / "a.mrc", features="kbi", progress=swap)
+    write_mrc(np.eye(20, 25), tmp_path / "a.mrc")
+    assert features(tmp_path / "a.mrc", features="kbi").values["origIntMax"][0] == 1
+
+
+def test_the_cache_and_a_model_go_by_the_weights_content(cells, cache, dinov2_weights, tmp_path):
+    images, name = cells.labels(1), "embeddings.patch_embeddings.projection.bias"
+    model = sort(images["image"], images, features="dinov2").model
+    file = tmp_path / "model.safetensors"
+    shutil.copy(huggingface_hub.try_to_load_from_cache(HUB_MODEL, file.name, revision=HUB_REVISION), file)
+    assert measured_count(images["image"], features="dinov2", weights=tmp_path)[0] == 0
+    safetensors.numpy.save_file(dinov2_weights | {name: dinov2_weights[name] + 1}, file)
+    assert measured_count(images["image"], features="dinov2", weights=tmp_path)[0] == 3
+    with pytest.raises(PicksortError, match="other DINOv2 weights"):
+        sort(images["image"], model=model, weights=tmp_path)
+
+
+def test_a_damaged_download_is_named(tmp_path, monkeypatch):
+    (tmp_path / "blob").write_bytes(b"half a model")
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(tmp_path / "blob"))
+    with pytest.raises(PicksortError, match="blob is a damaged copy"):
+        read_weights(None)
 
 
 def test_a_full_cache_drops_its_oldest(cells, cache, monkeypatch):
@@ -113,12 +167,12 @@ def test_own_functions_join_the_sets_and_a_model_asks_for_them(cells, tmp_path):
 
 
 def test_without_the_model_the_error_names_the_way_round(cells, cache, tmp_path, monkeypatch):
-    def unreachable(*_):
+    def unreachable(*_, **__):
         raise OSError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
-    monkeypatch.setattr("picksort.io.weights.HUB_MODEL", "absent/model")
+    monkeypatch.setattr("picksort.io.weights.HUB_DIGEST", "not loaded yet")
     with pytest.raises(PicksortError, match=r"could not be downloaded.*features=.classic"):
         features(cells.folder)
     safetensors.numpy.save_file({"other": np.zeros(2)}, tmp_path / "model.safetensors")
@@ -132,9 +186,8 @@ def test_the_default_joins_all_sets_and_takes_a_folder_of_weights(cells):
         default = features(images)
     except PicksortError as error:
         pytest.skip(str(error))
-    folder = huggingface_hub.try_to_load_from_cache("facebook/dinov2-small", "model.safetensors").rpartition(
-        "/"
-    )[0]
+    folder = huggingface_hub.try_to_load_from_cache(HUB_MODEL, "model.safetensors", revision=HUB_REVISION)
+    folder = Path(folder).parent
     alone = features(images[2:], features="dinov2", weights=folder).values
     assert default.values.shape == (3, 5217) and np.allclose(
         default.values.iloc[2:, -3072:], alone, atol=0.05

@@ -96,9 +96,9 @@ def test_pixel_types_give_the_same_classes(cells):
     assert results[0].equals(results[1]) and wider["label"].equals(results[0]["label"])
 
 
-def test_a_model_warns_of_images_on_another_scale(cells):
+def test_a_model_warns_of_images_unlike_its_own(cells):
     model = sort(cells.folder, cells.labels(), **QUICK).model
-    images = [np.asarray(Image.open(path)) * 257.0 for path in cells.truth["image"][:9]]
+    images = [255 - np.asarray(Image.open(path)) for path in cells.truth["image"][:9]]
     assert "unlike" in sort(images, model=model).notes[0]
 
 
@@ -226,6 +226,16 @@ def test_clear_errors(cells, tmp_path):
     for channels in (1, 2):
         with pytest.raises(PicksortError, match=f"3 channel.*have {channels}"):
             sort([np.arange(channels * 81).reshape(-1, 9, 9)], model=model)
+
+
+def test_a_damaged_model_is_named_and_left_as_it_is(cells, tmp_path):
+    sort(cells.folder, cells.labels(), save_model=tmp_path / "m", **QUICK)
+    whole = (tmp_path / "m").read_bytes()
+    for damaged in (b"", whole[:-9], whole[:-99] + bytes([whole[-99] ^ 1]) + whole[-98:]):
+        (tmp_path / "m").write_bytes(damaged)
+        with pytest.raises(PicksortError, match=r"/m is .*damaged"):
+            sort(cells.folder, model=tmp_path / "m")
+        assert (tmp_path / "m").read_bytes() == damaged
 
 
 def test_cancelling_writes_nothing(cells, tmp_path):

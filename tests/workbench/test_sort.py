@@ -67,6 +67,25 @@ def test_classes_are_renamed_merged_and_deleted_and_all_of_it_undone(taught):
     assert list(labelled(taught).items()) == list(before.items())
 
 
+def test_spellings_of_a_word_are_one_class(client):
+    for position, name in enumerate(["Live", "live ", "AA", "Aa", "dead"]):
+        client.post(f"{client.base}/label", objects=[position], name=name)
+    client.post("sort/classes/add", name="LIVE")
+    assert labelled(client) == {"Live": 2, "AA": 1, "Aa": 1, "dead": 1}
+    client.post("sort/classes/rename", name="Live", to="live")
+    assert list(labelled(client).items()) == [("live", 2), ("AA", 1), ("Aa", 1), ("dead", 1)]
+
+
+def test_a_project_that_stored_two_spellings_loses_no_label(client):
+    stored = {1: ["Live", False], 2: ["live", False], 3: ["live", True], 4: ["dead", False]}
+    facts = {("label", image, "images:"): given for image, given in stored.items()}
+    client.session.bench.store.facts.act(
+        "Label", facts | {("setting", 0, "classes"): ["Live", "dead", "live"]}
+    )
+    assert labelled(client) == {"Live": 2, "dead": 1}
+    assert pd.read_csv(client.export() / "labels.csv")["label"].tolist() == ["Live", "Live", "Live", "dead"]
+
+
 def test_the_queue_moves_on_skips_and_follows_undo(taught):
     first, second, third, *_ = taught.get(f"{taught.base}/queue")
     taught.post(f"{taught.base}/label", objects=[first], name="interphase")

@@ -11,6 +11,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS
+from picksort.core.spelling import spellings
 from picksort.io.cellprofiler import is_cellprofiler, read_cellprofiler
 from picksort.io.inputs import PathLike, find_images
 from picksort.io.resolver import resolve_names
@@ -57,8 +58,11 @@ def _from_frame(frame: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def read_labels(sources: Labels, known: Iterable[str] = ()) -> pd.DataFrame:
-    """The rows that have a ``label`` or are marked ``audit``, from one or several tables or class folders."""
+def read_labels(sources: Labels, known: Iterable[str] = (), classes: Iterable[str] = ()) -> pd.DataFrame:
+    """The rows that have a ``label`` or are marked ``audit``, from one or several tables or class folders.
+
+    Each class has one spelling: that in ``classes`` if it is there.
+    """
     known = list(known)
     listed = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
     tables = [
@@ -67,7 +71,8 @@ def read_labels(sources: Labels, known: Iterable[str] = ()) -> pd.DataFrame:
         else _from_table(source, known)
         for source in listed
     ]
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["image", "label", AUDIT])
+    rows = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["image", "label", AUDIT])
+    return rows.assign(label=rows["label"].map(spellings(rows["label"], classes)))
 
 
 def _from_table(source: Table, known: list[str]) -> pd.DataFrame:
@@ -118,4 +123,4 @@ def read_features(source: Table, known: Iterable[str]) -> tuple[pd.DataFrame, pd
     numbers = numbers.reindex(columns=given.columns).dropna(axis="columns", how="all")
     if numbers.columns.empty:
         raise PicksortError(f"{name} has no columns of numbers to use as features.")
-    return table[places], numbers
+    return table[places].assign(image=table["image"].fillna(table["written"])), numbers

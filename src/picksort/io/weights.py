@@ -1,6 +1,5 @@
 """Pretrained DINOv2 weights, from the Hugging Face hub or from a folder."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -9,8 +8,12 @@ import safetensors
 import safetensors.numpy
 
 from picksort.core.errors import PicksortError
+from picksort.io.content import digest
 
 HUB_MODEL = "facebook/dinov2-small"
+HUB_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+HUB_DIGEST = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+"""The SHA-256 of that revision's weights, so that cached features are found without opening them."""
 FOLDER_VARIABLE = "PICKSORT_DINOV2"
 
 _FILE = "model.safetensors"
@@ -36,11 +39,8 @@ def weights_file(folder: str | os.PathLike[str] | None = None) -> Path | None:
 
 
 def weights_identity(file: Path | None) -> str:
-    """What tells one set of weights from another in the feature cache."""
-    if file is None:
-        return HUB_MODEL
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    """What tells one set of weights from another: the start of their digest."""
+    return (HUB_DIGEST if file is None else digest(file))[:16]
 
 
 def read_weights(file: Path | None) -> dict[str, np.ndarray]:
@@ -59,10 +59,16 @@ def _from_hub() -> Path:
     import huggingface_hub
 
     try:
-        cached = huggingface_hub.try_to_load_from_cache(HUB_MODEL, _FILE)
-        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(HUB_MODEL, _FILE))
+        cached = huggingface_hub.try_to_load_from_cache(HUB_MODEL, _FILE, revision=HUB_REVISION)
+        if not isinstance(cached, str):
+            cached = huggingface_hub.hf_hub_download(HUB_MODEL, _FILE, revision=HUB_REVISION)
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise WeightsError(
             f"The dinov2 features need the model {HUB_MODEL}, which could not be downloaded "
             f"({type(error).__name__}). {_WAY_ROUND}"
         ) from error
+    if digest(cached) != HUB_DIGEST:
+        raise WeightsError(
+            f"{Path(cached).resolve()} is a damaged copy of {HUB_MODEL}. Delete it to download it again."
+        )
+    return Path(cached)

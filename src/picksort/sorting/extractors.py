@@ -14,6 +14,7 @@ from picksort.core.reference import Ref
 from picksort.io.images import Image
 from picksort.io.weights import read_weights, weights_identity
 from picksort.sorting.methods.features import SETS, Measure
+from picksort.sorting.survey import content_digest
 
 FeatureFunction = Callable[[np.ndarray], Any]
 """Takes float32 pixels ``(c, h, w)``; gives numbers, or a mapping of names to numbers."""
@@ -94,11 +95,13 @@ class OwnFunction:
 
 
 Extractor = BuiltIn | OwnFunction
+Described = tuple[bytes, list[np.ndarray]]
+"""The digest of the pixels that were measured, and a vector for each extractor."""
 
 
-def with_channels(image: Image, channels: int) -> np.ndarray:
-    """Float32 pixels, turned from grey to colour or back where that is what ``channels`` asks."""
-    pixels = image.pixels.astype(np.float32)
+def prepared(image: Image, channels: int, gain: float = 1.0) -> np.ndarray:
+    """Float32 pixels times a gain, turned from grey to colour or back where that is what ``channels`` asks."""
+    pixels = image.pixels.astype(np.float32) * np.float32(gain)
     if len(pixels) == channels:
         return pixels
     if {len(pixels), channels} != {1, 3}:
@@ -106,13 +109,15 @@ def with_channels(image: Image, channels: int) -> np.ndarray:
     return pixels.repeat(3, axis=0) if len(pixels) == 1 else pixels.mean(axis=0, keepdims=True)
 
 
-def describe(parts: Sequence[Extractor], channels: int, ref: Ref, image: Image) -> list[np.ndarray]:
+def describe(
+    parts: Sequence[Extractor], channels: int, gains: Mapping[str, float], ref: Ref, image: Image
+) -> Described:
     """What each part makes of one object alone."""
-    pixels = with_channels(image, channels)
-    return [part(pixels) for part in parts]
+    pixels = prepared(image, channels, gains.get(ref.image, 1.0))
+    return content_digest(image.pixels), [part(pixels) for part in parts]
 
 
-def finish(parts: Sequence[Extractor], described: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
-    """Several objects' features: for each, a vector for each part."""
-    by_part = [part.together([own[index] for own in described]) for index, part in enumerate(parts)]
-    return [list(vectors) for vectors in zip(*by_part, strict=True)]
+def finish(parts: Sequence[Extractor], described: list[Described]) -> list[Described]:
+    """Several objects' features."""
+    by_part = [part.together([own[index] for _, own in described]) for index, part in enumerate(parts)]
+    return [(digest, vectors) for (digest, _), *vectors in zip(described, *by_part, strict=True)]

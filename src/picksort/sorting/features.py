@@ -4,10 +4,10 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,8 +27,9 @@ from picksort.io.labels import Table, read_features
 from picksort.io.outputs import Outputs
 from picksort.io.picks import Picks
 from picksort.io.tables import write_table
-from picksort.io.weights import weights_file
+from picksort.io.weights import weights_file, weights_identity
 from picksort.plotting.notebook import Drawn
+from picksort.sorting.brightness import common_scale
 from picksort.sorting.cache import FeatureCache, FeatureStore
 from picksort.sorting.extractors import (
     LARGEST,
@@ -38,9 +39,9 @@ from picksort.sorting.extractors import (
     OwnFunction,
     describe,
     finish,
-    with_channels,
+    prepared,
 )
-from picksort.sorting.metadata import match_rows
+from picksort.sorting.metadata import match_rows, unmatched_notes
 from picksort.sorting.methods.features import CLASSIC, SETS
 from picksort.sorting.methods.sampling import UNLABELLED, batches
 from picksort.sorting.model import Recipe
@@ -185,18 +186,27 @@ def measure(
     A survey comes first, so that bad images are known before the costly work and cached ones skip it.
     """
     sets, functions, sources = _asked(features, like, objects.box)
-    runner, file = Runner(objects, progress), weights_file(weights) if "dinov2" in sets else None
-    tables = [_own_table(source, runner) for source in sources]
+    file = weights_file(weights) if "dinov2" in sets else None
+    identity = weights_identity(file) if "dinov2" in sets else ""
+    if like and like.weights not in ("", identity):
+        raise PicksortError(
+            "The model was trained with other DINOv2 weights. Give their folder with `weights`."
+        )
+    runner, notes = Runner(objects, progress), list[str]()
+    tables = [_own_table(source, objects, runner.skipped, notes) for source in sources]
     with closing(FeatureCache(cache and bool(sets))) as cached:
         seen = survey(runner, cached) if sets or functions else pd.DataFrame(columns=[*COLUMNS, "digest"])
         channels = _agree_on_channels(seen["channels"].astype(int), runner, like)
         kept = _usable(objects, seen.index[seen["blank"] > 0], runner)
-        objects, seen = objects.subset(kept), seen.reindex(kept)
+        if lost := np.count_nonzero(np.delete(objects.labelling.given, kept) != UNLABELLED):
+            notes.append(f"{lost:,} of the labels are on objects that were skipped.")
+        seen = seen.reindex(kept).assign(image=[objects.refs[at].image for at in kept])
+        gains, brightness = common_scale(seen, like.brightness if like else None)
+        objects, first = replace(objects.subset(kept), gains=gains), objects.refs[kept[0]]
         parts: list[Extractor] = [BuiltIn.of(name, channels, file, device) for name in sets]
         for number, function in enumerate(functions, start=1):
-            parts.append(
-                OwnFunction.of(function, number, with_channels(objects.read(objects.refs[0]), channels))
-            )
+            pixels = prepared(objects.read(first), channels, gains.get(first.image, 1.0))
+            parts.append(OwnFunction.of(function, number, pixels))
         columns = [name for part in (*parts, *tables) for name in part.columns]
         _check_columns(columns, like)
         store = FeatureStore(columns, len(kept))
@@ -204,13 +214,23 @@ def measure(
             for row, values in enumerate(table.to_numpy(np.float32)[kept]):
                 store.write(row, table.columns[0], values)
         digests = seen["digest"].tolist()
-        for lacking, rows in _fetch(parts, digests, cached, store, progress).items():
+        for lacking, rows in _fetch(objects, parts, digests, cached, store, progress).items():
             _compute(objects, rows, [parts[at] for at in lacking], channels, digests, cached, store, progress)
     some_grey = channels == 3 and bool((seen["channels"] == 1).any())
-    recipe = Recipe({name: SETS[name].version for name in sets}, columns, channels, some_grey, objects.box)
+    versions = {name: SETS[name].version for name in sets}
+    recipe = Recipe(versions, columns, channels, some_grey, objects.box, identity, brightness)
     # An unreadable field is named once, not once for each of its boxes.
     skipped = list(dict.fromkeys(Skipped(item.ref.plane, item.reason) for item in runner.skipped))
-    return FeatureTable(objects, store, recipe, job_notes(objects.notes(), skipped=skipped), skipped)
+    notes = job_notes(objects.notes(), notes, _gain_notes(gains, like), cached.notes, skipped=skipped)
+    return FeatureTable(objects, store, recipe, notes, skipped)
+
+
+def _gain_notes(gains: dict[str, float], like: Recipe | None) -> Iterator[str]:
+    others = "those that the model learnt from" if like else "the others"
+    for gain, names in pd.Series(list(gains)).groupby(np.array(list(gains.values()))):
+        change = f"multiplied by {gain:.4g}" if gain > 1 else f"divided by {1 / gain:.4g}"
+        some = some_of(PurePath(name).name for name in names)
+        yield f"Images of another bit depth than {others} were {change}, {len(names):,} in all: {some}."
 
 
 def _asked(
@@ -248,14 +268,15 @@ def _items(features: Features) -> Iterator[str | Path | pd.DataFrame | FeatureFu
             yield from _items(item)
 
 
-def _own_table(source: Table, runner: Runner) -> pd.DataFrame:
-    """The user's features, a row for each object. Objects without one are skipped."""
-    refs = runner.images.refs
-    places, values = read_features(source, runner.images.names)
+def _own_table(source: Table, objects: Objects, skipped: list[Skipped], notes: list[str]) -> pd.DataFrame:
+    """The user's features, a row for each object. Those without one are added to ``skipped``, and counted."""
+    places, values = read_features(source, objects.names)
     rows = pd.concat([places, values], axis=1)
     rows.attrs["name"] = name = places.attrs["name"]
-    found = match_rows(rows, refs)
-    runner.skipped += [Skipped(refs[at], f"{name} has no row for it") for at in np.flatnonzero(found < 0)]
+    found = match_rows(rows, objects.refs)
+    notes += unmatched_notes(rows, found, objects.refs, objects.names)
+    reason = f"{name} has no row for {'some of its objects, which were left out' if objects.box else 'it'}"
+    skipped += [Skipped(objects.refs[at], reason) for at in np.flatnonzero(found < 0)]
     return values.reset_index(drop=True).reindex(found).clip(-LARGEST, LARGEST)
 
 
@@ -298,14 +319,28 @@ def _check_columns(columns: list[str], like: Recipe | None) -> None:
         )
 
 
+def _key(objects: Objects, row: int, digest: bytes, part: Extractor) -> bytes:
+    """A vector's name in the cache. The user's functions have none."""
+    return (
+        digest + part.tag + str(objects.gains.get(objects.refs[row].image, "")).encode() if part.tag else b""
+    )
+
+
 def _fetch(
-    parts: list[Extractor], digests: list[bytes], cache: FeatureCache, store: FeatureStore, progress: Progress
+    objects: Objects,
+    parts: list[Extractor],
+    digests: list[bytes],
+    cache: FeatureCache,
+    store: FeatureStore,
+    progress: Progress,
 ) -> dict[tuple[int, ...], list[int]]:
     """Store what the cache holds. Gives the other rows, by the positions of the parts that they lack."""
     lacking, blanks = defaultdict(list), [np.zeros(len(part.columns), np.float32) for part in parts]
     for rows in batches(len(digests), _BATCH):
         progress("Fetching features", rows.start, len(digests))
-        keys = [[digest + part.tag if part.tag else b"" for part in parts] for digest in digests[rows]]
+        keys = [
+            [_key(objects, row, digests[row], part) for part in parts] for row in range(len(digests))[rows]
+        ]
         held = cache.get([key for own in keys for key in own if key])
         for row, own in enumerate(keys, start=rows.start):
             absent = tuple(index for index, key in enumerate(own) if key not in held)
@@ -333,12 +368,16 @@ def _compute(
             progress(f"Loading {part.name}", 0, 1)
             part.load()
     runner, row_of = Runner(objects, progress), {objects.refs[row]: row for row in rows}
-    work, together = partial(describe, parts, channels), partial(finish, parts)
+    work, together = partial(describe, parts, channels, objects.gains), partial(finish, parts)
     results = runner.map(work, "Measuring features", list(row_of), together=together, bulk=True)
     while batch := list(islice(results, _BATCH // 4)):
-        found = [(row_of[ref], *pair) for ref, vectors in batch for pair in zip(parts, vectors, strict=True)]
-        cache.put((digests[row] + part.tag, values) for row, part, values in found if part.tag)
-        for row, part, values in found:
-            store.write(row, part.columns[0], values)
+        entries = []
+        for ref, (digest, vectors) in batch:
+            if digest != digests[row_of[ref]]:
+                runner.skipped.append(Skipped(ref, "it now has other pixels"))
+            for part, values in zip(parts, vectors, strict=True):
+                store.write(row_of[ref], part.columns[0], values)
+                entries.append((_key(objects, row_of[ref], digest, part), values))
+        cache.put(entry for entry in entries if entry[0])
     if runner.skipped:
         raise PicksortError(f"Images changed while they were being read. {some_of(runner.skipped)}.")

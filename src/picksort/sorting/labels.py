@@ -1,6 +1,5 @@
 """What the user has said about the objects: training labels, the audit sample, and groups."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -111,11 +110,7 @@ def place_labels(
     Returns the row of each labelled object, indexed by its position; the labelled objects that are not among
     ``refs``, whose positions follow theirs; and the labelling of them all.
     """
-    names = list(names)
-    labels = labels.assign(
-        label=labels["label"].map(_spellings([*names, *labels["label"].value_counts().index]))
-    )
-    names += in_order(labels["label"])
+    names = [*names, *in_order(labels["label"])]
     rows = _one_row_each(_with_boxes(labels[labels["image"] != ""], refs, box))
     places = table_to_refs(rows)
     found = match_rows(rows, refs)
@@ -126,21 +121,6 @@ def place_labels(
     training, audit = (rows.loc[rows[AUDIT] == role, "label"].to_dict() for role in (False, True))
     labelling = Labelling.of(len(refs) + len(outside), training, audit, names)
     return rows, [places[row] for row in outside], labelling
-
-
-def _spellings(names: list[str]) -> dict[str, str]:
-    """Each name's first spelling. Case and a full stop matter only in short codes, such as ``AA`` and ``Aa``."""
-    first: dict[str, str] = {}
-
-    def key(name: str) -> str:
-        is_word = sum(map(str.isalpha, name)) >= 4
-        return (
-            unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-            if is_word
-            else unicodedata.normalize("NFC", name)
-        )
-
-    return {name: first.setdefault(key(name), name) for name in names}
 
 
 def _with_boxes(labels: pd.DataFrame, refs: list[Ref], box: float | None) -> pd.DataFrame:

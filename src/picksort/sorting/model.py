@@ -1,13 +1,15 @@
 """A trained sorter, and its file."""
 
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.models import read_model, write_model
+from picksort.sorting.brightness import UNKNOWN, Brightness
 from picksort.sorting.methods.calibration import softmax
 from picksort.sorting.methods.carta import Svm
 from picksort.sorting.methods.classifier import KernelClassifier
@@ -27,6 +29,10 @@ class Recipe:
     """Whether grey images were among colour ones."""
     box: float | None = None
     """The side of the objects' boxes, in pixels; None for whole images."""
+    weights: str = ""
+    """The identity of DINOv2's weights, where it is known."""
+    brightness: Brightness | None = None
+    """The scale that the pixels were on."""
 
     def check(self, sets: list[str], box: float | None) -> None:
         """Refuse to measure new objects in another way. No ``sets`` means those of this recipe."""
@@ -102,9 +108,19 @@ def read_sorter(path: Path) -> SorterModel:
             Recipe(**settings["recipe"]), list(settings["classes"]), settings["learnt"], *parts
         )
         model.probabilities(model.scores(np.zeros((1, len(model.recipe.columns)))))
+        stored = model.recipe.brightness
+        brightness = Brightness(*stored) if stored else _brightness_from_features(model)
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise PicksortError(f"{path} is a damaged sorter model.") from error
-    return model
+    return replace(model, recipe=replace(model.recipe, brightness=brightness))
+
+
+def _brightness_from_features(model: SorterModel) -> Brightness | None:
+    """For a file that does not record its images' scale, the typical values of the features that show it."""
+    typical = pd.Series(model.scaling.middle, model.recipe.columns)
+    means = typical.filter(regex="^(origInt|brightness)Mean(_c|$)")
+    peaks = typical.filter(regex="^(origIntMax|brightnessHigh)")
+    return Brightness(UNKNOWN, float(peaks.max()), float(means.mean()), 0.0) if len(means) else None
 
 
 def _flatten(part: Any, name: str) -> dict[str, np.ndarray]:

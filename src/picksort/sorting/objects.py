@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,8 @@ from picksort.execution.runner import Runner
 from picksort.io.image_set import Images, ImageSet, open_images
 from picksort.io.images import Image
 from picksort.io.labels import Labels, Table, read_labels, read_rows
-from picksort.io.picks import Picks, read_picks
+from picksort.io.picks import Picks, read_picks, without_junk
+from picksort.io.resolver import mismatch_notes
 from picksort.io.tables import TABLE_SUFFIXES
 from picksort.sorting.labels import Labelling, place_labels
 from picksort.sorting.metadata import attributes, column
@@ -40,11 +41,19 @@ class Objects(ImageSet):
     labelling: Labelling = field(default_factory=lambda: Labelling.of(0))
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Text about each object, from the metadata and the labels."""
+    gains: Mapping[str, float] = field(default_factory=dict)
+    """What some images' pixels are multiplied by, to be on the scale of the others. ``read`` does not apply it."""
+    mismatches: Sequence[str] = ()
+    """Notes on where the user's tables and the images disagree."""
     _recent: dict[Ref, Image | str] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers are sent neither the list of objects nor the fields last read."""
         return vars(self) | {"refs": [], "fields": (), "labelling": None, "attributes": None, "_recent": {}}
+
+    def notes(self) -> list[str]:
+        """How the files were read, and how the tables fit them."""
+        return [*super().notes(), *self.mismatches]
 
     def table(self, positions: Sequence[int] | np.ndarray | None = None) -> pd.DataFrame:
         """The reference columns of some objects, or of all those listed."""
@@ -151,18 +160,32 @@ def with_labels(
 
     ``classes`` are those of a saved model, which keep their numbers and their spelling.
     """
-    rows = read_labels([] if labels is None else labels, objects.names)
+    rows = read_labels([] if labels is None else labels, objects.names, classes)
     rows, outside, labelling = place_labels(rows, objects.refs, objects.box, classes)
     everything = replace(objects, refs=[*objects.refs, *outside])
     tables = [read_rows(each, everything.names) for each in (objects.metadata, metadata) if each is not None]
-    known = attributes(everything.refs, rows, tables)
+    images = [ref.image for ref in (*objects.fields, *everything.refs)]
+    known, notes = attributes(everything.refs, images, rows, tables)
+    notes = [*objects.mismatches, *_unlisted_notes(everything.refs, objects.listed, labelling), *notes]
     if group:
         groups = column(known, group)
         if len(lost := np.flatnonzero((groups == "") & (labelling.given != UNLABELLED))):
             names = some_of(everything.refs[position] for position in lost)
             raise PicksortError(f"These labelled images have no value for the group '{group}': {names}.")
         labelling = replace(labelling, groups=pd.factorize(groups)[0])
-    return replace(everything, labelling=labelling, attributes=known)
+    return replace(everything, labelling=labelling, attributes=known, mismatches=notes)
+
+
+def _unlisted_notes(refs: list[Ref], listed: int, labelling: Labelling) -> Iterator[str]:
+    for rows, what, effect in (
+        (labelling.classes != UNLABELLED, "labels", "teach the sorter but are not counted"),
+        (labelling.audit, "audit rows", "test the sorter but correct no count"),
+    ):
+        if len(outside := listed + np.flatnonzero(rows[listed:])):
+            yield (
+                f"{len(outside):,} of the {rows.sum():,} {what} are on none of the objects to sort, so they "
+                f"{effect}: {some_of(refs[at] for at in outside)}."
+            )
 
 
 def _objects(images: ImageSet, refs: list[Ref], box: float | None = None) -> Objects:
@@ -178,10 +201,13 @@ def _pixels(size: Size, images: ImageSet, name: str) -> float:
 
 
 def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: float | None) -> Objects:
-    ours = picks[picks["image"].isin(images.names)]
+    notes, wanted = mismatch_notes(picks["image"], images.names, "the picks"), without_junk(picks)
+    if junk := len(picks) - len(wanted):
+        notes.append(f"Left out {junk:,} of the {len(picks):,} picks, which are labelled junk.")
+    ours = wanted[wanted["image"].isin(images.names)]
     if ours.empty:
-        elsewhere = f" They name {some_of(picks['image'].unique())}." if len(picks) else ""
-        raise PicksortError(f"There are no picks in these images, so there is nothing to sort.{elsewhere}")
+        why = "".join(f" {note}" for note in notes)
+        raise PicksortError(f"There are no picks in these images, so there is nothing to sort.{why}")
     if box is not None:
         ours = ours.assign(box=_pixels(box, images, "box"))
     elif "box" not in ours or ours["box"].isna().any():
@@ -196,7 +222,10 @@ def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: f
         [name for name in ("image", *PLANE_COLUMNS) if name in ours], sort=False, dropna=False
     )
     by_field = ours.iloc[np.argsort(planes.ngroup().to_numpy(), kind="stable")]
-    return _objects(images, list(dict.fromkeys(table_to_refs(by_field))), float(ours["box"].median()))
+    refs = list(dict.fromkeys(table_to_refs(by_field)))
+    if twice := len(ours) - len(refs):
+        notes.append(f"Left out {twice:,} of the {len(picks):,} picks, which repeat others.")
+    return replace(_objects(images, refs, float(ours["box"].median())), mismatches=notes)
 
 
 def _windows(images: ImageSet, window: Size, stride: Size | None) -> Objects:

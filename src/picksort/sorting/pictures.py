@@ -26,9 +26,12 @@ def thumbnails(objects: Objects, positions: Sequence[int] | np.ndarray, side: in
     """Objects as 8-bit ``(n, side, side, 3)`` pictures on one scale, so that their brightness can be compared."""
     tiles, eight_bit = {}, True
     for position in sorted(positions):
-        pixels = objects.read(objects.refs[position]).pixels
-        tiles[position] = np.stack([square(plane, side, smooth=True) for plane in pixels])
-        eight_bit &= pixels.dtype == np.uint8
+        ref = objects.refs[position]
+        pixels = objects.read(ref).pixels
+        tiles[position] = np.stack(
+            [square(plane, side, smooth=True) for plane in pixels]
+        ) * objects.gains.get(ref.image, 1)
+        eight_bit &= pixels.dtype == np.uint8 and ref.image not in objects.gains
     strip = np.concatenate(np.broadcast_arrays(*(tiles[position] for position in positions)), axis=1)
     if eight_bit and len(strip) == 3 and strip.max() > 128:  # Stains keep their true colours.
         return np.moveaxis(strip.clip(0, 255).astype(np.uint8), 0, -1).reshape(-1, side, side, 3)

@@ -13,6 +13,7 @@ from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size
+from picksort.core.spelling import alike_but_for_case
 from picksort.io.image_set import Images
 from picksort.io.inputs import PathLike
 from picksort.io.labels import Labels, Table
@@ -213,8 +214,7 @@ def _doubts(
 ) -> Iterator[str]:
     if empty := [name for number, name in enumerate(labelling.names) if number not in model.learnt]:
         yield f"Nothing can be sorted into a class with no training label: {some_of(map(repr, empty), 10)}."
-    folded = [name.casefold() for name in labelling.names]
-    if alike := [name for name in labelling.names if folded.count(name.casefold()) > 1]:
+    if alike := alike_but_for_case(labelling.names):
         yield f"These classes differ only in letter case, and are kept apart: {some_of(map(repr, alike), 10)}."
     if blank := int((labelling.audit & (labelling.truth == UNLABELLED)).sum()):
         yield f"{blank} audit rows have no label. If those are the hard ones, the figures are too good."

@@ -14,13 +14,14 @@ from picksort.execution.runner import Runner
 from picksort.io.content import Stamp, stamp
 from picksort.io.image_set import ImageSet
 from picksort.io.images import Image
+from picksort.sorting.brightness import Brightness
 from picksort.sorting.cache import FeatureCache
 from picksort.sorting.methods.sampling import batches
 
 SETTLED_SECONDS = 3.0
 """A file changed more recently than this could change again with no new stamp, so it is always read."""
 
-COLUMNS = ("channels", "blank")
+COLUMNS = ("channels", "blank", *Brightness._fields)
 _DIGEST_BYTES = 16
 
 
@@ -57,7 +58,7 @@ def survey(runner: Runner, cache: FeatureCache) -> pd.DataFrame:
 def _look(ref: Ref, image: Image) -> np.ndarray:
     pixels = image.pixels
     blank = ref == Ref(ref.image) and pixels.min() == pixels.max()
-    return np.array([*content_digest(pixels), len(pixels), blank], np.float32)
+    return np.array([*content_digest(pixels), len(pixels), blank, *Brightness.of(pixels)], np.float32)
 
 
 def _stamps(images: ImageSet, name: str) -> list[Stamp]:

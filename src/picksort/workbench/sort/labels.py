@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from picksort.core.errors import PicksortError
+from picksort.core.spelling import spelling_key, spellings
 from picksort.workbench.images.library import Library
 from picksort.workbench.pick.marks import place_key, places
 from picksort.workbench.store.facts import Changes, Facts, setting
@@ -47,13 +48,16 @@ class Labels:
 
     @property
     def names(self) -> list[str]:
-        """The classes, in the order of their number keys."""
-        return self._facts.setting("classes", [])
+        """The classes, in the order of their number keys. A class stored in two spellings has the first."""
+        return list(dict.fromkeys(spellings((), self._facts.setting("classes", [])).values()))
 
     def of(self, source: Source | None = None) -> dict[Spot, Given]:
         """The labels of one kind of object, or of all."""
-        facts = self._facts.of_kind("label")
-        return {place: Given(*value) for place, value in facts.items() if place[1].startswith(source or "")}
+        with self.lock:
+            facts = self._facts.of_kind("label")
+            spelling = spellings((name for name, _ in facts.values()), self.names)
+            own = (place for place in facts if place[1].startswith(source or ""))
+            return {place: Given(spelling[facts[place][0]], facts[place][1]) for place in own}
 
     def references(self, spots: list[Spot]) -> pd.DataFrame:
         """The references of labels of one kind, indexed by position in ``spots``. Missing images are left out."""
@@ -68,10 +72,12 @@ class Labels:
     ) -> None:
         """Set or remove labels. Classes that they name are added to ``names``, by default the present ones."""
         with self.lock:
-            used = (given.name for given in labels.values() if given and given.name)
-            listed = list(dict.fromkeys([*(self.names if names is None else names), *used]))
+            used = [given.name for given in labels.values() if given and given.name]
+            spelling = {"": ""} | spellings(used, self.names if names is None else names)
+            listed = [name for name in dict.fromkeys(spelling.values()) if name]
             changes: Changes = {
-                ("label", *place): given and [given.name, given.audit] for place, given in labels.items()
+                ("label", *place): given and [spelling[given.name], given.audit]
+                for place, given in labels.items()
             }
             self._facts.act(title, {**changes, setting("classes"): listed or None})
 
@@ -85,7 +91,7 @@ class Labels:
         new = checked(new)
         with self.lock:
             names, members = self.names, self._members(old)
-            merging = new in names and new != old
+            merging = any(spelling_key(new) == spelling_key(name) for name in names if name != old)
             names = [new if name == old else name for name in names if not (merging and name == old)]
             labels = {place: Given(new, given.audit) for place, given in members.items()}
             self.write("Merge classes" if merging else "Rename a class", labels, names)
