@@ -54,7 +54,9 @@ def _running(folder: Path, threads: int | None, version: int | None) -> Iterator
     with marked_job(folder), progress_bar() as progress:
         from picksort.pipelines.relion import RelionJob
 
-        yield RelionJob(folder, version, progress)
+        job = RelionJob(folder, version, progress)
+        job.progress("Starting", 0, 1)
+        yield job
 
 
 @_jobs.command(cls=_JobCommand)
@@ -90,12 +92,12 @@ def pick(
 ) -> None:
     """Pick micrographs, for RELION's Particle extraction."""
     with _running(folder, threads, version) as job:
-        from picksort.pipelines.relion import pick_job
+        from picksort.picking.pick import pick
+        from picksort.pipelines.relion import hand_over_picks
 
         if examples and len(examples) > 1:
             raise PicksortError("Give the examples as coordinates or as particles, not both.")
-        picks = pick_job(
-            job,
+        picks = pick(
             micrographs,
             examples[0] if examples else None,
             model=model,
@@ -103,9 +105,14 @@ def pick(
             method=method,
             threshold=threshold,
             margin=margin,
+            out=folder / "picks.csv",
+            save_model=folder / "picker.safetensors",
+            overwrite=True,
             device=device,
             seed=seed,
+            progress=job.progress,
         )
+        hand_over_picks(job, micrographs, picks)
     lines = [
         "Picked {picks:,} particles in {images:,} micrograph(s), with a diameter of {diameter:.4g} px "
         "and the threshold {threshold:g}.".format(**picks.figures()),

@@ -60,11 +60,11 @@ def load_picker(path: PathLike, device: str = "auto") -> PickingModel:
 
 def carried_over(model: PickingModel, runner: Runner, size: Size | None) -> tuple[PickingModel, list[str]]:
     """A model set to the diameter that its particles have in the runner's images, and notes on what was assumed."""
-    pixel_size, is_given = runner.first_pixel_size(), runner.images.pixel_size is not None
+    pixel_size = runner.first_pixel_size()
     if size is not None:
         return replace(model, diameter=diameter_in_pixels(size, pixel_size), pixel_size=pixel_size), []
-    # Programs write 1 Å when they do not know.
-    if pixel_size and model.pixel_size and model.pixel_size != 1 and (pixel_size != 1 or is_given):
+    # Models of release 0.1.0 record a header's 1 Å, which programs write when they do not know.
+    if pixel_size and model.pixel_size and model.pixel_size != 1:
         diameter = diameter_in_pixels(model.diameter * (model.pixel_size / pixel_size), None)
         return replace(model, diameter=diameter, pixel_size=pixel_size), []
     return model, [

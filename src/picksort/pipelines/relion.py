@@ -10,14 +10,13 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size
-from picksort.io.inputs import PathLike, absolute, locator
+from picksort.io.inputs import absolute, locator
 from picksort.io.outputs import Outputs
 from picksort.io.picks import between_row_orders, relion
 from picksort.io.relion_job import NODES, check_abort, node_columns, project_version
 from picksort.io.star import write_star
 from picksort.particles.classes import ClassesResult, classes
 from picksort.particles.keep import KeepResult, keep
-from picksort.picking.pick import pick
 from picksort.picking.result import PickResult
 
 
@@ -50,45 +49,16 @@ class RelionJob:
         write_star({"output_nodes": pd.DataFrame(columns)}, outputs.stage(self.folder / NODES), None)
 
 
-def pick_job(
-    job: RelionJob,
-    micrographs: Path,
-    examples: PathLike | None,
-    *,
-    model: PathLike | None,
-    diameter: Size | None,
-    method: str | None,
-    threshold: float | None,
-    margin: float | None,
-    device: str,
-    seed: int,
-) -> PickResult:
-    """Pick a list's micrographs. The job's folder gets coordinates, their list, the model and a preview."""
-    job.progress("Starting", 0, 1)
+def hand_over_picks(job: RelionJob, micrographs: Path, picks: PickResult) -> None:
+    """Write the picks of a list's micrographs as the job's coordinates, with their list."""
     find = locator(micrographs)
     listed = {find(name) or absolute(name): name for name in relion.micrograph_names(micrographs)}
-    picks = pick(
-        micrographs,
-        examples,
-        model=model,
-        diameter=diameter,
-        method=method,
-        threshold=threshold,
-        margin=margin,
-        out=job.folder / "picks.csv",
-        save_model=job.folder / "picker.safetensors",
-        overwrite=True,
-        device=device,
-        seed=seed,
-        progress=job.progress,
-    )
     names = {ref.image: listed[ref.image] for ref in picks.images}
     old_list = f"{relion.OLD_LIST}_{relion.LIST_NAME}"
     with Outputs(overwrite=True) as outputs:
         relion.write_list([between_row_orders(picks)], job.folder, names, outputs)
         outputs.stage(job.folder / old_list).write_text(f"{micrographs.as_posix()}\n", "utf-8")
         job.declare({old_list if job.relion == 3 else relion.LIST_NAME: "coordinates"}, outputs)
-    return picks
 
 
 def classes_job(
