@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 from zipfile import ZipFile
 
 import mrcfile
@@ -24,6 +25,12 @@ def classify(client):
     client.post(f"clean/rounds/{found['run']}/verdict", classes=[1, 2, 3], keep=True)
     client.post(f"clean/rounds/{found['run']}/verdict", classes=[4], keep=False)
     return f"clean/rounds/{found['run']}", [own["particles"] for own in found["classes"]]
+
+
+def places(star):
+    """Where each particle of a STAR file was cut out."""
+    rows = starfile.read(star)["particles"][["rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY"]]
+    return {(Path(name).name, round(x), round(y)) for name, x, y in rows.itertuples(index=False)}
 
 
 def test_the_optics_are_never_guessed_and_a_bad_file_spoils_no_other_fit(client, folder):
@@ -60,7 +67,12 @@ def test_the_kept_particles_are_exported_whole_and_the_commands_run(client, trut
     assert (
         f"{exported.name}/{stack}" in ZipFile(io.BytesIO(client.get(f"exports/{exported.name}"))).namelist()
     )
-    assert len(starfile.read(repeat(exported, folder, cli) / "kept.star")["particles"]) > 100
+    again = repeat(exported, folder, cli)
+    cut = places(again / "particles" / "particles.star")
+    assert {place for place in cut if place[0] != "m1.mrc"} == {
+        (name, *xy) for name in ("m0.mrc", "m2.mrc") for xy in np.round(truth[name]).tolist()
+    }
+    assert places("particles.star") <= cut
     assert list(client.ids) == list(truth)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from picksort.cli.common import JsonOption, SeedOption, finish, progress_bar
+from picksort.cli.common import JsonOption, SeedOption, progress_bar, report
 
 commands = typer.Typer()
 
@@ -28,15 +28,13 @@ def demo(
 
         done = demo(folder, seed, progress)
         projects = create_demo_project(folder, progress)
-    lines = [
-        text
-        for step, own in done.lines.items()
-        for text in (step.capitalize(), *(f"  {line}" for line in own))
-    ]
+    lines = []
+    for name, step in done.steps.items():
+        lines += [name.capitalize(), *(f"  {line}" for line in step.lines)]
     # Outside an activated environment, the bare name would not be found.
     program = "picksort" if shutil.which("picksort") else str(Path(sys.executable).with_name("picksort"))
     lines += [
         "See it all in the workbench:",
         *(f"  {shlex.join([program, 'open', str(path)])}" for path in reversed(projects)),
     ]
-    finish(lines, done.figures | {"projects": projects}, as_json)
+    report(done, lines, as_json, projects=projects)

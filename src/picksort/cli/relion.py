@@ -125,7 +125,7 @@ def pick(
 def classes(
     folder: _Folder,
     particles: Annotated[Path, typer.Option("--in_parts", metavar="STAR", help="Extracted particles.")],
-    count: Annotated[int, typer.Option(min=1, metavar="K", help="How many classes.")] = 50,
+    count: Annotated[int | None, typer.Option(min=1, metavar="K", help="As for picksort classes.")] = None,
     diameter: _Size = None,
     device: DeviceOption = "auto",
     seed: SeedOption = 0,
@@ -135,10 +135,23 @@ def classes(
 ) -> None:
     """Find 2D classes, and select the particles of the good ones."""
     with _running(folder, threads, version) as job:
-        from picksort.pipelines.relion import classes_job
+        from picksort.particles.classes import classes
+        from picksort.pipelines.relion import hand_over_classes
 
-        found, kept = classes_job(job, particles, count, diameter, device, seed)
-    typer.echo(
+        found = classes(
+            particles,
+            count,
+            folder,
+            diameter=diameter,
+            device=device,
+            seed=seed,
+            overwrite=True,
+            progress=job.progress,
+        )
+        kept = hand_over_classes(job, found)
+    lines = [
         f"Kept {kept.kept.sum():,} of {len(kept.kept):,} particles, in {len(kept.classes)} of "
-        f"{len(found.table)} classes: {folder / 'selected.star'}\nLook at {folder / 'classes.png'}"
-    )
+        f"{len(found.table)} classes: {folder / 'selected.star'}",
+        f"Look at {folder / 'classes.png'}",
+    ]
+    report(found, lines, as_json=False)

@@ -138,6 +138,9 @@ class PhaseFlipped(ImageSet):
     def read(self, ref: Ref) -> Image:
         return self.lookup.flipped(ref, super().read(ref))
 
+    def notes(self) -> list[str]:
+        return [*super().notes(), *self.lookup.notes]
+
     def identity(self, ref: Ref) -> tuple[object, ...]:
         try:
             return *super().identity(ref), self.lookup.row(ref.image)

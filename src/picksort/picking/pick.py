@@ -228,7 +228,10 @@ class _PickJob:
                 picks_table({ref: self.found[ref] for ref in refs[start : start + _IMAGES_WRITTEN_AT_ONCE]})
                 for start in range(0, max(len(refs), 1), _IMAGES_WRITTEN_AT_ONCE)
             )
-            write_picks(tables, out, outputs, [ref.image for ref in refs], format=format, box=model.diameter)
+            # The set's own names know how the user's list spells them.
+            spelt = {name: name for name in self.runner.images.names}
+            names = [spelt.get(ref.image, ref.image) for ref in refs]
+            write_picks(tables, out, outputs, names, format=format, box=model.diameter)
             save_figure(preview(self.found, model.threshold)(), outputs.stage(picture_file(out)))
             if self.trained.tuning:
                 self.trained.tuning.draw(outputs.stage(picture_file(out, "tuning")))

@@ -15,7 +15,7 @@ from picksort.imaging.resample import shrink, to_shrunk
 from picksort.io.images import Image
 from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
-from picksort.io.picks import Picks, without_junk
+from picksort.io.picks import Picks
 from picksort.picking.apply import (
     SMALLEST_DIAMETER,
     PhaseFlipped,
@@ -201,7 +201,7 @@ def _examples_from_classes(runner: Runner, model: PickingModel, settings: Settin
         count += len(found[ref].scores)
         if count >= _ROUND_PICKS or len(found) == _ROUND_IMAGES:
             break
-    judged = examples_from_classes(
+    return examples_from_classes(
         runner.images,
         picks_table(found),
         model.diameter,
@@ -209,8 +209,6 @@ def _examples_from_classes(runner: Runner, model: PickingModel, settings: Settin
         seed=settings.seed,
         progress=runner.progress,
     )
-    # In a crowded field many rejects are real but faint particles, so they are not taught as junk.
-    return without_junk(judged)
 
 
 def new_picker(method: str, diameter: float, device: str) -> Picker:

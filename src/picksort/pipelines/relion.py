@@ -9,13 +9,12 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.core.sizes import Size
 from picksort.io.inputs import absolute, locator
 from picksort.io.outputs import Outputs
 from picksort.io.picks import between_row_orders, relion
 from picksort.io.relion_job import NODES, check_abort, node_columns, project_version
 from picksort.io.star import write_star
-from picksort.particles.classes import ClassesResult, classes
+from picksort.particles.classes import ClassesResult
 from picksort.particles.keep import KeepResult, keep
 from picksort.picking.result import PickResult
 
@@ -61,18 +60,8 @@ def hand_over_picks(job: RelionJob, micrographs: Path, picks: PickResult) -> Non
         job.declare({old_list if job.relion == 3 else relion.LIST_NAME: "coordinates"}, outputs)
 
 
-def classes_job(
-    job: RelionJob,
-    particles: Path,
-    count: int,
-    diameter: Size | None = None,
-    device: str = "auto",
-    seed: int = 0,
-) -> tuple[ClassesResult, KeepResult]:
-    """Find 2D classes and keep the good ones: ``selected.star``, all the ``particles.star``, and the averages."""
-    job.progress("Starting", 0, 1)
-    options = {"diameter": diameter, "device": device, "seed": seed, "progress": job.progress}
-    found = classes(particles, count, job.folder, overwrite=True, **options)  # type: ignore[arg-type]
+def hand_over_classes(job: RelionJob, found: ClassesResult) -> KeepResult:
+    """Keep the good classes, and declare ``selected.star``, ``particles.star`` and the averages."""
     try:
         kept = keep(job.folder, None, job.folder / "selected.star", overwrite=True)
     except PicksortError as error:
@@ -93,4 +82,4 @@ def classes_job(
             "class_averages.star": "averages",
         }
         job.declare(kinds, outputs)
-    return found, kept
+    return kept

@@ -1,12 +1,13 @@
 """The offline demo: every step of the product on simulated images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
 from picksort.io.images import write_mrc
 from picksort.io.inputs import PathLike, absolute
@@ -27,8 +28,13 @@ _IMAGES, _CLICKS = 6, 20
 class Demo:
     """What the demo did, step by step."""
 
-    lines: dict[str, list[str]]
-    figures: dict[str, dict[str, Any]]
+    steps: dict[str, DemoStep]
+    notes: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        """Each step's figures."""
+        return {name: step.figures for name, step in self.steps.items()}
 
 
 def demo(folder: PathLike = "picksort-demo", seed: int = 0, progress: Progress = silent) -> Demo:
@@ -37,10 +43,7 @@ def demo(folder: PathLike = "picksort-demo", seed: int = 0, progress: Progress =
     steps = {"picking": demo_picking(folder, seed, progress)}
     steps["classes"] = demo_classes(folder / "picks.csv", SCENE.diameter, folder, seed, progress)
     steps["sorting"] = demo_sorting(folder, seed, progress)
-    return Demo(
-        {name: step.lines for name, step in steps.items()},
-        {name: step.figures for name, step in steps.items()},
-    )
+    return Demo(steps)
 
 
 def write_micrographs(folder: Path, scene: Scene, count: int, seed: int, outputs: Outputs) -> pd.DataFrame:
