@@ -190,3 +190,8 @@ def test_ctffind_reverses_the_rows_of_tiff_and_dm(tmp_path, suffix, angle):
         "# Pixel size: 2 ; voltage: 300 ; aberration: 2.7 ; amplitude contrast: 0.1\n1 16000 14000 30 0 0.1 4.5\n"
     )
     assert read_ctf_table(tmp_path / "a.txt")["defocus_angle"].tolist() == [angle]
+
+
+def test_a_table_with_semicolons_has_decimal_commas(tmp_path):
+    (tmp_path / "a.csv").write_text(f"{HEADER.replace(',', ';')};pixel_size\na;11000;12000;30;1,345\n")
+    assert read_ctf_table(tmp_path / "a.csv")["pixel_size"].tolist() == [1.345]

@@ -18,7 +18,7 @@ from picksort.io.inputs import PathLike
 from picksort.io.mirroring import mirrored
 from picksort.io.outputs import Outputs
 from picksort.io.picks import Picks, is_junk, read_picks, write_picks
-from picksort.io.picks.base import Subject, between_row_orders
+from picksort.io.picks.base import PickedImage, between_row_orders
 from picksort.io.picks.boxes import CRYOLO_THRESHOLD
 from picksort.io.picks.catalogue import PER_IMAGE, format_for, mirrors_of
 from picksort.io.picks.reading import find_format
@@ -206,7 +206,7 @@ def _flipped(picks: pd.DataFrame, where: object) -> pd.DataFrame:
 def _pixel_size(box: Size, found: ImageSet, names: list[str]) -> float | None:
     if not (names and in_angstroms(box)):
         return None
-    layout = Subject(names[0]).layout
+    layout = PickedImage(names[0]).layout
     return found.pixel_sizes.get(names[0]) or (layout.pixel_size if layout else None)
 
 
@@ -238,7 +238,7 @@ def _outside(picks: pd.DataFrame, listed: Mapping[str, str]) -> list[str]:
         return []
     codes, names = picks["image"].factorize()
     layouts = [
-        Subject(name, getattr(listed[name], "axes", None)).layout if name in listed else None
+        PickedImage(name, getattr(listed[name], "axes", None)).layout if name in listed else None
         for name in names
     ]
     counts = [[own.count(axis) if own else np.nan for axis in "XYTZ"] for own in layouts]

@@ -10,6 +10,7 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import TIFF_SUFFIXES, some_of
 from picksort.core.stems import short_names
+from picksort.io import cryosparc
 from picksort.io.images import open_mrc
 from picksort.io.inputs import absolute
 from picksort.io.mirroring import mirrored
@@ -26,13 +27,14 @@ _SCORE, _MICROGRAPH_PIXEL_SIZE = "rlnAutopickFigureOfMerit", "rlnMicrographPixel
 
 
 def is_particle_table(path: Path, format: str) -> bool:
-    """Whether a file lists particles, with their images, optics or CTFs, and not only places."""
+    """Whether a file lists particles, and not only places."""
+    if format == "cs":
+        return cryosparc.STACK in cryosparc.read_fields(path)
     if format not in ("star", "particles") or not path.is_file():
-        return format == "cs" and not {NAME, "rlnDefocusU"}.isdisjoint(read_star(path)["particles"])
+        return False
     with path.open("rb") as file:
         start = file.read(1 << 20)
-    has_optics = b"data_optics" in start or b"rlnDefocusU" in start
-    return NAME.encode() in start or (has_optics and _X.encode() in start)
+    return NAME.encode() in start or (b"data_optics" in start and _X.encode() in start)
 
 
 class ParticleFile:
@@ -53,6 +55,10 @@ class ParticleFile:
         self.images = {name: given.get(image or "", image or name) for name, image in found.items()}
         self._is_cs, self._renames = path.suffix.lower() == ".cs", bool(known)
         self._is_mirrored = False
+        if self._is_cs and (lost := cryosparc.left_out(path)):
+            self.notes.append(
+                f"These fields are not converted, so refine them again in RELION: {', '.join(lost)}."
+            )
 
     @property
     def rows(self) -> pd.DataFrame:

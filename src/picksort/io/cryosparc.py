@@ -10,7 +10,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.io.limits import check_file, check_rows, parsing
 
-MICROGRAPH = "location/micrograph_path"
+MICROGRAPH, STACK = "location/micrograph_path", "blob/path"
 
 _OPTICS = {
     "rlnVoltage": "ctf/accel_kv",
@@ -28,6 +28,7 @@ _AS_THEY_ARE = {
     "cryosparcUid": "uid",
 }
 _RADIANS = {"rlnDefocusAngle": "ctf/df_angle_rad", "rlnPhaseShift": "ctf/phase_shift_rad"}
+_LEFT_OUT = ("ctf/shift_A", "ctf/tilt_A", "ctf/trefoil_A", "ctf/tetra_A", "ctf/anisomag", "filament/")
 
 Fields = dict[str, np.ndarray]
 
@@ -57,7 +58,7 @@ def read_fields(path: Path) -> Fields:
         with parsing(other, "a passthrough file"):
             rows = pd.Index(extra["uid"]).get_indexer(fields["uid"])
         if (rows >= 0).all():
-            used = ("location/", "blob/", "ctf/", "pick_stats/", "alignments")
+            used = ("location/", "blob/", "ctf/", "pick_stats/", "alignments", "filament/")
             new = {name: extra[name][rows] for name in extra if name not in fields and name.startswith(used)}
             return fields | new
     return fields
@@ -92,11 +93,16 @@ def as_star_blocks(path: Path) -> dict[str, pd.DataFrame]:
     return {"optics": groups, "particles": rows}
 
 
+def left_out(path: Path) -> list[str]:
+    """The fields that bear on a map and are not all zero, but that ``as_star_blocks`` does not convert."""
+    return [name for name, values in read_fields(path).items() if name.startswith(_LEFT_OUT) and values.any()]
+
+
 def _particle_columns(fields: Fields) -> dict[str, np.ndarray | pd.Series]:
     columns: dict[str, np.ndarray | pd.Series] = {}
-    if "blob/path" in fields:
+    if STACK in fields:
         numbers = pd.Series(fields["blob/idx"].astype(int) + 1).astype(str).str.zfill(6)
-        columns["rlnImageName"] = numbers + "@" + _paths(fields["blob/path"])
+        columns["rlnImageName"] = numbers + "@" + _paths(fields[STACK])
     if MICROGRAPH in fields:
         labels = ("rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY")
         columns |= dict(zip(labels, locations(fields).values(), strict=True))

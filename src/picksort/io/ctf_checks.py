@@ -90,6 +90,7 @@ def impossible_values(table: pd.DataFrame) -> pd.Series:
     for name, (low, high, what, unit) in ranges.items():
         odd = ~table[name].between(low, high).to_numpy()
         faults[odd] = [f"the {what} cannot be {value:g} {unit}" for value in table[name][odd]]
+        faults[table[name].isna().to_numpy()] = f"the {what} is missing"
     return faults
 
 

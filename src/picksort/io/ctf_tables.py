@@ -25,9 +25,9 @@ from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups, read_optics_
 from picksort.io.resolver import mismatch_notes, resolve_names
 from picksort.io.star import write_star
 from picksort.io.star_names import star_names
-from picksort.io.tables import read_table, read_text, to_numbers, write_table
+from picksort.io.tables import read_table, read_text, write_table
 from picksort.io.tables.frames import with_our_names
-from picksort.io.tables.numbers import decimal_mark
+from picksort.io.tables.numbers import any_floats
 
 CtfSource: TypeAlias = PathLike | pd.DataFrame
 
@@ -60,6 +60,7 @@ def read_ctf_table(
     where, mirrors = path or "the CTF table", tuple[str, ...]()
     if path is None:
         table = with_our_names(pd.DataFrame(source), ["image", *_DEFOCUS], COLUMNS, "The CTF table")
+        table = table.assign(**any_floats(table.filter(_LABELS), "The CTF table, row"))
     elif path.suffix.lower() == ".star":
         table, mirrors = read_micrograph_list(path), TIFF_SUFFIXES
         if missing := [_LABELS[name] for name in _DEFOCUS if name not in table]:
@@ -67,10 +68,9 @@ def read_ctf_table(
     elif path.is_dir() or _is_ctffind(path):
         table, mirrors = _read_ctffind(path), _CTFFIND_MIRRORS
     else:
-        table = read_table(path, ["image", *_DEFOCUS], optional=COLUMNS)
-    table = _with_numbers(table, f"{where}, {'line' if path and not mirrors else 'row'}").fillna(
-        {"phase_shift": 0.0}
-    )
+        table = read_table(path, ["image", *_DEFOCUS], _LABELS, ["status"], finite=False)
+    table = table.reindex(columns=COLUMNS).astype(dict.fromkeys(_LABELS, float)).fillna({"phase_shift": 0.0})
+    table["pixel_size"] = table["pixel_size"].where(table["pixel_size"] > 0)
     typed = {name: value for name, value in (optics or {}).items() if value is not None}
     check_optics(typed)
     table = _with_status(table.assign(**typed), where)
@@ -89,17 +89,6 @@ def ctf_notes(table: pd.DataFrame, images: Iterable[str]) -> list[str]:
         names = some_of(Path(image).name for image in failed["image"])
         notes.append(f"{len(failed):,} of {len(own):,} CTF fits failed, and are not used: {names}.")
     return notes
-
-
-def _with_numbers(table: pd.DataFrame, where: str) -> pd.DataFrame:
-    """All of ``COLUMNS``. Programs write ``inf`` for a fit that failed, which is no reason to refuse the rest."""
-    table = table.reindex(columns=COLUMNS)
-    text = {name: table[name].astype(str).fillna("") for name in _LABELS}
-    mark = decimal_mark(list(text.values()))
-    for name, column in text.items():
-        infinite = column.str.fullmatch(r"[-+]?inf(inity)?", case=False)
-        table[name] = to_numbers(column.mask(infinite, ""), where, False, mark).mask(infinite, math.inf)
-    return table.assign(pixel_size=table["pixel_size"].where(table["pixel_size"] > 0))
 
 
 def _with_status(table: pd.DataFrame, where: object) -> pd.DataFrame:
@@ -143,8 +132,8 @@ def read_micrograph_list(path: Path) -> pd.DataFrame:
     """``image``, as the file spells it, and those of our other columns that a RELION list has."""
     star = read_optics_table(path, "rlnMicrographName", _LABELS["pixel_size"])
     columns = {name: star.column(label) for name, label in _LABELS.items() if label in star}
-    table = pd.DataFrame({"image": star.rows["rlnMicrographName"], **columns})
-    return _with_numbers(table, f"{path}, row")[table.columns]
+    numbers = any_floats(pd.DataFrame(columns, star.rows.index), f"{path}, row")
+    return numbers.assign(image=star.rows["rlnMicrographName"])
 
 
 def _is_ctffind(path: Path) -> bool:

@@ -22,7 +22,7 @@ Columns = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Subject:
+class PickedImage:
     """The image that some picks are on. It may be only a name."""
 
     name: str
@@ -72,8 +72,8 @@ class Format:
 
     suffixes: tuple[str, ...]
     """The first is written."""
-    read: Callable[[Path, Subject], Columns]
-    write: Callable[[pd.DataFrame, Path, Subject], None] | None = None
+    read: Callable[[Path, PickedImage], Columns]
+    write: Callable[[pd.DataFrame, Path, PickedImage], None] | None = None
     holds: tuple[str, ...] = ()
     """Which of ``score``, ``label``, ``t`` and ``z`` it keeps."""
     mirrors: tuple[str, ...] = ()
@@ -92,7 +92,7 @@ def between_row_orders(picks: pd.DataFrame, mirrors: tuple[str, ...] | None = TI
     why = "The rows of these picks are counted from the other end of the image"
     heights = np.array(
         [
-            Subject(name).shape(why)[0] if mirrors is None or name.lower().endswith(mirrors) else 0
+            PickedImage(name).shape(why)[0] if mirrors is None or name.lower().endswith(mirrors) else 0
             for name in images
         ]
     )

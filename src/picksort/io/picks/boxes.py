@@ -8,7 +8,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import DM_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
-from picksort.io.picks.base import Columns, Format, Subject, from_rows
+from picksort.io.picks.base import Columns, Format, PickedImage, from_rows
 from picksort.io.picks.outlines import outline_centre
 from picksort.io.star import as_words, joined_lines, loop_header, read_blocks, split_rows
 from picksort.io.tables import as_floats, read_text, read_utf8
@@ -35,19 +35,19 @@ def _write_rows(columns: list[pd.Series], path: Path, separator: str, header: by
     path.write_bytes(header + joined_lines([as_words(column) for column in columns], separator))
 
 
-def _read_box(path: Path, _: Subject) -> Columns:
+def _read_box(path: Path, _: PickedImage) -> Columns:
     values, starts = _rows_of_numbers(read_utf8(path), path, 4)
     left, low, width, height = (values[starts[:-1] + index] for index in range(4))
     sizes = {"box": np.maximum(width, height)} if (width > 0).all() else {}
     return {"x": left + width // 2, "y": low + height // 2, **sizes}
 
 
-def _write_box(picks: pd.DataFrame, path: Path, _: Subject) -> None:
+def _write_box(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
     side = picks["box"].round().astype(int)
     _write_rows([*(picks[axis].round().astype(int) - side // 2 for axis in "xy"), side, side], path, "\t")
 
 
-def _read_cbox(path: Path, _: Subject) -> Columns:
+def _read_cbox(path: Path, _: PickedImage) -> Columns:
     content = read_utf8(path)
     found = _cbox_block(path) if b"data_" in content else _old_cbox(content, path)
     x, y, width, height = (found[name] for name in _CBOX[:4])
@@ -92,7 +92,7 @@ def holds_weak_picks(path: Path) -> bool:
         return file.read(len(_OURS)) != _OURS
 
 
-def _write_cbox(picks: pd.DataFrame, path: Path, _: Subject) -> None:
+def _write_cbox(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
     side, unused = picks["box"], pd.Series("<NA>", picks.index)
     size = picks["diameter"].fillna(side) if "diameter" in picks else side
     score = picks["score"].fillna(1.0) if "score" in picks else pd.Series(1.0, picks.index)
@@ -107,7 +107,7 @@ def _write_cbox(picks: pd.DataFrame, path: Path, _: Subject) -> None:
     _write_rows(list(columns.values()), path, " ", header)
 
 
-def _read_spider(path: Path, _: Subject) -> Columns:
+def _read_spider(path: Path, _: PickedImage) -> Columns:
     rows, heading = list[list[float]](), ""
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         data, is_comment, comment = line.partition(";")
@@ -129,7 +129,7 @@ def _read_spider(path: Path, _: Subject) -> Columns:
     return {"x": table[:, first] - 1, "y": table[:, first + 1] - 1}
 
 
-def _write_spider(picks: pd.DataFrame, path: Path, _: Subject) -> None:
+def _write_spider(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
     rows = enumerate(zip(picks["x"] + 1, picks["y"] + 1, strict=True), start=1)
     lines = [f"{key:5d} 2 {x:13.4f} {y:13.4f}\n" for key, (x, y) in rows]
     path.write_text(
@@ -137,7 +137,7 @@ def _write_spider(picks: pd.DataFrame, path: Path, _: Subject) -> None:
     )
 
 
-def _read_yolo(path: Path, image: Subject) -> Columns:
+def _read_yolo(path: Path, image: PickedImage) -> Columns:
     values, starts = _rows_of_numbers(read_utf8(path), path, 5)
     if not len(values):
         return {"x": [], "y": []}
@@ -160,7 +160,7 @@ def _yolo_classes(path: Path) -> list[str]:
     return [] if listing is None else [line.strip() for line in read_text(listing).splitlines()]
 
 
-def _write_yolo(picks: pd.DataFrame, path: Path, image: Subject) -> None:
+def _write_yolo(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
     height, width = image.shape("YOLO's picks are fractions of the image")
     side = picks["diameter"].fillna(picks["box"]) if "diameter" in picks else picks["box"]
     columns = [(picks["x"] + 0.5) / width, (picks["y"] + 0.5) / height, side / width, side / height]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, open_archive, parsing
-from picksort.io.picks.base import Columns, Format, Subject, from_rows, plane_numbers
+from picksort.io.picks.base import Columns, Format, PickedImage, from_rows, plane_numbers
 from picksort.io.picks.junk import JUNK, means_junk
 from picksort.io.picks.outlines import outline_centre
 from picksort.io.tables import read_text
@@ -22,7 +22,7 @@ _LABEL = re.compile(r"^label: (.*)$", re.MULTILINE)
 _FEWEST_TYPES = 8
 
 
-def _read_rois(path: Path, image: Subject) -> Columns:
+def _read_rois(path: Path, image: PickedImage) -> Columns:
     from roifile import ImagejRoi
 
     check_file(path, MAX_UNPACKED_BYTES)
@@ -53,7 +53,7 @@ def _label_of(roi: Any, path: Path) -> str:
     return "" if roi.name == path.stem or _AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
 
 
-def _roi_rows(roi: Any, path: Path, image: Subject) -> list[tuple[Any, ...]]:
+def _roi_rows(roi: Any, path: Path, image: PickedImage) -> list[tuple[Any, ...]]:
     label = _label_of(roi, path)
     if roi.subtype.name in ("TEXT", "ARROW", "IMAGE"):
         return []
@@ -85,7 +85,7 @@ def _shape_centre(roi: Any) -> tuple[float, float, float]:
     return x - 0.5, y - 0.5, diameter
 
 
-def _plane(roi: Any, index: int, image: Subject) -> tuple[float, float]:
+def _plane(roi: Any, index: int, image: PickedImage) -> tuple[float, float]:
     """``(t, z)``, or NaN for a ROI that is shown on every plane."""
     if not index and (roi.t_position or roi.z_position):
         return max(roi.t_position - 1, 0), max(roi.z_position - 1, 0)
@@ -104,13 +104,13 @@ def _points(picks: pd.DataFrame, name: str) -> Any:
     return roi
 
 
-def _write_roi(picks: pd.DataFrame, path: Path, _: Subject) -> None:
+def _write_roi(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
     roi = _points(picks, "picks")
     roi.props = "label: \n"
     path.write_bytes(roi.tobytes())
 
 
-def _write_roi_set(picks: pd.DataFrame, path: Path, image: Subject) -> None:
+def _write_roi_set(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
     """A multi-point ROI for each label and plane."""
     labels = picks["label"] if "label" in picks else np.full(len(picks), "")
     groups = picks.groupby([labels, plane_numbers(picks, "t"), plane_numbers(picks, "z")], sort=False)
@@ -155,7 +155,7 @@ def counted_image(path: Path) -> str | None:
     return title and title.removeprefix("Counter Window - ")
 
 
-def _read_markers(path: Path, image: Subject) -> Columns:
+def _read_markers(path: Path, image: PickedImage) -> Columns:
     rows, label, marker = [], "", dict[str, float]()
     with parsing(path, "a Cell Counter file"):
         elements = _Elements(read_text(path)).closed
@@ -175,7 +175,7 @@ def _read_markers(path: Path, image: Subject) -> Columns:
         return image.unflatten(np.maximum(columns.pop("index"), 0)) | columns
 
 
-def _write_markers(picks: pd.DataFrame, path: Path, image: Subject) -> None:
+def _write_markers(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
     index = image.flatten(plane_numbers(picks, "t"), plane_numbers(picks, "z")) + 1
     markers = picks[["x", "y"]].round().astype(int).assign(index=index)
     names = picks.attrs["classes"]

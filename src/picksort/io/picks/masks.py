@@ -11,10 +11,10 @@ from picksort.io.images import read_layouts
 from picksort.io.images.opening import open_file
 from picksort.io.images.planes import planes_of, read_plane
 from picksort.io.limits import check_pixels
-from picksort.io.picks.base import Columns, Format, Subject, joined
+from picksort.io.picks.base import Columns, Format, PickedImage, joined
 
 
-def _read_mask(path: Path, image: Subject) -> Columns:
+def _read_mask(path: Path, image: PickedImage) -> Columns:
     found = []
     try:
         with open_file(path, _axes_of(path, image)) as series:
@@ -38,7 +38,7 @@ def _read_mask(path: Path, image: Subject) -> Columns:
     return {name: own.to_numpy() for name, own in joined([""] * len(found), found).items() if name != "image"}
 
 
-def _axes_of(path: Path, image: Subject) -> str | None:
+def _axes_of(path: Path, image: PickedImage) -> str | None:
     """Masks are saved without metadata. One of its image's shape, channels aside, has its image's axes."""
     if image.layout is None:
         return None

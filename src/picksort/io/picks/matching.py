@@ -7,7 +7,7 @@ from pathlib import Path
 from picksort.core.errors import PicksortError
 from picksort.core.names import IMAGE_SUFFIXES
 from picksort.io.inputs import MASK_ENDINGS
-from picksort.io.picks.base import Subject
+from picksort.io.picks.base import PickedImage
 from picksort.io.picks.catalogue import suffix_of
 from picksort.io.resolver import Resolver
 
@@ -32,9 +32,9 @@ class ImageFinder:
         self._known, self._resolver = {str(name): name for name in known}, Resolver(known)
         self._files: dict[str, Path] = {}
 
-    def subject(
+    def image_of(
         self, file: Path, root: Path | None, title: str | None = None, alone: bool = False
-    ) -> Subject:
+    ) -> PickedImage:
         """The image of a file within the folder ``root``, or only its name if there is no match.
 
         ``title`` is a name that the file itself gives. ``alone`` lets a file of any name be about the only image.
@@ -47,9 +47,9 @@ class ImageFinder:
             image = next(iter(self._known))
         if image is None:
             named = title if title and title.lower().endswith(IMAGE_SUFFIXES) else bare
-            return Subject((file.relative_to(root).parent / named).as_posix() if root else named)
+            return PickedImage((file.relative_to(root).parent / named).as_posix() if root else named)
         if (other := self._files.setdefault(image, file)) != file:
             raise PicksortError(
                 f"{other} and {file} are both about {image}. Keep one, or give its own folder."
             )
-        return Subject(image, getattr(self._known.get(image), "axes", None))
+        return PickedImage(image, getattr(self._known.get(image), "axes", None))

@@ -183,7 +183,7 @@ def _read_topaz(_: str, request: _Request) -> pd.DataFrame:
     tables, finder = [], ImageFinder(request.known)
     for file in request.files:
         table = read_table(file, ["x_coord", "y_coord"], ["x_coord", "y_coord", "score"], ["image_name"])
-        image = table["image_name"] if "image_name" in table else finder.subject(file, request.root).name
+        image = table["image_name"] if "image_name" in table else finder.image_of(file, request.root).name
         picks = pd.DataFrame({"image": image, "x": table["x_coord"], "y": table["y_coord"]}).astype(
             {"image": str}
         )
@@ -224,7 +224,7 @@ def _read_star(_: str, request: _Request) -> pd.DataFrame:
         found = {file: own for file, own in found.items() if file.parent == request.path}
     finder = ImageFinder(request.known)
     images = [
-        "" if "image" in own else finder.subject(file, request.root).name for file, own in found.items()
+        "" if "image" in own else finder.image_of(file, request.root).name for file, own in found.items()
     ]
     return joined(images, list(found.values()))
 
@@ -237,13 +237,13 @@ def _read_per_image(name: str, request: _Request) -> pd.DataFrame:
     finder, images, files, rows = ImageFinder(request.known), [], [], 0
     for file in request.files:
         title = counted_image(file) if name == "cellcounter" else None
-        subject = finder.subject(file, request.root, title, alone=request.root is None)
-        columns = PER_IMAGE[name].read(file, subject)
+        image = finder.image_of(file, request.root, title, alone=request.root is None)
+        columns = PER_IMAGE[name].read(file, image)
         if name == "cbox" and "score" in columns and not request.weak and boxes.holds_weak_picks(file):
             strong = ~(columns["score"] < boxes.CRYOLO_THRESHOLD)
             columns = {key: values[strong] for key, values in columns.items()}
         check_rows(rows := rows + len(columns["x"]), request.path)
-        images.append(subject.name)
+        images.append(image.name)
         files.append(columns)
     return joined(images, files)
 

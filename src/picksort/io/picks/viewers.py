@@ -11,7 +11,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.io.cellprofiler import BIO_FORMATS_MIRRORS
 from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, parsing
-from picksort.io.picks.base import Columns, Format, Subject, from_rows, plane_numbers
+from picksort.io.picks.base import Columns, Format, PickedImage, from_rows, plane_numbers
 from picksort.io.picks.outlines import outline_centre
 from picksort.io.tables import read_table, read_text, write_table
 
@@ -19,7 +19,7 @@ NAPARI_AXES = [f"axis-{number}" for number in range(7)]
 _COLUMN_OF = {"P": "series", "T": "t", "Z": "z"}
 
 
-def _leading_axes(image: Subject, count: int, path: Path) -> str:
+def _leading_axes(image: PickedImage, count: int, path: Path) -> str:
     """The letters of a point's axes before y and x. napari leaves out the channels if it shows them as layers."""
     stored = "TZ"[-count:] if image.layout is None else image.layout.axes.partition("Y")[0]
     for axes in ("", stored, stored.replace("C", "").replace("S", "")):
@@ -28,7 +28,7 @@ def _leading_axes(image: Subject, count: int, path: Path) -> str:
     raise PicksortError(f"{path} has points with {count + 2} axes, which do not fit the image {image.name}.")
 
 
-def _read_napari(path: Path, image: Subject) -> Columns:
+def _read_napari(path: Path, image: PickedImage) -> Columns:
     table = read_table(path, NAPARI_AXES[:2], [*NAPARI_AXES, "score"], ["label", "shape-type"])
     if "shape-type" in table:
         raise PicksortError(
@@ -49,7 +49,7 @@ def _read_napari(path: Path, image: Subject) -> Columns:
     }
 
 
-def _write_napari(picks: pd.DataFrame, path: Path, image: Subject) -> None:
+def _write_napari(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
     placed = "".join(name.upper() for name in "tz" if name in picks and picks[name].notna().any())
     stored = (
         image.layout.axes.partition("Y")[0] if image.layout and placed else "TZ" if "T" in placed else placed
@@ -59,7 +59,7 @@ def _write_napari(picks: pd.DataFrame, path: Path, image: Subject) -> None:
     write_table(table.join(picks[[name for name in ("score", "label") if name in picks]]), path)
 
 
-def _read_geojson(path: Path, image: Subject) -> Columns:
+def _read_geojson(path: Path, image: PickedImage) -> Columns:
     check_file(path, MAX_UNPACKED_BYTES)
     with parsing(path, "a GeoJSON file of objects"), np.errstate(all="ignore"):
         content = json.loads(read_text(path))
@@ -106,7 +106,7 @@ def _centres(geometry: dict[str, Any]) -> Iterator[tuple[float, float, float]]:
             yield x, y, np.hypot(*(line[-1] - line[0]))
 
 
-def _write_geojson(picks: pd.DataFrame, path: Path, _: Subject) -> None:
+def _write_geojson(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
     """A points annotation for each label and plane, as QuPath's counting tool makes them."""
     labels = picks["label"] if "label" in picks else np.full(len(picks), "")
     features = []

@@ -12,7 +12,7 @@ from picksort.core.stems import short_names
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.picks import relion
-from picksort.io.picks.base import NUMERIC, Subject, between_row_orders
+from picksort.io.picks.base import NUMERIC, PickedImage, between_row_orders
 from picksort.io.picks.boxes import YOLO_CLASSES
 from picksort.io.picks.catalogue import PER_IMAGE, format_for, format_of
 from picksort.io.picks.junk import without_junk
@@ -70,19 +70,17 @@ def write_picks(
     among ``images``. CSV and STAR are then written in constant memory.
     """
     target, name = Path(target), format_for(Path(target), format)
-    subjects = {image: Subject(str(image), getattr(image, "axes", None)) for image in images}
+    picked = {image: PickedImage(str(image), getattr(image, "axes", None)) for image in images}
     if isinstance(picks, pd.DataFrame):
-        subjects |= {image: Subject(image) for image in picks["image"].unique() if image not in subjects}
+        picked |= {image: PickedImage(image) for image in picks["image"].unique() if image not in picked}
     tables = [picks] if isinstance(picks, pd.DataFrame) else _whole_images(picks)
     if name == "csv":
         is_workbook = target.suffix.lower() == ".xlsx"
         _write_csv([pd.concat(tables)] if is_workbook else tables, outputs.stage(target))
     elif name == "star":
-        relion.write_list(
-            map(between_row_orders, tables), target, _star_names(target, list(subjects)), outputs
-        )
+        relion.write_list(map(between_row_orders, tables), target, _star_names(target, list(picked)), outputs)
     else:
-        _write_at_once(pd.concat(tables, ignore_index=True), target, name, subjects, box, outputs)
+        _write_at_once(pd.concat(tables, ignore_index=True), target, name, picked, box, outputs)
 
 
 def _whole_images(tables: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -111,21 +109,21 @@ def _write_at_once(
     picks: pd.DataFrame,
     target: Path,
     name: str,
-    subjects: dict[str, Subject],
+    picked: dict[str, PickedImage],
     box: float | None,
     outputs: Outputs,
 ) -> None:
     _check_planes(picks, name)
     picks = picks if holds(name, "label") else without_junk(picks)
     if name == "topaz":
-        _write_topaz(picks, list(subjects), outputs.stage(target))
+        _write_topaz(picks, list(picked), outputs.stage(target))
     elif name == "particles":
-        names = _star_names(target.with_suffix(".star"), list(subjects))
+        names = _star_names(target.with_suffix(".star"), list(picked))
         relion.write_one_table(between_row_orders(picks), outputs.stage(target), names)
     else:
-        files = picks_files(target, list(subjects), name)
+        files = picks_files(target, list(picked), name)
         _write_per_image(
-            _sized(picks, name, box), name, dict(zip(files, subjects.values(), strict=True)), outputs
+            _sized(picks, name, box), name, dict(zip(files, picked.values(), strict=True)), outputs
         )
         if files != [target]:
             _replace_earlier(target, name, outputs)
@@ -193,13 +191,15 @@ def _classes(picks: pd.DataFrame, name: str) -> list[str]:
     return labels
 
 
-def _write_per_image(picks: pd.DataFrame, name: str, files: dict[Path, Subject], outputs: Outputs) -> None:
+def _write_per_image(
+    picks: pd.DataFrame, name: str, files: dict[Path, PickedImage], outputs: Outputs
+) -> None:
     kind, classes = PER_IMAGE[name], _classes(picks, name)
     numbers = pd.Index(classes).get_indexer(picks["label"]) if "label" in picks else 0
     picks = between_row_orders(picks, kind.mirrors).assign(**{"class": numbers})
     rows = picks.groupby("image", sort=False).indices
-    for file, subject in files.items():
-        own = picks.iloc[rows.get(subject.name, [])].reset_index(drop=True)
+    for file, image in files.items():
+        own = picks.iloc[rows.get(image.name, [])].reset_index(drop=True)
         own.attrs["classes"] = classes
         assert kind.write is not None
-        kind.write(own, outputs.stage(file), subject)
+        kind.write(own, outputs.stage(file), image)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from picksort.core.errors import PicksortError
 
 _MISSING = ["", "nan", "na", "<na>", "n/a", "#n/a"]
+_INFINITE = ["inf", "+inf", "-inf", "infinity", "-infinity"]
 _LIKE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[%s]\d{3}"
 
 
@@ -79,13 +80,23 @@ def to_numbers(column: pd.Series, where: str, required: bool = True, mark: str |
     return pd.Series(numbers, column.index, name=column.name, copy=True)
 
 
+def any_floats(columns: pd.DataFrame, where: str, usual_mark: str = ".") -> pd.DataFrame:
+    """Columns as floats that may be missing or infinite, as another program's are where it failed."""
+    text = {name: column.astype(str).fillna("") for name, column in columns.items()}
+    mark, numbers = decimal_mark(list(text.values()), usual_mark), {}
+    for name, column in text.items():
+        infinite = column.str.lower().isin(_INFINITE)
+        numbers[name] = to_numbers(column.mask(infinite, ""), where, False, mark).mask(infinite, np.inf)
+    return pd.DataFrame(numbers, columns.index)
+
+
 def number_columns(table: pd.DataFrame, where: str) -> pd.DataFrame:
     """Those columns of text that are mostly numbers, as floats, with NaN for what is missing or infinite."""
     found: dict[str, pd.Series] = {}
     plain = {name: plain_floats(pa.array(text)) for name, text in table.items()}
     for name, text in table.items():
         if plain[name] is None:
-            text = text.mask(text.str.lower().isin([*_MISSING, "inf", "-inf"]), "")
+            text = text.mask(text.str.lower().isin(_MISSING + _INFINITE), "")
             if not text[text != ""].str.fullmatch("[-−+0-9.,eE \xa0\u202f']+").mean() < 0.5:
                 found[name] = text
     texts = {

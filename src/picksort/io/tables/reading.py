@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from picksort.core.errors import PicksortError
-from picksort.io.tables.numbers import decimal_mark, to_numbers
+from picksort.io.tables.numbers import any_floats, decimal_mark, to_numbers
 from picksort.io.tables.text import read_utf8, unguarded
 from picksort.io.tables.workbooks import WORKBOOK_SUFFIXES, sheets_as_csv
 
@@ -45,13 +45,14 @@ def read_table(
     required: Sequence[str],
     numeric: Iterable[str] = (),
     optional: Iterable[str] = (),
+    finite: bool = True,
 ) -> pd.DataFrame:
     """Read a text table, or the sheet of a workbook, whose header holds the ``required`` columns.
 
     The separator, a title above the header, empty rows, stray spaces and decimal commas make no difference.
     Columns named in any argument are found in any letter case, with spaces or underscores, and come back spelt
     as asked. ``numeric`` ones are floats, NaN where empty; all others are text, ``""`` where empty. A required
-    number may not be empty. The index is each row's line in the file, for messages.
+    number may not be empty, nor any infinite, unless ``finite`` is False. The index is each row's line in the file.
     """
     path, numeric = Path(path), list(numeric)
     content, header = _find_table(path, required)
@@ -62,6 +63,8 @@ def read_table(
     table = _without_filler(_read_cells(content, header, path), names, header)
     numbers = {name: table[name] for name in numeric if name in table}
     mark = decimal_mark(list(numbers.values()), "," if header.separator == ";" else ".")
+    if not finite:
+        return table.apply(unguarded).assign(**any_floats(table[list(numbers)], f"{path}, line", mark))
     columns = {
         name: to_numbers(text, f"{path}, line", name in required, mark)
         if name in numbers
