@@ -14,7 +14,7 @@ from picksort.io.images import write_mrc
 from picksort.io.info import describe_images
 from picksort.io.picks import read_picks
 from picksort.io.rasters import raster_suffix
-from picksort.io.screens import join_channels
+from picksort.io.screens import join_files
 
 PLANE = np.arange(35, dtype=np.uint16).reshape(5, 7)
 
@@ -199,5 +199,45 @@ def test_arrays_are_described_as_files_are():
 
 @pytest.mark.parametrize("suffix", [".mrc", ".mrc.gz"])
 def test_a_compressed_mrc_file_counts_as_mrc(suffix):
-    assert not join_channels([f"/d/a_w1{suffix}", f"/d/a_w2{suffix}"]).order
+    assert not join_files([f"/d/a_w1{suffix}", f"/d/a_w2{suffix}"]).order
     assert raster_suffix(f"a{suffix}") == ".mrc"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "field_z{z}_ch0{c}.tif",
+        "field_w{c}_Z{z:03}.TIF",
+        "r01c01f01p{z:02}-ch{c}sk1fk1fl1.tiff",
+        "P_A01_T0001F001L01A0{c}Z{z:02}C0{c}.tif",
+        "A - 01(fld 1 wv Dye{c} - Filter{c} z {z}).tif",
+        "A1_01_{c}_1Z{z}_Dye {c}_001.tif",
+        "ZStep_{z}/P_A01_w{c}0123ABCD-0123-4567-89AB-0123456789{z:02}.tif",
+    ],
+)
+def test_one_file_a_plane_is_a_stack(tmp_path, name):
+    names = [name.format(z=z, c=c) for z in (8, 9, 10) for c in (1, 2)]
+    images = open_images(screen(tmp_path, *names))
+    with pytest.raises(BadImageError, match="z-stack of 3 planes: choose `z`"):
+        corners(images)
+    assert corners(open_images(tmp_path, z="max")) == [[4, 5]]
+    assert corners(open_images(images, z=1)) == [[2, 3]]
+    assert corners(open_images(tmp_path, z="each")) == [[0, 1], [2, 3], [4, 5]]
+    assert corners(open_images(tmp_path / names[2])) == [[2]]
+    table = pd.DataFrame({"image": [str(tmp_path / name) for name in names], "x": 1, "y": 1})
+    assert set(read_picks(table, images.names)["image"]) == {str(tmp_path / names[0])}
+
+
+def test_a_stack_grows_as_its_planes_arrive_and_names_a_bad_one(tmp_path):
+    images = open_images(screen(tmp_path, "a_z1.tif", "a_z2.tif"), z="sum").relisted()
+    assert corners(images) == [[1]]
+    tifffile.imwrite(tmp_path / "a_z3.tif", PLANE + 5)
+    images = images.relisted()
+    assert corners(images) == [[6]] and "(3 planes" in images.notes()[0]
+    tifffile.imwrite(tmp_path / "a_z3.tif", PLANE.T)
+    with pytest.raises(BadImageError, match=r"a_z3\.tif cannot be used: it differs in size"):
+        corners(images)
+
+
+def test_wells_of_row_z_are_not_planes(tmp_path):
+    assert len(open_images(screen(tmp_path, "p_Y01.tif", "p_Z01.tif", "p_Z02.tif")).refs) == 3

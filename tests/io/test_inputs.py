@@ -1,8 +1,15 @@
+import os
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from picksort.core.errors import PicksortError
+from picksort.core.notes import SkippedWarning
+from picksort.io.image_set import open_images
+from picksort.io.images import write_mrc
+from picksort.io.info import describe_images
 from picksort.io.inputs import find_images
 
 
@@ -41,3 +48,26 @@ def test_a_relion_list_gives_images_from_its_project_with_their_pixel_size(share
     images = find_images([listing])
     assert len(images) == 24
     assert images[str(tmp_path / first)] == 0.885
+
+
+def test_names_keep_the_links_by_which_they_were_given(tmp_path):
+    touch(tmp_path, "data/one/a.mrc", "data/two/a.mrc", "project/Micrographs/.keep")
+    (tmp_path / "project/Micrographs/grid1").symlink_to(tmp_path / "data/one")
+    (tmp_path / "data/one/loop").symlink_to(tmp_path / "data/one")
+    spelt = "project/Micrographs/grid1/a.mrc"
+    assert found(tmp_path, "project", "data/one") == found(tmp_path, "project/*/*/*.mrc") == [spelt]
+    assert found(tmp_path, "project/Micrographs/grid1/../two") == ["data/two/a.mrc"]
+    (tmp_path / "project/m.star").write_text("data_\nloop_\n_rlnMicrographName\n./Micrographs/grid1/a.mrc\n")
+    (name,) = open_images(tmp_path / "project/m.star").names
+    assert name == str(tmp_path / spelt) and name.listed_as == "./Micrographs/grid1/a.mrc"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_is_skipped_by_name(tmp_path):
+    for name in ("a.mrc", os.fsdecode(b"5\xb5m.mrc")):
+        write_mrc(np.ones((5, 7)), tmp_path / name)
+    with pytest.warns(SkippedWarning):
+        info = describe_images(tmp_path)
+    assert len(info.table) == 1 and info.notes == [
+        r"Skipped 5\xb5m.mrc: its name is not in UTF-8: rename it."
+    ]

@@ -26,6 +26,7 @@ IMAGE_SUFFIXES = (
     *(".nd2", ".czi", ".lif", ".dcm", ".nii", ".nii.gz"),
 )
 
+_ALL_MRC_SUFFIXES = MRC_SUFFIXES + PACKED_MRC_SUFFIXES
 _SUFFIX = re.compile(f"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\\Z", re.IGNORECASE)
 _SUM_ENDING = re.compile(r"_(?:PS|noDW|DWS?|EVN|ODD|doseweighted)(?=(?:\.mrc)?\Z)")
 _CRYOSPARC_ID = re.compile(r"^\d{21}_")
@@ -35,14 +36,21 @@ class ImageName(str):
     """An image's name, with what a table's reader must know of how the image is read."""
 
     others: tuple[str, ...] = ()
-    """Further names that it answers to: the files of its other channels."""
+    """Further names that it answers to: the files of its other channels and planes."""
     axes: str | None = None
     """The user's letters for its stored axes."""
+    listed_as: str | None = None
+    """Its exact spelling in the micrograph list that gave it. RELION compares names as text."""
 
 
 def strip_suffix(name: str) -> str:
     """A name without its image extension. Other dots stay: ``c.frames.v2`` is unchanged."""
     return _SUFFIX.sub("", name)
+
+
+def is_mrc(name: str) -> bool:
+    """Whether a file is named as an MRC file is, compressed or not."""
+    return name.lower().endswith(_ALL_MRC_SUFFIXES)
 
 
 def exposure_of(name: str) -> str:

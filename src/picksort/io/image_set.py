@@ -19,9 +19,10 @@ from picksort.core.sizes import check_pixel_size
 from picksort.io.content import stamp
 from picksort.io.images import Image, Layout, ZChoice, read_image, read_layouts
 from picksort.io.images.arrays import array_series
+from picksort.io.images.opening import stack_series
 from picksort.io.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
-from picksort.io.inputs import PathLike, find_images
-from picksort.io.screens import ChannelFiles, Channels, join_channels, name_fields, other_channels
+from picksort.io.inputs import Listing, PathLike, find_images, list_images
+from picksort.io.screens import Channels, JoinedFiles, join_files, name_fields, other_files
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,35 @@ class Reading:
 
 @dataclass(frozen=True)
 class ImageSet:
-    """Images by reference, read when asked for."""
+    """Images by reference, read when asked for. ``open_images`` makes one, and every job takes it.
+
+    Attributes
+    ----------
+    refs
+        A ``Ref`` for each 2D image: each file, or each series, time and chosen plane of one.
+    names
+        Each file's path or array's name, once.
+    metadata
+        A table of ``image`` and the fields that ``pattern`` reads from its name, or None.
+
+    Examples
+    --------
+    >>> import numpy as np, picksort
+    >>> images = picksort.open_images({"film": np.ones((3, 48, 64))}, pixel_size=2.5, axes="TYX")
+    >>> image = images.read(images.refs[2])
+    >>> len(images.refs), image.pixels.shape, image.pixel_size
+    (3, (1, 48, 64), 2.5)
+    """
 
     refs: list[Ref]
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The pixels of the images that are not files, by name."""
-    pixel_sizes: Mapping[str, float | None] = field(default_factory=dict)
-    """Pixel sizes in Å from a micrograph list, which override the files' own."""
+    listing: Listing = field(default_factory=Listing)
+    """The files and arrays that the inputs held, and what was left out."""
     pixel_size: float | None = None
     """The user's pixel size in Å, which overrides all others."""
     reading: Reading = Reading()
-    joined: ChannelFiles = field(default_factory=ChannelFiles)
+    joined: JoinedFiles = field(default_factory=JoinedFiles)
     layouts: Mapping[str, list[Layout]] = field(default_factory=dict)
     """The axes of each file or array that holds more than one plane of one channel."""
     inputs: tuple[str, ...] = ()
@@ -63,14 +82,26 @@ class ImageSet:
         return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
 
     @property
+    def pixel_sizes(self) -> Mapping[str, float | None]:
+        """Pixel sizes in Å from a micrograph list, which override the files' own."""
+        return self.listing.images
+
+    @property
+    def listed_as(self) -> Mapping[str, str]:
+        """The exact spelling of each image that came from a micrograph list."""
+        return self.listing.listed_as
+
+    @property
     def names(self) -> list[str]:
         """Each image's ``image`` value, once."""
         names = list(dict.fromkeys(ref.image for ref in self.refs))
-        return [self._name(name) for name in names] if self.joined.order or self.reading.axes else names
+        is_plain = not (self.joined.order or self.joined.stacks or self.reading.axes or self.listed_as)
+        return names if is_plain else [self._name(name) for name in names]
 
     def _name(self, image: str) -> ImageName:
         name = ImageName(image)
         name.others, name.axes = tuple(self.joined.names(image)), self.reading.axes
+        name.listed_as = self.listed_as.get(image)
         return name
 
     @property
@@ -91,8 +122,7 @@ class ImageSet:
         if ref.image in self.arrays:
             image = read_plane([array_series(self.arrays[ref.image], axes)], ref, z)
         else:
-            files = self.joined.files(ref.image)
-            image = _as_one([read_image(replace(ref, image=file), z=z, axes=axes) for file in files])
+            image = _as_one([self._read_channel(file, ref) for file in self.joined.channels(ref.image)])
         pixels = image.pixels
         step = max(1, (1 << 20) // pixels[:, 0].size)
         if pixels.dtype.kind == "f" and not all(
@@ -101,10 +131,18 @@ class ImageSet:
             raise BadImageError("it has pixels that are NaN or infinite")
         return Image(pixels, self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size)
 
+    def _read_channel(self, file: str, ref: Ref) -> Image:
+        z, axes = self.reading.z, self.reading.axes
+        if file in self.joined.stacks:
+            return read_plane([stack_series(self.joined.stacks[file], axes)], ref, z)
+        return read_image(replace(ref, image=file), z=z, axes=axes)
+
     def read_layouts(self, name: str) -> list[Layout]:
         """The axes of each series of a file, from its header alone, or of an array."""
         if name in self.arrays:
             return [array_series(self.arrays[name], self.reading.axes).layout]
+        if name in self.joined.stacks:
+            return [stack_series(self.joined.stacks[name], self.reading.axes).layout]
         return read_layouts(name, self.reading.axes)
 
     def identity(self, ref: Ref) -> tuple[object, ...]:
@@ -122,14 +160,15 @@ class ImageSet:
 
     def relisted(self) -> "ImageSet":
         """The images that the inputs hold now, perhaps none. Only new and changed files are opened."""
-        sizes = dict.fromkeys(self.arrays) | find_images(self.inputs, may_be_empty=True)
-        stamps = {name: stamp(name) for name in sizes}
+        listing = list_images(self.inputs, may_be_empty=True)
+        listing.images = dict.fromkeys(self.arrays) | listing.images
+        stamps = {name: stamp(name) for name in listing.images}
         same = {name for name, own in stamps.items() if own and own == self.stamps.get(name)}
         listed = {ref.image for ref in self.refs}
-        return _listed(replace(self, refs=[], pixel_sizes=sizes, stamps=stamps), same & listed, strict=False)
+        return _listed(replace(self, refs=[], listing=listing, stamps=stamps), same & listed, strict=False)
 
     def notes(self) -> list[str]:
-        """How the files were read: a sentence for each kind that is more than a plain picture."""
+        """Which files were left out or joined, and how each kind that is more than a plain picture was read."""
         kinds = defaultdict(list)
         for name, layouts in self.layouts.items():
             kinds[_described(layouts, self.reading.z)].append(PurePath(name).name)
@@ -139,9 +178,15 @@ class ImageSet:
         if self.joined.order:
             notes.append(
                 f"Joined the files {', '.join(self.joined.order)} as the channels of {len(self.joined.groups):,} "
-                "image(s); --channels none keeps them apart."
+                'image(s); `channels="none"` keeps them apart.'
             )
-        return notes
+        if self.joined.stacks:
+            count = len({stack[0] for stack in self.joined.stacks.values()})
+            notes.append(
+                f"Joined {len(self.joined.stacks):,} files as the planes of {count:,} z-stack(s); "
+                '`z="each"` keeps them apart.'
+            )
+        return [*self.listing.notes(), *notes]
 
 
 Images = PathLike | np.ndarray | Iterable[PathLike | np.ndarray] | Mapping[str, np.ndarray] | ImageSet
@@ -174,13 +219,16 @@ def open_images(
     all_channels: bool = False,
     may_be_empty: bool = False,
 ) -> ImageSet:
-    """List the images that a caller means. Every workflow takes the result in place of paths.
+    """List the images that a caller means. Every job takes the result in place of paths.
 
+    A folder gives each exposure or field once, without the spectra, references, previews and masks beside it.
     Each time and series of a file is an image of its own. Arrays without names are named ``"0"``, ``"1"``,
     ... by position. An array is ``(h, w)``, ``(c, h, w)`` or ``(h, w, c)``, unless ``axes`` says otherwise.
 
     Parameters
     ----------
+    images
+        Files, folders, globs or RELION micrograph lists; or an array, several, or a mapping of names to arrays.
     pixel_size
         In Å, in place of the files' own.
     z
@@ -194,9 +242,26 @@ def open_images(
     pattern
         Reads ``metadata`` from the file names, as in ``"{condition}_{well}_*"``.
     all_channels
-        Also take the other channels' files that lie beside those given, as for the images that a table names.
+        Also take the files of other channels and planes that lie beside those given, as for a table's images.
     may_be_empty
         Accept a folder or a glob that has no images yet.
+
+    Returns
+    -------
+    ImageSet
+        ``refs`` lists the images, ``read(ref)`` gives one's ``(c, h, w)`` pixels and its pixel size in Å, and
+        ``notes()`` says what was left out or joined.
+
+    Examples
+    --------
+    >>> import numpy as np, picksort, tifffile
+    >>> for name in ("B02_w1.tif", "B02_w2.tif", "B02_w1_thumb.tif"):
+    ...     _ = tifffile.imwrite(name, np.ones((48, 64), "uint16"))
+    >>> images = picksort.open_images("B02*.tif", pattern="{well}_*")
+    >>> images.read(images.refs[0]).pixels.shape, images.metadata["well"].tolist()
+    ((2, 48, 64), ['B02'])
+    >>> images.notes()[0]
+    'Left out previews (B02_w1_thumb.tif). A file that you name is always read.'
     """
     check_pixel_size(pixel_size)
     if isinstance(channels, str) and channels.strip().lower() == "none":
@@ -211,8 +276,8 @@ def open_images(
     else:
         sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=asked.over(usual))
         if all_channels:
-            others = dict.fromkeys(other_channels(sources.pixel_sizes, sources.reading.channels))
-            sources = replace(sources, pixel_sizes={**sources.pixel_sizes, **others})
+            others = other_files(sources.pixel_sizes, sources.reading.channels, sources.reading.z != "each")
+            sources.listing.images |= dict.fromkeys(others)
         found = _listed(sources, strict=not may_be_empty)
     if opened:
         opened(found)
@@ -220,22 +285,21 @@ def open_images(
 
 
 def _sources(images: Any, may_be_empty: bool) -> ImageSet:
-    """A set with no references yet, whose ``pixel_sizes`` name every file and array."""
+    """A set with no references yet, whose ``listing`` names every file and array."""
     if isinstance(images, Mapping):
         items = {str(name): np.asarray(array) for name, array in images.items()}
     else:
         single = isinstance(images, str | os.PathLike) or getattr(images, "ndim", 0) >= 2
         items = {str(position): item for position, item in enumerate([images] if single else images)}
-    arrays, found = {}, dict[str, float | None]()
-    for name, item in items.items():
-        if isinstance(item, str | os.PathLike):
-            found |= find_images([item], may_be_empty)
-        else:
-            arrays[name], found[name] = np.asarray(item), None
-    if not (found or may_be_empty):
+    inputs = {name: os.fspath(item) for name, item in items.items() if isinstance(item, str | os.PathLike)}
+    arrays = {name: np.asarray(item) for name, item in items.items() if name not in inputs}
+    listing = list_images(inputs.values(), may_be_empty)
+    if arrays:  # They keep their places among the files.
+        each = ([name] if name in arrays else find_images([inputs[name]], may_be_empty) for name in items)
+        listing.images = {name: listing.images.get(name) for names in each for name in names}
+    if not (listing.images or may_be_empty):
         raise PicksortError("No images were given.")
-    inputs = tuple(os.fspath(item) for item in items.values() if isinstance(item, str | os.PathLike))
-    return ImageSet([], arrays, found, inputs=inputs)
+    return ImageSet([], arrays, listing, inputs=tuple(inputs.values()))
 
 
 def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = True) -> ImageSet:
@@ -245,14 +309,16 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
     """
     reading, sources = images.reading, list(images.pixel_sizes or images.names)
     files = [name for name in sources if name not in images.arrays]
-    joined = join_channels(files, reading.channels, strict)
+    joined = join_files(files, reading.channels, planes=reading.z != "each", strict=strict)
+    before, images = images, replace(images, joined=joined)
     refs, layouts = [], {}
     for name in dict.fromkeys(joined.names(source)[0] for source in sources):
-        found = images.layouts.get(name, []) if name in unchanged else _layouts(name, images)
+        is_same = name in unchanged and joined.planes(name) == before.joined.planes(name)
+        found = images.layouts.get(name, []) if is_same else _layouts(name, images)
         refs += planes_of(name, found, reading.z) if found else [Ref(name)]
         if len(found) > 1 or any(layout.axes not in ("YX", "YXS") for layout in found):
             layouts[name] = found
-    listed = replace(images, refs=refs, joined=joined, layouts=layouts)
+    listed = replace(images, refs=refs, layouts=layouts)
     if strict and reading.pattern is not None:
         name_fields(listed.names, reading.pattern)
     return listed
@@ -261,7 +327,8 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
 def _layouts(name: str, images: ImageSet) -> list[Layout]:
     """Empty for a plain picture, and for a bad image, which the runner names when it comes to it."""
     try:
-        is_picture = name not in images.arrays and name.lower().endswith(PICTURE_SUFFIXES)
+        is_one_file = name not in images.arrays and name not in images.joined.stacks
+        is_picture = is_one_file and name.lower().endswith(PICTURE_SUFFIXES)
         return [] if is_picture else images.read_layouts(name)
     except BadImageError:
         return []

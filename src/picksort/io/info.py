@@ -65,7 +65,7 @@ def describe_images(images: Images) -> ImageInfo:
     found, rows, skipped = open_images(images), [], []
     for name in map(str, found.names):
         try:
-            files = found.joined.files(name)
+            files = found.joined.channels(name)
             layouts = found.layouts.get(name) or found.read_layouts(name)
         except BadImageError as error:
             skipped.append(Skipped(Ref(name), str(error)))

@@ -3,29 +3,42 @@
 import glob
 import os
 import re
+import sys
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import IMAGE_SUFFIXES, PROJECT_FOLDER, strip_suffix
+from picksort.core.names import IMAGE_SUFFIXES, PICTURE_SUFFIXES, PROJECT_FOLDER, some_of, strip_suffix
+from picksort.io.companions import REFERENCES, by_name, companions, is_stack
 from picksort.io.star import read_star, star_numbers
 
 PathLike = str | os.PathLike[str]
 
 MASK_ENDINGS = ("_cp_masks", "_masks", "_mask", "_labels", "_seg")
 
-_THUMBNAIL = re.compile(r"_thumb[\dA-F-]{36}\.", re.IGNORECASE)
+_MOST_STRAY_PICTURES = 3
+_FOLDERS_GLANCED_AT = 8
 
 
 def absolute(path: PathLike) -> str:
-    """The one spelling of a file's path. Folders are resolved; a link to a file keeps its own name."""
-    folder, name = os.path.split(path)
-    return str(Path(folder).resolve() / name)
+    """A file's path from the root, as it was spelt. A link is followed only where ``..`` climbs out of it."""
+    whole = os.path.join(Path.cwd(), path) if not os.path.isabs(path) else os.fspath(path)  # noqa: PTH117, PTH118
+    if os.pardir not in whole:
+        return os.path.normpath(whole)
+    walked = Path()
+    for part in Path(whole).parts:
+        if part == os.pardir:
+            walked = (walked.resolve() if os.path.islink(walked) else walked).parent  # noqa: PTH114 - Never raises.
+        else:
+            walked /= part
+    return str(walked)
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -33,59 +46,172 @@ def natural_order(name: str) -> list[str | int]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def find_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> dict[str, float | None]:
-    """The image files among files, folders, globs and RELION micrograph lists, each once, in a fixed order.
+@dataclass
+class Listing:
+    """What some inputs hold."""
 
-    Each maps to the pixel size in Å that a list gives it, or to None. A folder gives the images in it, or,
-    when it has none, those in its sub-folders.
+    images: dict[str, float | None] = field(default_factory=dict)
+    """Each image, in a fixed order, with the pixel size in Å that a micrograph list gives it, or None."""
+    listed_as: dict[str, str] = field(default_factory=dict)
+    """How a micrograph list spells each of its images."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The files in folders and globs that are not the specimen, each with its kind."""
+    unsearched: list[str] = field(default_factory=list)
+    """Sub-folders with images, of folders that have their own."""
+    doubted: dict[str, str] = field(default_factory=dict)
+    """The files that were named, and so are read, but that their folder would not give."""
+
+    def notes(self) -> list[str]:
+        """A sentence on what was left out, and one on what perhaps should have been."""
+        notes = []
+        if self.left_out:
+            notes.append(f"Left out {_by_kind(self.left_out)}. A file that you name is always read.")
+        if self.unsearched:
+            folders = some_of(_file_name(folder) for folder in self.unsearched)
+            notes.append(f"Did not search the sub-folders {folders}, as there are images above them.")
+        if self.doubted:
+            notes.append(
+                f"Read every file named, even {_by_kind(self.doubted)}. Give their folder to leave those out."
+            )
+        return notes
+
+
+def _by_kind(files: dict[str, str]) -> str:
+    kinds = defaultdict(list)
+    for file in sorted(files, key=natural_order):
+        kinds[files[file]].append(_file_name(file))
+    return ", ".join(f"{kind} ({some_of(names, 1)})" for kind, names in kinds.items())
+
+
+def _file_name(path: str) -> str:
+    return _as_text(os.path.split(path)[1])
+
+
+def _as_text(path: str) -> str:
+    """A path that tables and terminals can hold. Bytes that are not UTF-8 are spelt out, as a shell does."""
+    return (
+        path if path.isascii() else os.fsencode(path).decode(sys.getfilesystemencoding(), "backslashreplace")
+    )
+
+
+def list_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> Listing:
+    """The images among files, folders, globs and RELION micrograph lists, each once.
+
+    A folder or a glob gives each exposure or field once. A file that is named or listed is always taken.
     """
-    found: dict[str, float | None] = {}
-    for item in (os.fspath(given) for given in inputs):
+    found, named = Listing(), []
+    first: dict[tuple[str, str], str] = {}
+    resolved = cache(os.path.realpath)
+    for item in map(os.fspath, inputs):
         path = Path(item).expanduser()
         if path.is_file() and path.suffix.lower() == ".star":
-            images = _listed_in(path)
+            images = _listed_in(path, found)
         elif path.is_file():
-            images = {absolute(path): None}
+            named.append(absolute(path))
+            images = {named[-1]: None}
         elif path.exists() or glob.has_magic(item):
-            files = _images_in(path.resolve()) if path.exists() else _images_matching(str(path))
+            files = _in_folder(absolute(path), found) if path.exists() else _matching(str(path), found)
             images = dict.fromkeys(sorted(files, key=natural_order))
         else:
             raise PicksortError(f"There is no file or folder {item}.")
         if not (images or may_be_empty):
-            raise PicksortError(
-                f"There are no images (MRC, TIFF, PNG, JPEG or a microscope's own) in {item}."
-            )
-        found |= {name: size or found.get(name) for name, size in images.items()}
+            problem = f"There are no images (MRC, TIFF, PNG, JPEG or a microscope's own) in {item}."
+            raise PicksortError(" ".join([problem, *found.notes()]))
+        for file, size in images.items():
+            folder, name = os.path.split(file)
+            image = first.setdefault((resolved(folder), name), _as_text(file))
+            found.images[image] = size or found.images.get(image)
+    found.left_out = {file: kind for file, kind in found.left_out.items() if file not in found.images}
+    searched = {parent for folder in {key[0] for key in first} for parent in Path(folder, "_").parents}
+    found.unsearched = [own for own in dict.fromkeys(found.unsearched) if Path(own).resolve() not in searched]
+    found.doubted = companions(named) if len(named) > 1 else {}
     return found
 
 
-def _images_matching(pattern: str) -> list[str]:
-    found = []
-    for match in map(Path, glob.glob(pattern, recursive=True)):  # noqa: PTH207
-        if PROJECT_FOLDER not in match.parts or PROJECT_FOLDER in pattern:
-            found += (
-                _images_in(match.resolve()) if match.is_dir() else [absolute(match)] * _is_image(str(match))
-            )
-    return found
+def find_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> dict[str, float | None]:
+    """Just the ``images`` of ``list_images``."""
+    return list_images(inputs, may_be_empty).images
 
 
-def _images_in(folder: Path) -> list[str]:
-    """A resolved folder's images, less masks and thumbnails of them; or else those of its sub-folders."""
-    if not folder.is_dir():
+def _matching(pattern: str, found: Listing) -> list[str]:
+    matches = [
+        absolute(match)
+        for match in glob.glob(pattern, recursive=True)  # noqa: PTH207
+        if PROJECT_FOLDER not in Path(match).parts or PROJECT_FOLDER in pattern
+    ]
+    files: dict[str, None] = {}
+    for match in matches:
+        own = _search(match, found, set()) if Path(match).is_dir() else filter(_is_image, [match])
+        files |= dict.fromkeys(own)
+    return _specimens(list(files), found) or list(files)
+
+
+def _in_folder(folder: str, found: Listing) -> list[str]:
+    if not Path(folder).is_dir():
         return []
+    files = _search(folder, found, set())
+    if specimens := _specimens(files, found):
+        return specimens
+    # Someone who opens a folder with nothing in it but overviews, say, means those.
+    return [] if _entries(folder)[1] else [file for file in files if found.left_out[file] != REFERENCES]
+
+
+def _specimens(files: list[str], found: Listing) -> list[str]:
+    """The files less their companions, which go into ``found``."""
+    others = companions(files)
+    found.left_out |= others
+    return [file for file in files if file not in others]
+
+
+def _search(folder: str, found: Listing, visited: set[str]) -> list[str]:
+    """A folder's image files, and those of its sub-folders unless it holds the specimen itself."""
+    visited.add(os.path.realpath(folder))
+    files, folders = _entries(folder)
+    if not folders:
+        return files
+
+    def below() -> list[str]:
+        fresh = (inner for inner in folders if os.path.realpath(inner) not in visited)
+        return [file for inner in fresh for file in _search(inner, found, visited)]
+
+    others = by_name(files)
+    own = sorted(file for file in files if file not in others)
+    if not own:
+        return files + below()
+    if len(own) <= _MOST_STRAY_PICTURES and all(map(_is_picture, own)):  # Such as a plate's map.
+        inner = below()
+        if sum(not _is_picture(file) and not _is_from(file, own) for file in inner) > len(own):
+            found.left_out |= dict.fromkeys(own, "pictures above the images")
+            return [*others, *inner]
+    elif is_stack(own[0]) or own[0].lower().endswith(".eer"):  # Movies, with their sums below them.
+        inner = below()
+        if any(file.endswith(".mrc") for file in inner):
+            return files + inner
+    found.unsearched += filter(_holds_images, folders)
+    return files
+
+
+def _entries(folder: str) -> tuple[list[str], list[str]]:
+    """A folder's image files and sub-folders. Links come last, so that a folder goes by its own name."""
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not entry.name.startswith(".")]
-    here = {
-        entry.path: strip_suffix(entry.name)
-        for entry in entries
-        if not entry.is_dir() and _is_image(entry.path)
-    }
-    masks = {stem + ending for stem in here.values() for ending in MASK_ENDINGS[:3]}
-    files = [file for file, stem in here.items() if stem not in masks and not _THUMBNAIL.search(file)]
-    inner = (
-        entry for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name != PROJECT_FOLDER
-    )
-    return files or [file for entry in inner for file in _images_in(Path(entry.path))]
+    folders = [entry for entry in entries if entry.is_dir() and entry.name != PROJECT_FOLDER]
+    folders.sort(key=lambda entry: (entry.is_symlink(), entry.name))
+    files = [entry.path for entry in entries if not entry.is_dir() and _is_image(entry.path)]
+    return files, [entry.path for entry in folders]
+
+
+def _holds_images(folder: str) -> bool:
+    glance = islice(os.walk(folder), _FOLDERS_GLANCED_AT)
+    return any(_is_image(f"{parent}/{name}") for parent, _, names in glance for name in names)
+
+
+def _is_from(file: str, sources: list[str]) -> bool:
+    return _file_name(file).startswith(tuple(strip_suffix(_file_name(source)) for source in sources))
+
+
+def _is_picture(name: str) -> bool:
+    return name.lower().endswith(PICTURE_SUFFIXES)
 
 
 def _is_image(name: str) -> bool:
@@ -100,7 +226,7 @@ def is_our_picture(path: PathLike) -> bool:
         return b"Software\0picksort" in file.read(128)
 
 
-def _listed_in(path: Path) -> dict[str, float | None]:
+def _listed_in(path: Path, found: Listing) -> dict[str, float | None]:
     blocks = read_star(path)
     table = next((block for block in blocks.values() if "rlnMicrographName" in block), None)
     if table is None:
@@ -113,7 +239,9 @@ def _listed_in(path: Path) -> dict[str, float | None]:
     groups = table.get("rlnOpticsGroup", [""] * len(table))
     listed = dict(zip(table["rlnMicrographName"], groups, strict=True))
     find = locator(path)
-    return {find(name) or absolute(name): sizes.get(group) for name, group in listed.items()}
+    names = {find(name) or absolute(name): name for name in listed}
+    found.listed_as |= names
+    return {file: sizes.get(listed[name]) for file, name in names.items()}
 
 
 def name_roots(table: Path) -> list[Path]:
@@ -131,7 +259,7 @@ def name_roots(table: Path) -> list[Path]:
 def locator(table: Path) -> Callable[[str], str | None]:
     """A function from a name in a table to the file that it leads to, or to None."""
     bases = list(map(str, name_roots(table)))
-    resolved = cache(os.path.realpath)
+    whole = cache(absolute)
 
     def find(name: str) -> str | None:
         spellings = [name, name.replace("\\", "/")]
@@ -140,7 +268,7 @@ def locator(table: Path) -> Callable[[str], str | None]:
         for base, spelling in product(bases, dict.fromkeys(spellings)):
             if os.path.isfile(path := os.path.join(base, spelling)):  # noqa: PTH113, PTH118 - Path's is slow and raises.
                 parent, file = os.path.split(path)
-                return os.path.join(resolved(parent), file)  # noqa: PTH118
+                return os.path.join(whole(parent), file)  # noqa: PTH118
         return None
 
     return find

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from picksort.core.names import MRC_SUFFIXES, PACKED_MRC_SUFFIXES
+from picksort.core.names import is_mrc
 from picksort.io.images import write_mrc
 
 
 def raster_suffix(source: str) -> str:
     """``.mrc`` for what comes of an MRC file, else ``.tif``, which can hold channels."""
-    return ".mrc" if source.lower().endswith(MRC_SUFFIXES + PACKED_MRC_SUFFIXES) else ".tif"
+    return ".mrc" if is_mrc(source) else ".tif"
 
 
 def write_raster(pixels: np.ndarray, path: Path, pixel_size: float | None = None) -> None:

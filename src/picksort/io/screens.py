@@ -1,4 +1,4 @@
-"""What the file names of a screen say: which files are channels of one image, and its well or condition."""
+"""What a screen's file names say: which files are one image's channels and planes, and its well or condition."""
 
 import os
 import re
@@ -9,16 +9,34 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
-from picksort.core.names import MRC_SUFFIXES, PACKED_MRC_SUFFIXES, some_of, strip_suffix
+from picksort.core.names import PICTURE_SUFFIXES, TIFF_SUFFIXES, is_mrc, some_of, strip_suffix
 from picksort.core.reference import Ref
+from picksort.io.companions import GUID
 from picksort.io.inputs import natural_order
 
-# MetaXpress follows the number with a GUID and MetaMorph with the filter's name; Leica and Opera write ch00.
-_USUAL = re.compile(
-    r"_(w\d)(?:[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}|[A-Z -][^_.]*)?(?=[_.])|[_-](ch\d\d?)(?=sk\d|[_.])",
-    re.IGNORECASE,
+Markers = tuple[re.Pattern[str], ...]
+"""Each finds a ``key`` in a file's name. All that it matches is the marker, except for its other groups."""
+
+
+def _compiled(*expressions: str) -> Markers:
+    return tuple(re.compile(expression, re.IGNORECASE) for expression in expressions)
+
+
+_CHANNELS = _compiled(
+    rf"_(?P<key>w\d)(?:{GUID}|[A-Z -][^_.]*)?(?=[_.])",  # MetaXpress, MetaMorph
+    r"[_-](?P<key>ch\d\d?)(?=sk\d|[_.])",  # Leica, Opera
+    r"(?<=F\d{3}L\d\d)A\d\d(Z\d+)(?P<key>C\d\d)(?=\.)",  # CellVoyager
+    r"(?<=[( ])wv (?P<key>[^)]+?)(?= z \d| time \d|\))",  # IN Cell
+    r"^([A-Z]\d\d?_-?\d\d?)_(?P<key>\d)(_\d+(?:Z\d+)?)_[^_]+(_\d{3}\.)",  # Cytation
 )
+_PLANES = _compiled(
+    r"[_ -]z ?(?P<key>\d+)(?=[_.)-]|c\d)",
+    r"(r\d\dc\d\df\d+)p(?P<key>\d+)(?=-ch)",  # Opera
+    r"(L\d\dA\d\d|_\d+|[_-][st]\d+)Z(?P<key>\d+)(?=C\d|[_.])",  # CellVoyager, Cytation, ZEN
+)
+_Z_FOLDER = re.compile(r"(?<=[\\/])ZStep_([1-9]\d*)(?=[\\/])")  # MetaXpress. Its ZStep_0 is a projection.
 _WELL_NUMBER = re.compile(r"_w\d\d+[_.]", re.IGNORECASE)
+_WELL_ROW_Y = re.compile(r"[_ -]Y\d\d[_.-]")
 _FIELD = re.compile(r"\{([^\W\d]\w*)\}|(\*)")
 
 Channels = bool | str | Sequence[str]
@@ -26,42 +44,71 @@ Channels = bool | str | Sequence[str]
 
 
 @dataclass(frozen=True)
-class ChannelFiles:
-    """The images that have one file a channel."""
+class JoinedFiles:
+    """The images that have one file a channel, or one a plane. Each goes by its first file."""
 
-    marker: re.Pattern[str] = _USUAL
+    markers: Markers = _CHANNELS
     order: tuple[str, ...] = ()
-    """The channels' markers. Empty if nothing is joined."""
+    """The channels' markers. Empty if no channels are joined."""
     groups: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each name with its marker taken out, the file of each channel."""
+    stacks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each file that is one plane of a z-stack, the files of all its planes."""
 
-    def files(self, name: str) -> list[str]:
-        """The file of each channel of the image that has this file, whether or not it was listed."""
-        if not self.order or (marked := _split(self.marker, name)) is None:
+    def planes(self, file: str) -> tuple[str, ...]:
+        """The files of the stack that has this one, or just itself."""
+        return self.stacks.get(file, (file,))
+
+    def channels(self, name: str) -> list[str]:
+        """The first file of each channel of the image that has this file, whether or not it was listed."""
+        name = self.planes(name)[0]
+        if not self.order or (marked := _split(self.markers, name)) is None:
             return [name]
-        group = self.groups.get(marked[0]) or _grouped(self.marker, _beside(name)).get(marked[0], {})
+        group = self.groups.get(marked[0]) or _grouped(self.markers, _beside(name)).get(marked[0], {})
         if marked[1] not in self.order or group.get(marked[1]) != name:
             return [name]
         if missing := [channel for channel in self.order if channel not in group]:
             raise BadImageError(f"the file of its channel {some_of(missing)} is missing")
         return [group[channel] for channel in self.order]
 
+    def files(self, name: str) -> list[str]:
+        """All the files of the image that has this one."""
+        return [file for channel in self.channels(name) for file in self.planes(channel)]
+
     def names(self, file: str) -> list[str]:
-        """All the names of the image that has this file: its channels' files, then the name without a marker."""
-        marked = _split(self.marker, file) if self.order else None
-        if marked is None or (group := self.groups.get(marked[0], {})).get(marked[1]) != file:
+        """All the names of the image that has this file. If it has several files, the last is without a marker."""
+        file = self.planes(file)[0]
+        marked = _split(self.markers, file) if self.order else None
+        if marked and (group := self.groups.get(marked[0], {})).get(marked[1]) == file:
+            firsts, bare = [group[channel] for channel in self.order if channel in group], marked[0]
+        elif file in self.stacks:
+            firsts, bare = [file], file
+        else:
             return [file]
-        return [*(group[channel] for channel in self.order if channel in group), marked[0]]
+        stack = _plane_of(bare) if file in self.stacks else None
+        return [*(plane for first in firsts for plane in self.planes(first)), stack[0] if stack else bare]
 
 
-def _split(marker: re.Pattern[str], name: str) -> tuple[str, str] | None:
-    """A path without its channel's marker, and that marker."""
+def _split(markers: Markers, name: str) -> tuple[str, str] | None:
+    """A path without its last marker, and that marker's key."""
     start = name.rfind(os.sep) + 1
-    is_mrc = name.lower().endswith(MRC_SUFFIXES + PACKED_MRC_SUFFIXES)
-    if is_mrc or not (found := list(marker.finditer(name, start))):
+    found = [] if is_mrc(name) else [own for marker in markers for own in marker.finditer(name[start:])]
+    if not found:
         return None
-    last = found[-1]
-    return name[: last.start()] + name[last.end() :], last[last.lastindex or 0].casefold()
+    last = max(found, key=re.Match.start)
+    kept = "".join(
+        text for number, text in enumerate(last.groups(), 1) if number != last.re.groupindex["key"]
+    )
+    return name[: start + last.start()] + kept + name[start + last.end() :], last["key"].casefold()
+
+
+def _plane_of(name: str) -> tuple[str, str] | None:
+    """A path without its plane's number, and that number."""
+    if not name.lower().endswith(TIFF_SUFFIXES + PICTURE_SUFFIXES):
+        return None
+    if folder := _Z_FOLDER.search(name):
+        return re.sub(GUID, "", _Z_FOLDER.sub("ZStep", name)), folder[1]
+    return _split(_PLANES, name)
 
 
 def _beside(name: str) -> list[str]:
@@ -69,54 +116,70 @@ def _beside(name: str) -> list[str]:
     return [entry.path for entry in os.scandir(folder)] if os.path.isdir(folder) else []  # noqa: PTH112
 
 
-def _grouped(marker: re.Pattern[str], files: Iterable[str]) -> dict[str, dict[str, str]]:
+def _grouped(markers: Markers, files: Iterable[str]) -> dict[str, dict[str, str]]:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for file in files:
-        if marked := _split(marker, file):
+        if marked := _split(markers, file):
             groups[marked[0]].setdefault(marked[1], file)
     return dict(groups)
 
 
-def _markers(channels: Channels | None) -> tuple[re.Pattern[str], list[str]]:
-    """The expression that finds a marker, and the user's own markers in order, if any."""
+def _stacks(files: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """For each file whose name differs from others' only in a plane's number: all those files, in order."""
+    groups = defaultdict(list)
+    for file in files:
+        if marked := _plane_of(file):
+            groups[marked[0]].append((int(marked[1]), file))
+    if groups and any(map(_WELL_ROW_Y.search, files)):  # Then Z01 is a well of a large plate.
+        return {}
+    stacks = [tuple(file for _, file in sorted(group)) for group in groups.values() if len(group) > 1]
+    return {file: stack for stack in stacks for file in stack}
+
+
+def _markers(channels: Channels | None) -> tuple[Markers, list[str]]:
+    """The expressions that find a channel's marker, and the user's own markers in order, if any."""
     if channels is None or isinstance(channels, bool):
-        return _USUAL, []
+        return _CHANNELS, []
     listed = channels.split(",") if isinstance(channels, str) else channels
     order = list(dict.fromkeys(text.strip().casefold() for text in listed if text.strip()))
     if len(order) < 2:
         raise PicksortError(
-            "--channels lists the text that marks each channel's file, as in DAPI,GFP; or none."
+            "`channels` lists the text that marks each channel's file, as in DAPI,GFP; or none."
         )
     either = "|".join(map(re.escape, sorted(order, key=len, reverse=True)))
-    return re.compile(f"[_ -]?({either})(?!\\d)", re.IGNORECASE), order
+    return _compiled(f"[_ -]?(?P<key>{either})(?!\\d)"), order
 
 
-def join_channels(
-    files: Sequence[str], channels: Channels | None = None, strict: bool = True
-) -> ChannelFiles:
-    """Find the files whose names differ only in a channel's marker. ``strict`` refuses markers that join none."""
-    marker, order = _markers(channels)
-    groups = {} if channels is False else _grouped(marker, files)
+def join_files(
+    files: Sequence[str], channels: Channels | None = None, *, planes: bool = True, strict: bool = True
+) -> JoinedFiles:
+    """Find the files whose names differ only in a channel's marker or, with ``planes``, in a plane's number.
+
+    ``strict`` refuses the user's markers if they join none.
+    """
+    markers, order = _markers(channels)
+    stacks = _stacks(files) if planes else {}
+    files = [file for file in files if file not in stacks or stacks[file][0] == file]
+    groups = {} if channels is False else _grouped(markers, files)
     if order:
         if strict and not any(len(group) == len(order) for group in groups.values()):
             raise PicksortError(
                 f"No files' names differ only in {' and '.join(order)}, so none can be joined."
             )
-        return ChannelFiles(marker, tuple(order), groups)
+        return JoinedFiles(markers, tuple(order), groups, stacks)
     used = {key for group in groups.values() if len(group) > 1 for key in group}
     if not used or any(map(_WELL_NUMBER.search, files)):
-        return ChannelFiles()
+        return JoinedFiles(stacks=stacks)
     groups = {key: own for key, own in groups.items() if set(own) <= used}
-    return ChannelFiles(marker, tuple(sorted(used, key=natural_order)), groups)
+    return JoinedFiles(markers, tuple(sorted(used, key=natural_order)), groups, stacks)
 
 
-def other_channels(files: Collection[str], channels: Channels | None = None) -> list[str]:
-    """The files beside these that are further channels of the same images."""
-    marker = _markers(channels)[0]
-    folders = {os.path.split(file)[0]: file for file in files if _split(marker, file)}
-    joined = join_channels(
-        [other for file in folders.values() for other in _beside(file)], channels, strict=False
-    )
+def other_files(files: Collection[str], channels: Channels | None = None, planes: bool = True) -> list[str]:
+    """The files beside these that are further channels or planes of the same images."""
+    markers = _markers(channels)[0]
+    folders = {os.path.split(file)[0]: file for file in files if _split(markers, file) or _plane_of(file)}
+    beside = [other for file in folders.values() for other in _beside(file)]
+    joined = join_files(beside, channels, planes=planes, strict=False)
     return [other for file in files for other in joined.names(file)[:-1] if other not in files]
 
 
