@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import tifffile
 
+from picksort.io.images import write_mrc
 from picksort.io.picks import read_picks
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
@@ -62,3 +63,13 @@ def test_a_screen_is_sorted_on_cellprofilers_features_with_labels_from_a_workboo
     assert done.status == 0 and "Joined the files w1, w2 as the channels of 2 image(s)" in done.err
     counts = pd.read_csv("counts.csv").query("by == 'well' and label == 'big'")
     assert counts["count"].tolist() == [4, 8]
+
+
+def test_a_blank_plane_is_named_and_only_a_blank_file_is_a_fault(cli):
+    pixels = simulate_micrograph(SCENE).pixels
+    write_mrc(np.stack([pixels, 0 * pixels]), Path("images/s.mrcs"))
+    command = ["pick", "images", "--method", "blob", "--diameter", "20", "--out", "p.csv"]
+    done = cli(*command)
+    assert done.status == 0 and "s.mrcs (series 1): it is blank" in done.err
+    write_mrc(0 * pixels, Path("images/empty.mrc"))
+    assert cli(*command).status == 3

@@ -3,14 +3,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from picksort.core.errors import PicksortError
-from picksort.core.notes import SkippedWarning
+from picksort.io.content import stamp
 from picksort.io.image_set import open_images
 from picksort.io.images import write_mrc
-from picksort.io.info import describe_images
 from picksort.io.inputs import find_images
+from picksort.io.picks import read_picks
+from picksort.io.tables import write_table
 
 
 def touch(root, *names):
@@ -63,11 +65,12 @@ def test_names_keep_the_links_by_which_they_were_given(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_a_name_that_is_not_utf8_is_skipped_by_name(tmp_path):
-    for name in ("a.mrc", os.fsdecode(b"5\xb5m.mrc")):
-        write_mrc(np.ones((5, 7)), tmp_path / name)
-    with pytest.warns(SkippedWarning):
-        info = describe_images(tmp_path)
-    assert len(info.table) == 1 and info.notes == [
-        r"Skipped 5\xb5m.mrc: its name is not in UTF-8: rename it."
-    ]
+def test_a_latin_1_name_is_read_and_survives_a_table(tmp_path):
+    folder = tmp_path / "é" / os.fsdecode(b"gr\xfcn")
+    folder.mkdir(parents=True)
+    write_mrc(np.ones((5, 7)), folder / os.fsdecode(b"5\xb5m.mrc"))
+    images = open_images(tmp_path)
+    assert images.names == [str(tmp_path / "é/grün/5µm.mrc")] and "5µm.mrc for Latin-1" in images.notes()[0]
+    assert images.read(images.refs[0]).pixels.shape == (1, 5, 7) and stamp(images.names[0])
+    write_table(pd.DataFrame({"image": images.names, "x": 1, "y": 2}), tmp_path / "picks.csv")
+    assert open_images(read_picks(tmp_path / "picks.csv")["image"]).refs == images.refs

@@ -177,7 +177,8 @@ class TestRelion:
         assert starfile.read(target).to_numpy().tolist() == [
             ["MotionCorr/job002/Movies/day1/a.mrc", "Ours/picks/Movies/day1/a_autopick.star"]
         ]
-        assert read_picks(target)["image"].tolist() == [far]
+        assert read_picks(target)["image"].tolist() == [str(project / "MotionCorr/job002/Movies/day1/a.mrc")]
+        assert read_picks(target, [far])["image"].tolist() == [far]
 
     def test_relion_does_not_see_counter_examples(self, tmp_path, images):
         picks = {"image": images[0], "x": [1.0, 2.0], "y": 3.0, "label": ["Junk", ""]}

@@ -113,7 +113,7 @@ def test_equal_and_odd_file_names_are_kept_apart(connect, folder):
     client = connect(folder)
     client.post(f"pick/images/{client.ids[names[1]]}/mark", x=1, y=2, label="example")
     client.close()
-    assert marks(connect(folder)) == {name: [] for name in names} | {names[1]: [[1, 2]]}
+    assert marks(connect(folder)) == {name: [] for name in [*names[:3], "day2/ÿ.png"]} | {names[1]: [[1, 2]]}
 
 
 def test_with_a_project_elsewhere_the_folder_is_only_read(connect, folder, truth, tmp_path):

@@ -15,6 +15,7 @@ from picksort.cli import (
     demo,
     denoise,
     evaluate,
+    info,
     particles,
     picking,
     relion,
@@ -39,7 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 _PER_IMAGE = {"pick", "ctf", "extract", "features", "sort", "suggest", "map"}
-for area in (demo, workbench, picking, evaluate, denoise, sorting, particles, volumes, convert, relion):
+for area in (demo, workbench, picking, evaluate, denoise, sorting, particles, volumes, convert, info, relion):
     for command in area.commands.registered_commands:
         if command.callback and (command.name or command.callback.__name__) in _PER_IMAGE:
             command.callback = with_cluster_options(command.callback)

@@ -149,7 +149,7 @@ def finish(
         typer.echo("\n".join(lines))
     for item in skipped:
         typer.echo(f"Skipped {item.ref.image}: {with_flags(item.reason)}.", err=True)
-    if skipped:
+    if any(item.is_fault for item in skipped):
         raise typer.Exit(SKIPPED_STATUS)
 
 
@@ -157,14 +157,14 @@ def report(result: Result, lines: Sequence[str], as_json: bool, **more: Any) -> 
     """Print the summary ``lines``, or the result's figures and ``more`` as JSON; then its notes, on stderr."""
     notes = [with_flags(note) for note in result.notes]
     if as_json:
-        skipped = [{"image": item.ref.image, "reason": with_flags(item.reason)} for item in result.skipped]
+        skipped = [item.ref.columns() | {"reason": with_flags(item.reason)} for item in result.skipped]
         figures = result.figures() | more | {"notes": notes, "skipped": skipped}
         typer.echo(json.dumps(figures, indent=2, default=_plain_value))
     else:
         typer.echo("\n".join(lines))
     for note in notes:
         typer.echo(note, err=True)
-    if result.skipped:
+    if any(item.is_fault for item in result.skipped):
         raise typer.Exit(SKIPPED_STATUS)
 
 

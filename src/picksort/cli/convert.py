@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from picksort.cli import info
 from picksort.cli.common import (
     AxesOption,
     ChannelsOption,
@@ -19,7 +18,6 @@ from picksort.cli.common import (
 )
 
 commands = typer.Typer()
-commands.add_typer(info.commands)
 
 
 @commands.command()

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from picksort.core.reference import Ref
 
+BLANK = "it is blank"
+"""How the reason starts for an image whose pixels are all equal."""
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -15,6 +18,12 @@ class Skipped:
 
     ref: "Ref"
     reason: str
+
+    @property
+    def is_fault(self) -> bool:
+        """False for a blank plane of a stack or a series, which is usual: it is named, and is no error."""
+        is_plane = (self.ref.series, self.ref.t, self.ref.z) != (None, None, None)
+        return not (is_plane and self.reason.startswith(BLANK))
 
     def __str__(self) -> str:
         return f"{self.ref}: {self.reason}"

@@ -4,6 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from picksort.io.file_names import on_disk
+
 Stamp = tuple[int, int, int, int]
 
 
@@ -14,7 +16,7 @@ def stamp(path: str | os.PathLike[str]) -> Stamp | None:
     changes when a file is copied or moved, so stored work goes by ``digest``.
     """
     try:
-        status = os.stat(path)  # noqa: PTH116 - It is called for every image, and Path is slow.
+        status = os.stat(on_disk(path))  # noqa: PTH116 - It is called for every image, and Path is slow.
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
@@ -22,5 +24,5 @@ def stamp(path: str | os.PathLike[str]) -> Stamp | None:
 
 def digest(path: str | os.PathLike[str]) -> str:
     """The SHA-256 of a file's content."""
-    with Path(path).open("rb") as file:
+    with Path(on_disk(path)).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -17,6 +16,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.names import IMAGE_SUFFIXES, PICTURE_SUFFIXES, PROJECT_FOLDER, some_of, strip_suffix
 from picksort.io.companions import REFERENCES, by_name, companions, is_stack
+from picksort.io.file_names import as_text, on_disk
 from picksort.io.star import read_star, star_numbers
 
 PathLike = str | os.PathLike[str]
@@ -60,9 +60,11 @@ class Listing:
     """Sub-folders with images, of folders that have their own."""
     doubted: dict[str, str] = field(default_factory=dict)
     """The files that were named, and so are read, but that their folder would not give."""
+    respelt: list[str] = field(default_factory=list)
+    """The images whose paths are not UTF-8, as we spell them."""
 
     def notes(self) -> list[str]:
-        """A sentence on what was left out, and one on what perhaps should have been."""
+        """What was left out, and what was taken with some doubt."""
         notes = []
         if self.left_out:
             notes.append(f"Left out {_by_kind(self.left_out)}. A file that you name is always read.")
@@ -72,6 +74,11 @@ class Listing:
         if self.doubted:
             notes.append(
                 f"Read every file named, even {_by_kind(self.doubted)}. Give their folder to leave those out."
+            )
+        if self.respelt:
+            notes.append(
+                f"Took the path of {some_of(map(_file_name, self.respelt))} for Latin-1, as it is not UTF-8. "
+                "Other programs will not find such a file from picksort's tables until it is renamed."
             )
         return notes
 
@@ -84,14 +91,7 @@ def _by_kind(files: dict[str, str]) -> str:
 
 
 def _file_name(path: str) -> str:
-    return _as_text(os.path.split(path)[1])
-
-
-def _as_text(path: str) -> str:
-    """A path that tables and terminals can hold. Bytes that are not UTF-8 are spelt out, as a shell does."""
-    return (
-        path if path.isascii() else os.fsencode(path).decode(sys.getfilesystemencoding(), "backslashreplace")
-    )
+    return as_text(os.path.split(path)[1])
 
 
 def list_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> Listing:
@@ -103,7 +103,7 @@ def list_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> Listi
     first: dict[tuple[str, str], str] = {}
     resolved = cache(os.path.realpath)
     for item in map(os.fspath, inputs):
-        path = Path(item).expanduser()
+        path = Path(on_disk(Path(item).expanduser()))
         if path.is_file() and path.suffix.lower() == ".star":
             images = _listed_in(path, found)
         elif path.is_file():
@@ -119,7 +119,11 @@ def list_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> Listi
             raise PicksortError(" ".join([problem, *found.notes()]))
         for file, size in images.items():
             folder, name = os.path.split(file)
-            image = first.setdefault((resolved(folder), name), _as_text(file))
+            if (text := as_text(file)) != file:
+                if os.path.lexists(text):
+                    raise PicksortError(f"Two files are named {text}, one in Latin-1. Rename one of them.")
+                found.respelt.append(text)
+            image = first.setdefault((resolved(folder), name), text)
             found.images[image] = size or found.images.get(image)
     found.left_out = {file: kind for file, kind in found.left_out.items() if file not in found.images}
     searched = {parent for folder in {key[0] for key in first} for parent in Path(folder, "_").parents}
@@ -240,7 +244,7 @@ def _listed_in(path: Path, found: Listing) -> dict[str, float | None]:
     listed = dict(zip(table["rlnMicrographName"], groups, strict=True))
     find = locator(path)
     names = {find(name) or absolute(name): name for name in listed}
-    found.listed_as |= names
+    found.listed_as |= {as_text(file): name for file, name in names.items()}
     return {file: sizes.get(listed[name]) for file, name in names.items()}
 
 
@@ -266,7 +270,7 @@ def locator(table: Path) -> Callable[[str], str | None]:
         if not name.isascii():  # macOS stores accents as separate characters.
             spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
         for base, spelling in product(bases, dict.fromkeys(spellings)):
-            if os.path.isfile(path := os.path.join(base, spelling)):  # noqa: PTH113, PTH118 - Path's is slow and raises.
+            if os.path.isfile(path := on_disk(os.path.join(base, spelling))):  # noqa: PTH113, PTH118 - Path's is slow and raises.
                 parent, file = os.path.split(path)
                 return os.path.join(whole(parent), file)  # noqa: PTH118
         return None

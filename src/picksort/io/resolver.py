@@ -14,6 +14,7 @@ from pathlib import Path
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import IMAGE_SUFFIXES, NameIndex, exposure_of, is_spectrum, some_of
+from picksort.io.file_names import as_text
 from picksort.io.inputs import absolute, is_our_picture, locator
 
 
@@ -50,6 +51,7 @@ class Resolver:
     def _choose(self, name: str, file: str | None) -> str | None:
         if file is None:
             return self._index.find(name) or self._of_exposure(name)
+        file = as_text(file)
         if image := self._index.exactly(file) or self._by_target.get(os.path.realpath(file)):
             return image
         # CTF programs read links to spectra and sums, from folders of their own.
@@ -79,7 +81,9 @@ class Resolver:
 
 def _images_in(folder: Path) -> NameIndex:
     files = (str(file) for file in folder.glob("[!.]*") if file.name.lower().endswith(IMAGE_SUFFIXES))
-    return NameIndex(file for file in files if not file.endswith(".spi") and not is_our_picture(file))
+    return NameIndex(
+        as_text(file) for file in files if not file.endswith(".spi") and not is_our_picture(file)
+    )
 
 
 def resolve_names(

@@ -1,7 +1,6 @@
 """Choosing a file's reader, by its first bytes and then by its name."""
 
 import importlib
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from picksort.core.errors import BadImageError
 from picksort.core.names import DM_SUFFIXES, MRC_SUFFIXES, PACKED_MRC_SUFFIXES
+from picksort.io.file_names import on_disk
 from picksort.io.images import spider
 from picksort.io.images.layout import Series, series_of
 
@@ -52,9 +52,9 @@ def _reader(path: Path) -> str:
 @contextmanager
 def open_file(path: Path, axes: str | None = None) -> Iterator[list[Series]]:
     """A file's series, with the user's ``axes`` if given. Any fault, then or in reading, is a ``BadImageError``."""
+    path = Path(on_disk(path))
     if not path.is_file():
-        is_escaped = re.search(r"\\x[89a-f][\da-f]", str(path))
-        raise BadImageError("its name is not in UTF-8: rename it" if is_escaped else "there is no such file")
+        raise BadImageError("there is no such file")
     try:
         module, _, function = _reader(path).partition(".")
         # Loaded late, so that a job pays only for the formats that it meets.
