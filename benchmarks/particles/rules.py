@@ -17,7 +17,9 @@ CHOICES = [(50, 1.15), (70, 1.15), (100, 1.15), (70, 1.12), (70, 1.2)]
 
 
 def one_choice(data, per_class, mask, seed):
-    found = picksort.classes(data / "particles.star", 2374 // per_class, diameter=mask * DIAMETER_PX, seed=seed)
+    found = picksort.classes(
+        data / "particles.star", 2374 // per_class, diameter=mask * DIAMETER_PX, seed=seed
+    )
     rows = found.particles.rows
     return {
         "per_class": per_class,
@@ -39,7 +41,8 @@ def retrained(data):
     examples = examples_from_classes(images, picksort.pick(images, diameter=data.diameter), data.diameter)
     lessons = {"taught": examples, "left out": examples[examples["label"] != "junk"]}
     picked = {
-        name: picksort.pick(images, lesson, diameter=data.diameter, keep_all=True) for name, lesson in lessons.items()
+        name: picksort.pick(images, lesson, diameter=data.diameter, keep_all=True)
+        for name, lesson in lessons.items()
     }
     scores = {name: data.score(picks).average_precision for name, picks in picked.items()}
     print(data.name, examples["label"].value_counts().to_dict(), scores, flush=True)
@@ -48,7 +51,9 @@ def retrained(data):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", help=f"retrain on these of {', '.join(SETS)}; by default, try the sizes")
+    parser.add_argument(
+        "sets", nargs="*", help=f"retrain on these of {', '.join(SETS)}; by default, try the sizes"
+    )
     if names := parser.parse_args().sets:
         report("particles_rules_rejects", pd.DataFrame({name: retrained(PickingSet(name)) for name in names}))
     else:

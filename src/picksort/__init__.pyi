@@ -12,7 +12,6 @@ from .particles.ctf_lookup import Microscope as Microscope
 from .particles.extract import extract as extract
 from .particles.keep import keep as keep
 from .particles.methods.ctf import Ctf as Ctf
-from .particles.methods.ctf_fit import Search as Search
 from .particles.particles import Particles as Particles
 from .particles.transfer import transfer as transfer
 from .picking.denoise import denoise as denoise

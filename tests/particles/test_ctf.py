@@ -1,10 +1,12 @@
 import shutil
 
+import mrcfile
 import numpy as np
 import pandas as pd
 import pytest
 
 from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.notes import SkippedWarning
 from picksort.core.reference import Ref
 from picksort.io.images import read_image, write_mrc
 from picksort.io.particles import read_particles
@@ -76,7 +78,7 @@ def test_a_failed_fit_is_flagged_and_not_extracted(project, cli, tmp_path):
         ({"voltage_kv": None}, "Give `voltage_kv`"),
         ({"voltage_kv": 300_000}, "it is in kV"),
         ({"amplitude_contrast": 10}, "from 0 to 1"),
-        ({"pixel_size": None}, "Give --pixel-size"),
+        ({"pixel_size": None}, "Give `pixel_size`"),
         ({"out": "ctf.xlsx"}, ".csv or .star"),
     ],
 )
@@ -86,6 +88,19 @@ def test_optics_are_never_guessed(options, message):
             np.random.default_rng(0).normal(size=(200, 200)),
             **{"pixel_size": 2, "voltage_kv": 300, "cs_mm": 2.7} | options,
         )
+
+
+def test_a_header_of_one_angstrom_is_not_believed(project, cli, tmp_path):
+    mrcfile.write(tmp_path / "a.mrc", mrcfile.read(project.ctfs["image"][0]), voxel_size=1.0)
+    done = cli("ctf", tmp_path / "a.mrc", *OPTICS, "--out", tmp_path / "a.csv")
+    assert done.status == 1 and "Give --pixel-size" in done.err and not (tmp_path / "a.csv").exists()
+
+
+def test_a_bad_file_gives_a_warning_and_a_note(project, tmp_path):
+    (tmp_path / "bad.mrc").write_bytes(b"nonsense")
+    with pytest.warns(SkippedWarning, match="Skipped bad"):
+        result = ctf([project.ctfs["image"][0], tmp_path / "bad.mrc"], voltage_kv=300, cs_mm=2.7)
+    assert len(result.table) == len(result.notes) == 1 and result.notes[0].startswith("Skipped bad.mrc")
 
 
 def test_flipping_twice_restores_an_image(project):

@@ -4,13 +4,16 @@ import mrcfile
 import numpy as np
 import pandas as pd
 import pytest
+import starfile
 
 from picksort.core.errors import PicksortError
 from picksort.core.notes import SkippedWarning
 from picksort.io.images import write_mrc
 from picksort.io.particles import read_particles
 from picksort.io.picks import read_picks
+from picksort.particles.classes import classes
 from picksort.particles.extract import extract
+from picksort.particles.keep import keep
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 
@@ -106,3 +109,54 @@ def test_pixel_sizes_that_disagree_are_not_guessed_between(project, tmp_path):
         extract(picks, 48, tmp_path, images=arrays, ctf=unbinned.head(1).assign(image="000")).pixel_size
         == 1.75
     )
+
+
+def test_a_ctf_table_that_lacks_images_is_counted(project):
+    with pytest.warns(SkippedWarning):
+        result = extract(project.picks, 48, ctf=project.ctfs.head(1))
+    assert result.images == 1 and any("2 of the 3 images" in note for note in result.notes)
+
+
+def test_hot_pixels_are_replaced_and_counted(project):
+    clean, picks = mrcfile.read(project.ctfs["image"][0]), project.picks.head(20).assign(image="0")
+    spoilt = clean.copy()
+    spoilt[picks["y"].astype(int) + 3, picks["x"].astype(int)] += 100 * clean.std()
+    expected, mended, left = (
+        extract(picks, 48, images=pixels, pixel_size=3.5, keep_hot_pixels=keeps, contrast="dark")
+        for pixels, keeps in ((clean, False), (spoilt, False), (spoilt, True))
+    )
+    assert [each.hot_pixels for each in (expected, mended, left)] == [0, 20, 0] and not expected.notes
+    assert mended.notes == ["Replaced 20 hot pixels in the micrographs before cutting."]
+    assert np.corrcoef(mended.particles.images().ravel(), expected.particles.images().ravel())[0, 1] > 0.99
+    assert left.particles.images().min() < -50
+
+
+def test_a_box_that_cannot_fit_in_memory_is_refused(project, tmp_path, monkeypatch):
+    monkeypatch.setattr("picksort.core.memory.free_memory", lambda: 100 << 20)
+    with pytest.raises(PicksortError, match="Cutting boxes of 700 px needs about"):
+        extract(project.picks, 700, tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_columns_that_are_not_used_pass_through_to_the_kept(project, tmp_path):
+    picks = project.picks.head(12).assign(rlnHelicalTubeID=np.arange(12) // 4 + 1, label=["junk", *[""] * 11])
+    picks.assign(**{"grid square": "007"}).to_csv(tmp_path / "picks.csv", index=False)
+    found = classes(extract(tmp_path / "picks.csv", 48, rescale=24), 1)
+    keep(found, [1], tmp_path / "kept.star")
+    rows = read_particles(tmp_path / "kept.star").rows
+    assert rows["rlnHelicalTubeID"].tolist() == list("11122223333") and set(rows["grid_square"]) == {"007"}
+
+
+def test_particles_that_are_extracted_again_keep_their_optics_and_lose_their_old_flags(project, tmp_path):
+    first = extract(project.picks.head(9), 48, tmp_path / "first", ctf=project.ctfs, phase_flip=True)
+    blocks = starfile.read(first.path)
+    blocks["optics"] = blocks["optics"].assign(rlnOpticsGroupName="day1", rlnBeamTiltX=0.25)
+    blocks["particles"] = blocks["particles"].assign(
+        rlnDefocusU=25000.0 + np.arange(9), rlnAnglePsiPrior=33.5
+    )
+    starfile.write(blocks, tmp_path / "first/edited.star")
+    again = read_particles(extract(tmp_path / "first/edited.star", 56, tmp_path / "again", rescale=28).path)
+    np.testing.assert_array_equal(again.ctfs(), read_particles(tmp_path / "first/edited.star").ctfs())
+    labels = ["rlnBeamTiltX", "rlnAnglePsiPrior", "rlnImageSize", "rlnImagePixelSize"]
+    assert again.numbers(labels).drop_duplicates().to_numpy().tolist() == [[0.25, 33.5, 28, 7]]
+    assert again.optics["rlnOpticsGroupName"].tolist() == ["day1"] and not again.flipped().any()

@@ -8,19 +8,25 @@ import typer
 from picksort.cli.common import (
     SIZE_HELP,
     SKIPPED_STATUS,
+    AxesOption,
+    ChannelsOption,
     DeviceOption,
     FormatOption,
     ImagesArgument,
     JsonOption,
     OverwriteOption,
+    PatternOption,
     PixelSizeOption,
+    SchedulerOption,
     SeedOption,
-    finish,
+    WorkersOption,
+    ZOption,
     progress_bar,
     report,
 )
 from picksort.cli.particle_options import AmplitudeOption, CsOption, NoCtfOption, VoltageOption, class_numbers
 from picksort.core.errors import PicksortError
+from picksort.particles.methods.ctf_search import Search
 
 commands = typer.Typer()
 
@@ -45,36 +51,52 @@ def ctf(
     phase_plate: Annotated[
         bool, typer.Option("--phase-plate", "--phase-shift", help="Fit a phase shift too.")
     ] = False,
-    min_defocus: Annotated[float, typer.Option(metavar="A", help="The least defocus searched.")] = 2000,
-    max_defocus: Annotated[float, typer.Option(metavar="A", help="The most defocus searched.")] = 100_000,
-    coarsest: Annotated[float, typer.Option(metavar="A", help="Where the band of the fit begins.")] = 30,
-    finest: Annotated[float, typer.Option(metavar="A", help="Where it ends.")] = 4,
+    min_defocus: Annotated[
+        float, typer.Option(metavar="A", help="The least defocus searched.")
+    ] = Search.least_defocus,
+    max_defocus: Annotated[
+        float, typer.Option(metavar="A", help="The most defocus searched.")
+    ] = Search.most_defocus,
+    coarsest: Annotated[
+        float, typer.Option(metavar="A", help="Where the band of the fit begins.")
+    ] = Search.coarsest,
+    finest: Annotated[float, typer.Option(metavar="A", help="Where it ends.")] = Search.finest,
     pictures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw every fit into this folder.")
     ] = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Fit each micrograph's defocus and astigmatism."""
-    with progress_bar() as progress:
-        from picksort.particles.ctf import ctf
-        from picksort.particles.methods.ctf_fit import Search
+    from picksort.execution.cluster import cluster
+    from picksort.io.image_set import open_images
+    from picksort.particles.ctf import ctf
 
+    with cluster(workers, scheduler), progress_bar() as progress:
         result = ctf(
-            images,
+            open_images(images, z=z, axes=axes, channels=channels, pattern=pattern),
             out,
             pixel_size=pixel_size,
             voltage_kv=voltage,
             cs_mm=cs,
             amplitude_contrast=amplitude_contrast,
             spectra=spectra,
-            search=Search(min_defocus, max_defocus, coarsest, finest, phase_plate),
+            phase_plate=phase_plate,
+            min_defocus=min_defocus,
+            max_defocus=max_defocus,
+            coarsest=coarsest,
+            finest=finest,
             pictures=pictures,
             overwrite=overwrite,
             progress=progress,
         )
-    table, failed = result.table, result.failed
-    good = table.drop(failed.index)
+    table, good = result.table, result.table.drop(result.failed.index)
     lines = [f"Fitted {len(good)} of {len(table)} images: {out}, {out.with_suffix('.png')}"]
     if len(good):
         defocus, first = (good["defocus_u"] + good["defocus_v"]) / 2e4, good.iloc[0]
@@ -84,16 +106,7 @@ def ctf(
             f"Optics: {first['voltage_kv']:g} kV, Cs {first['cs_mm']:g} mm, "
             f"amplitude contrast {first['amplitude_contrast']:g}.",
         ]
-    lines += _resumed(result.resumed)
-    for image, status in zip(failed["image"], failed["status"], strict=True):
-        typer.echo(f"The fit of {image} {status}.", err=True)
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    finish(
-        lines,
-        {"images": len(table), "failed": failed["image"].tolist(), "fits": rows},
-        as_json,
-        result.skipped,
-    )
+    report(result, lines + _resumed(result.resumed), as_json)
     if good.empty:
         raise typer.Exit(SKIPPED_STATUS)
 
@@ -143,14 +156,7 @@ def transfer(
         f"x {pair['shift_x']:+.1f}, y {pair['shift_y']:+.1f} px, {pair['rotation']:+.2f}°"
         for pair in pairs[:10]
     ]
-    if result.outside:
-        lines.append(f"Dropped {result.outside} picks that fell outside the second image.")
-    finish(
-        lines,
-        {"picks": len(result.picks), "outside": result.outside, "pairs": pairs},
-        as_json,
-        result.skipped,
-    )
+    report(result, lines, as_json)
 
 
 @commands.command()
@@ -178,6 +184,9 @@ def extract(
         Literal["auto", "dark", "bright"],
         typer.Option(case_sensitive=False, help="What the particles are in the micrographs."),
     ] = "auto",
+    keep_hot_pixels: Annotated[
+        bool, typer.Option("--keep-hot-pixels", help="Do not replace isolated, extreme pixels.")
+    ] = False,
     images: Annotated[
         list[str] | None,
         typer.Option(
@@ -200,23 +209,35 @@ def extract(
     min_ctf_score: Annotated[
         float | None, typer.Option(metavar="S", help="Leave out images whose fit scores less.")
     ] = None,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Cut picks into normalised particle stacks, as RELION does."""
-    with progress_bar() as progress:
-        from picksort.particles.extract import extract
+    from picksort.execution.cluster import cluster
+    from picksort.io.image_set import open_images
+    from picksort.particles.extract import extract
 
+    found = open_images(
+        images or [], z=z, axes=axes, channels=channels, pattern=pattern, may_be_empty=not images
+    )
+    with cluster(workers, scheduler), progress_bar() as progress:
         result = extract(
             picks,
             box,
             out,
             diameter=diameter,
-            images=images or None,
+            images=found,
             ctf=ctf,
             rescale=rescale,
             phase_flip=phase_flip,
             contrast=contrast,
+            keep_hot_pixels=keep_hot_pixels,
             pixel_size=pixel_size,
             voltage_kv=voltage,
             cs_mm=cs,

@@ -23,6 +23,7 @@ CTF_LABELS = {
 MICROSCOPE = ("voltage_kv", "cs_mm", "amplitude_contrast")
 GROUP = "rlnOpticsGroup"
 
+_GROUP_NAME = "rlnOpticsGroupName"
 _OLD_SCALE = ["rlnDetectorPixelSize", "rlnMagnification"]
 _OLD_ORIGINS = ["rlnOriginX", "rlnOriginY"]
 
@@ -103,5 +104,8 @@ def into_groups(rows: pd.DataFrame, labels: Iterable[str]) -> tuple[pd.DataFrame
     numbers = rows.groupby(labels, sort=False, dropna=False).ngroup() + 1 if labels else 1
     rows = rows.assign(**{GROUP: numbers}).astype({GROUP: str})
     optics = rows[[GROUP, *labels]].drop_duplicates(GROUP)
-    optics.insert(0, "rlnOpticsGroupName", "opticsGroup" + optics[GROUP])
+    names = optics.pop(_GROUP_NAME) if _GROUP_NAME in optics else None
+    optics.insert(
+        0, _GROUP_NAME, names if names is not None and names.is_unique else "opticsGroup" + optics[GROUP]
+    )
     return optics, rows.drop(columns=labels)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
+from picksort.core.sizes import needed_pixel_size
 from picksort.core.stems import flat_stems
 from picksort.execution.runner import Runner
 from picksort.io.ctf_tables import COLUMNS, OK, read_micrograph_list, write_ctf_table
@@ -26,9 +28,10 @@ from picksort.io.resolver import resolve_names
 from picksort.io.star_names import star_names
 from picksort.particles.ctf_lookup import Microscope
 from picksort.particles.methods.ctf import Ctf
-from picksort.particles.methods.ctf_fit import CtfFit, Search, fit_ctf
+from picksort.particles.methods.ctf_fit import CtfFit, fit_ctf
+from picksort.particles.methods.ctf_search import Search
 from picksort.particles.methods.spectrum import given_spectrum, power_spectrum
-from picksort.particles.micrographs import grey, known_pixel_size, one_plane_each
+from picksort.particles.micrographs import grey, one_plane_each
 from picksort.particles.plots.ctf import draw_fit, draw_fits
 from picksort.plotting.notebook import Drawn
 from picksort.plotting.style import save_figure
@@ -39,15 +42,31 @@ _SHOWN = 2
 
 @dataclass(frozen=True)
 class CtfResult(Drawn):
-    """What ``ctf`` found."""
+    """What ``ctf`` found.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each image: ``defocus_u`` and ``defocus_v`` (Å), ``defocus_angle`` and ``phase_shift``
+        (degrees), the optics, ``score``, ``fit_resolution`` (Å) and ``status``.
+    fits : dict
+        The best and the worst few fits, with their rings, by image.
+    resumed : int
+        How many fits came from an interrupted run.
+    notes : list of str
+        What was skipped, assumed or doubted, and why each failed fit failed.
+    """
 
     table: pd.DataFrame
-    """A row for each image, with the columns of a CTF table."""
     fits: dict[str, CtfFit]
-    """The best and the worst few, with their rings, by image."""
-    skipped: list[Skipped]
     resumed: int
-    """How many fits came from an interrupted run."""
+    skipped: list[Skipped]
+    notes: list[str]
+
+    def figures(self) -> dict[str, Any]:
+        """The counts and fits that ``--json`` prints."""
+        rows = self.table.astype(object).where(self.table.notna(), None).to_dict("records")
+        return {"images": len(rows), "failed": self.failed["image"].tolist(), "fits": rows}
 
     def views(self) -> list[Figure | pd.DataFrame]:
         """What a notebook shows."""
@@ -68,7 +87,11 @@ def ctf(
     cs_mm: float | None = None,
     amplitude_contrast: float | None = None,
     spectra: bool = False,
-    search: Search | None = None,
+    phase_plate: bool = False,
+    min_defocus: float = Search.least_defocus,
+    max_defocus: float = Search.most_defocus,
+    coarsest: float = Search.coarsest,
+    finest: float = Search.finest,
     pictures: PathLike | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -79,18 +102,35 @@ def ctf(
     ----------
     images
         Micrographs. A RELION list among them also gives the optics and the pixel size.
-    out
+    out : path, optional
         The table, ``.csv`` or ``.star``. A picture of the best and worst fits goes beside it, as ``.png``.
-    pixel_size, voltage_kv, cs_mm, amplitude_contrast
+    pixel_size, voltage_kv, cs_mm, amplitude_contrast : float, optional
         In place of the list's or the files' own. Only the amplitude contrast has a default, 0.1.
-    spectra
+    spectra : bool
         The images are amplitude spectra already, with the origin at their centre.
-    search
-        The range of defocus, the band of the fit, and whether to fit a phase plate's shift.
-    pictures
+    phase_plate : bool
+        Fit a phase shift too.
+    min_defocus, max_defocus : float
+        The range that is searched, in Å.
+    coarsest, finest : float
+        The band of the fit, in Å.
+    pictures : path, optional
         A folder for a picture of every fit.
+
+    Returns
+    -------
+    CtfResult
+
+    Examples
+    --------
+    >>> import picksort
+    >>> made = picksort.simulate_micrograph(picksort.Scene(size=(500, 600), pixel_size=3, defocus=25000.0))
+    >>> fits = picksort.ctf(made.pixels, pixel_size=3, voltage_kv=300, cs_mm=2.7)
+    >>> abs(float(fits.table["defocus_u"][0]) - made.ctf.defocus_u) < 300
+    True
     """
-    search, overview = search or Search(), None if out is None else Path(out).with_suffix(".png")
+    search = Search(min_defocus, max_defocus, coarsest, finest, phase_plate)
+    overview = None if out is None else Path(out).with_suffix(".png")
     _check(search, out, spectra)
     found = open_images(images, pixel_size)
     listed = _listed_optics(found.inputs, found.names)
@@ -116,14 +156,15 @@ def ctf(
         if out is not None and overview is not None:
             write_ctf_table(table, outputs.stage(out), star_names(found.names, Path(out)))
             save_figure(draw_fits(table, dict(shown)), outputs.stage(overview))
-    return CtfResult(table, dict(shown), runner.skipped, runner.resumed)
+    failures = [f"The fit of {row['image']} {row['status']}." for row in rows if row["status"] != OK]
+    return CtfResult(table, dict(shown), runner.resumed, runner.skipped, runner.notes(failures))
 
 
 def _fit(
     optics: dict[str, dict[str, float]], spectra: bool, search: Search, ref: Ref, image: Image
 ) -> tuple[CtfFit, float]:
     """An image's fit, and its pixel size unless it is only a spectrum's."""
-    pixel_size = known_pixel_size(ref, image.pixel_size)
+    pixel_size = needed_pixel_size(image.pixel_size, "Fitting a CTF")
     if spectra:
         spectrum = given_spectrum(grey(image), pixel_size)
     else:
@@ -140,11 +181,11 @@ def _check(search: Search, out: PathLike | None, spectra: bool) -> None:
             "A STAR file needs the micrographs' pixel size, which spectra lack. Write a .csv."
         )
     if not (500 <= search.least_defocus <= search.most_defocus - 1000 and search.most_defocus <= 500_000):
-        raise PicksortError("The defocus range is in Å: at least 1000 wide, within 500 to 500000.")
-    if not 1 <= search.finest < search.coarsest < math.inf:
         raise PicksortError(
-            "The band of the fit is in Å, from a coarsest spacing to a finer one of 1 or more."
+            "`min_defocus` and `max_defocus` are in Å: at least 1000 apart, from 500 to 500000."
         )
+    if not 1 <= search.finest < search.coarsest < math.inf:
+        raise PicksortError("`coarsest` and `finest` are in Å: the second is the smaller, and at least 1.")
 
 
 def _listed_optics(inputs: Iterable[str], names: list[str]) -> pd.DataFrame:

@@ -11,11 +11,11 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import Ref
+from picksort.core.sizes import needed_pixel_size
 from picksort.io.ctf_checks import check_optics
 from picksort.io.ctf_tables import OK, CtfSource, ctf_notes, read_ctf_table
 from picksort.io.images import Image
 from picksort.io.optics import CTF_LABELS, MICROSCOPE
-from picksort.particles.micrographs import known_pixel_size
 
 if TYPE_CHECKING:
     from picksort.particles.methods.ctf import Ctf
@@ -98,9 +98,8 @@ class CtfLookup:
         """An image's pixel size in Å: the user's, or else the one on which the table and the file agree."""
         fitted, own = self.row(ref.image)["pixel_size"], image.pixel_size
         if self._given or not fitted > 0:
-            return known_pixel_size(ref, self._given or own)
-        # A header says 1 Å when its writer did not know.
-        if own and own != 1 and not math.isclose(own, fitted, rel_tol=0.01):
+            return needed_pixel_size(self._given or own, f"The CTF of {ref}")
+        if own and not math.isclose(own, fitted, rel_tol=0.01):
             raise PicksortError(
                 f"{ref} records a pixel size of {own:g} Å, but its CTF was fitted at {fitted:g} Å. "
                 "Say which is right for this file with `pixel_size`."

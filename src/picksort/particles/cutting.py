@@ -11,7 +11,7 @@ from picksort.core.errors import BadImageError, NoUsableImageError, PicksortErro
 from picksort.core.memory import require_memory
 from picksort.core.names import TIFF_SUFFIXES
 from picksort.core.reference import Ref
-from picksort.core.sizes import Size, to_pixels
+from picksort.core.sizes import Size, needed_pixel_size, to_pixels
 from picksort.core.stems import flat_stems
 from picksort.execution.runner import Runner
 from picksort.io.images import Image, open_mrc
@@ -21,7 +21,8 @@ from picksort.io.particles import COORDINATES_YX, DIAMETER, MICROGRAPH_PIXEL_SIZ
 from picksort.io.stack_folder import stack_name
 from picksort.particles.ctf_lookup import CtfLookup
 from picksort.particles.methods.extraction import are_dark, extract_boxes, memory_needed
-from picksort.particles.micrographs import grey, known_pixel_size
+from picksort.particles.methods.hot_pixels import without_hot_pixels
+from picksort.particles.micrographs import grey
 from picksort.particles.sizes import box_for, even_box
 
 SMALLEST_BOX = 8
@@ -42,6 +43,7 @@ class Cut:
     size: int
     pixel_size: float
     """The particles', in Å."""
+    hot_pixels: int
     inverted: bool = False
     stack: str = ""
     """The name of its stack."""
@@ -57,10 +59,13 @@ class Cutter:
     rescale: int | None
     ctfs: CtfLookup | None
     phase_flip: bool
+    keep_hot_pixels: bool
 
     def __call__(self, ref: Ref, image: Image) -> tuple[Cut, np.ndarray]:
         ctfs, pixels, centres = self.ctfs, grey(image), self.centres_yx[ref]
-        pixel_size = ctfs.pixel_size(ref, image) if ctfs else known_pixel_size(ref, image.pixel_size)
+        pixel_size = needed_pixel_size(
+            ctfs.pixel_size(ref, image) if ctfs else image.pixel_size, "Extracting"
+        )
         diameter_px = 0 if self.diameter is None else to_pixels(self.diameter, pixel_size)
         box, size = self._sides(diameter_px, pixel_size)
         inside = ((centres > -1) & (centres < pixels.shape)).all(axis=1)
@@ -68,6 +73,7 @@ class Cutter:
         require_memory(memory_needed(inside.sum(), box, size), f"Cutting boxes of {box} px", _SMALLER)
 
         centres = centres[inside]
+        pixels, hot_pixels = (pixels, 0) if self.keep_hot_pixels else without_hot_pixels(pixels)
         fields = {name: ctfs.row(ref.image)[name] for name in CTF_LABELS} if ctfs else {}
         if ref.image.lower().endswith(TIFF_SUFFIXES):
             pixels, centres[:, 0] = pixels[::-1], len(pixels) - 1 - centres[:, 0]
@@ -80,7 +86,7 @@ class Cutter:
         columns |= {CTF_LABELS[name]: value for name, value in fields.items()}
         columns |= {MICROGRAPH_PIXEL_SIZE: pixel_size, PIXEL_SIZE: step}
         columns |= {DIAMETER: diameter_px * size / box} if diameter_px else {}
-        return Cut(inside, columns, box, size, step), boxes
+        return Cut(inside, columns, box, size, step, hot_pixels), boxes
 
     def _sides(self, diameter_px: float, pixel_size: float) -> tuple[int, int]:
         """The box as cut and as written."""

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from picksort.io.particles import (
     PIXEL_SIZE,
     write_particles,
 )
+from picksort.io.pick_columns import carried_columns
 from picksort.io.picks import Picks, read_picks, without_junk
 from picksort.io.stack_folder import STACKS, note_reader, remove_unread_stacks
 from picksort.io.star_names import star_names
@@ -66,6 +68,8 @@ class ExtractResult:
         The images outside the limits on their CTF.
     outside : int
         How many picks lay outside their image, and were dropped.
+    hot_pixels : int
+        How many pixels of the micrographs were replaced before cutting.
     resumed : int
         How many stacks came from an interrupted run.
     notes : list of str
@@ -81,6 +85,7 @@ class ExtractResult:
     inverted: bool
     left_out: list[str]
     outside: int
+    hot_pixels: int
     resumed: int
     skipped: list[Skipped]
     notes: list[str]
@@ -102,6 +107,7 @@ def extract(
     rescale: int | None = None,
     phase_flip: bool = False,
     contrast: str = "auto",
+    keep_hot_pixels: bool = False,
     pixel_size: float | None = None,
     voltage_kv: float | None = None,
     cs_mm: float | None = None,
@@ -118,7 +124,8 @@ def extract(
     Parameters
     ----------
     picks : path or pandas.DataFrame
-        ``image``, ``x`` and ``y``, in any format. Those labelled ``junk`` are left out.
+        ``image``, ``x`` and ``y``, in any format. Those labelled ``junk`` are left out. Other columns go with
+        the particles.
     box : float or str, optional
         In the micrographs' pixels, or in Å as ``"250A"``. An odd size gains a pixel. By default 1.5 diameters.
     out : path, optional
@@ -136,6 +143,8 @@ def extract(
         Whether to flip the phases by the CTF.
     contrast : {"auto", "dark", "bright"}
         What the particles are in the micrographs. ``auto`` looks at the first few hundred.
+    keep_hot_pixels : bool
+        Leave isolated, extreme pixels as they are. By default they are replaced.
     pixel_size : float, optional
         Of the micrographs, in Å, in place of the files' own.
     voltage_kv, cs_mm, amplitude_contrast : float, optional
@@ -160,7 +169,7 @@ def extract(
     limits = CtfLimits(min_defocus, max_defocus, max_fit_resolution, min_ctf_score)
     _check(box, diameter, rescale, contrast, ctf is None and (phase_flip or limits != CtfLimits()))
     found = open_images(ImageSet([]) if images is None else images, pixel_size)
-    table = without_junk(read_picks(picks, found.names, must_match=False))
+    table = without_junk(read_picks(picks, found.names, must_match=False, extras=True))
     if not (planes := by_plane(table)):
         raise PicksortError("There are no picks to extract.")
     if out is not None or ctf is not None:
@@ -173,23 +182,23 @@ def extract(
 
     runner = Runner(replace(found, refs=refs), progress)
     centres = {ref: planes[ref][["y", "x"]].to_numpy() for ref in refs}
-    cutter = Cutter(centres, box, diameter, rescale, ctfs, phase_flip)
+    cutter = Cutter(centres, box, diameter, rescale, ctfs, phase_flip, keep_hot_pixels)
+    tabled = partial(_particles, planes, carried_columns(picks, table), microscope, phase_flip)
     if out is None:
         path, (cuts, arrays) = None, cut_in_memory(runner, cutter, _DARK[contrast])
-        particles = replace(_particles(cuts, planes, microscope, phase_flip), arrays=arrays)
+        particles = replace(tabled(cuts), arrays=arrays)
     else:
         path = Path(out) / "particles.star"
         with _journal(cutter, contrast, path) as journal, Outputs(overwrite) as outputs:
             outputs.check(path)
             cuts = cut_to_disk(runner, cutter, _DARK[contrast], journal)
             names = star_names([*runner.images.names, *found.names], path)
-            particles = _staged(
-                _particles(cuts, planes, microscope, phase_flip), path, names, journal, outputs
-            )
+            particles = _staged(tabled(cuts), path, names, journal, outputs)
         shutil.rmtree(journal.folder.parent, ignore_errors=True)
         remove_unread_stacks(path.parent / STACKS)
 
-    first, outside = next(iter(cuts.values())), sum(int((~cut.inside).sum()) for cut in cuts.values())
+    first, hot_pixels = next(iter(cuts.values())), sum(cut.hot_pixels for cut in cuts.values())
+    outside = sum(int((~cut.inside).sum()) for cut in cuts.values())
     return ExtractResult(
         particles=particles,
         path=path,
@@ -200,9 +209,10 @@ def extract(
         inverted=first.inverted,
         left_out=left_out,
         outside=outside,
+        hot_pixels=hot_pixels,
         resumed=runner.resumed,
         skipped=runner.skipped,
-        notes=runner.notes(ctfs.notes if ctfs else [], _notes(left_out, outside)),
+        notes=runner.notes(ctfs.notes if ctfs else [], _notes(left_out, outside, hot_pixels)),
     )
 
 
@@ -228,17 +238,22 @@ def _journal(cutter: Cutter, contrast: str, star: Path) -> Journal:
 
 
 def _particles(
-    cuts: dict[Ref, Cut], planes: dict[Ref, pd.DataFrame], microscope: Microscope, flipped: bool
+    planes: dict[Ref, pd.DataFrame],
+    carried: tuple[pd.DataFrame, list[str]],
+    microscope: Microscope,
+    flipped: bool,
+    cuts: dict[Ref, Cut],
 ) -> Particles:
-    """The table of all that was cut."""
-    picked = pd.concat([planes[ref][cut.inside] for ref, cut in cuts.items()])
+    """The table of all that was cut. What was measured or given now takes the place of what the picks carry."""
+    picked, (columns, of_groups) = pd.concat([planes[ref][cut.inside] for ref, cut in cuts.items()]), carried
     rows = pd.concat([_rows(ref, cut) for ref, cut in cuts.items()]).set_axis(picked.index)
-    if "score" in picked:
-        rows["rlnAutopickFigureOfMerit"] = picked["score"].fillna(0)
-    # RELION insists on a voltage and an aberration. With no CTF they are not used, and unknown ones are 0.
-    optics = {CTF_LABELS[name]: float(value or 0) for name, value in vars(microscope).items()}
-    rows = rows.assign(**{label: value for label, value in optics.items() if label not in rows})
-    shared = [*(CTF_LABELS[name] for name in MICROSCOPE), MICROGRAPH_PIXEL_SIZE, PIXEL_SIZE, DIAMETER]
+    rows = rows.join(columns.drop(columns=rows.columns, errors="ignore"))
+    for name, value in vars(microscope).items():
+        # RELION insists on a voltage and an aberration. With no CTF they are not used, and unknown ones are 0.
+        if value is not None or CTF_LABELS[name] not in rows:
+            rows[CTF_LABELS[name]] = float(value or 0)
+    ours = [*(CTF_LABELS[name] for name in MICROSCOPE), MICROGRAPH_PIXEL_SIZE, PIXEL_SIZE, DIAMETER]
+    shared = dict.fromkeys([*ours, *of_groups])
     groups, rows = into_groups(
         rows.round(6), shared
     )  # As a STAR file has them, so that results are the same.
@@ -269,11 +284,13 @@ def _staged(
     return replace(particles, optics=written.optics, rows=written.rows, path=star.absolute())
 
 
-def _notes(left_out: list[str], outside: int) -> list[str]:
+def _notes(left_out: list[str], outside: int, hot_pixels: int) -> list[str]:
     notes = []
     if left_out:
         names = some_of(Path(name).name for name in left_out)
         notes.append(f"Left out {len(left_out)} images by their CTF: {names}.")
     if outside:
         notes.append(f"Dropped {outside} picks that lie outside their image.")
+    if hot_pixels:
+        notes.append(f"Replaced {hot_pixels:,} hot pixels in the micrographs before cutting.")
     return notes

@@ -1,4 +1,4 @@
-"""What the EM steps ask of an image: one plane, one channel and a known pixel size."""
+"""What the EM steps ask of an image: one plane and one channel."""
 
 from collections.abc import Iterable
 
@@ -7,13 +7,6 @@ import numpy as np
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref
 from picksort.io.images import Image
-
-
-def known_pixel_size(ref: Ref, pixel_size: float | None) -> float:
-    """Ask for an image's pixel size if it has none."""
-    if not pixel_size:
-        raise PicksortError(f"{ref} does not record its pixel size. Give `pixel_size`.")
-    return pixel_size
 
 
 def one_plane_each(refs: Iterable[Ref]) -> dict[str, Ref]:

@@ -1,6 +1,7 @@
 """Carrying picks from one image of each focal pair to the other."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,15 +23,30 @@ from picksort.particles.micrographs import grey, one_plane_each
 
 @dataclass(frozen=True)
 class TransferResult:
-    """What ``transfer`` found."""
+    """What ``transfer`` found.
+
+    Attributes
+    ----------
+    picks : pandas.DataFrame
+        On the second images, with any other columns unchanged.
+    pairs : pandas.DataFrame
+        ``from``, ``to``, the centre's ``shift_x`` and ``shift_y`` (px), ``rotation`` (degrees), ``scale``
+        and ``peak``.
+    outside : int
+        How many picks fell outside their second image, and were dropped.
+    notes : list of str
+        What was skipped, assumed or doubted.
+    """
 
     picks: pd.DataFrame
-    """On the second images, with any other columns unchanged."""
     pairs: pd.DataFrame
-    """``from``, ``to``, the centre's ``shift_x`` and ``shift_y``, ``rotation``, ``scale``, ``peak``."""
     outside: int
-    """How many picks fell outside their second image, and were dropped."""
     skipped: list[Skipped]
+    notes: list[str]
+
+    def figures(self) -> dict[str, Any]:
+        """The counts and alignments that ``--json`` prints."""
+        return {"picks": len(self.picks), "outside": self.outside, "pairs": self.pairs.to_dict("records")}
 
 
 def transfer(
@@ -47,8 +63,35 @@ def transfer(
 ) -> TransferResult:
     """Align each ``source`` image with the ``target`` image at the same place in the list, and move its picks.
 
-    No CTF or pixel size is needed. A pair that does not align is skipped, with its picks. ``format`` and
-    ``box`` are those of ``write_picks``.
+    No CTF or pixel size is needed. A pair that does not align is skipped, with its picks.
+
+    Parameters
+    ----------
+    picks : path or pandas.DataFrame
+        On the ``source`` images.
+    source, target
+        The picked images, and their partners in the same order.
+    out : path, optional
+        The file for the picks on the partners.
+    max_rotation_deg : float
+        The largest rotation that is searched.
+    format : str, optional
+        Of ``out``, where its extension does not settle it.
+    box : float, optional
+        In pixels, for the formats that need a box.
+
+    Returns
+    -------
+    TransferResult
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> pixels = picksort.simulate_micrograph(picksort.Scene(size=(300, 400), snr=1)).pixels
+    >>> picks = pd.DataFrame({"image": ["far"], "x": 100, "y": 80})
+    >>> moved = picksort.transfer(picks, {"far": pixels[:, :380]}, {"near": pixels[:, 20:]}).picks
+    >>> moved[["x", "y"]].round().to_numpy()
+    array([[80., 80.]])
     """
     first, second = open_images(source), open_images(target)
     if len(first.refs) != len(second.refs):
@@ -65,7 +108,7 @@ def transfer(
     rows = table.groupby("image", sort=False).indices
     if strangers := rows.keys() - set(first.names):
         raise PicksortError(
-            f"Some picks are on images that are not among --from: {some_of(sorted(strangers))}."
+            f"Some picks are on images that are not among those to carry picks from: {some_of(sorted(strangers))}."
         )
 
     def align(ref: Ref, image: Image) -> tuple[PairFit, tuple[int, ...], tuple[int, ...]]:
@@ -90,7 +133,10 @@ def transfer(
         result = pd.concat(moved).sort_index().reset_index(drop=True)
         if out is not None:
             write_picks(result, out, outputs, second.names, format=format, box=box)
-    return TransferResult(result, pd.DataFrame(pairs), outside, runner.skipped)
+    dropped = [f"Dropped {outside} picks that fell outside the second image."] if outside else []
+    return TransferResult(
+        result, pd.DataFrame(pairs), outside, runner.skipped, runner.notes(second.notes(), dropped)
+    )
 
 
 def _figures(fit: PairFit, shape: tuple[int, ...]) -> dict[str, float]:

@@ -126,7 +126,8 @@ def list_files(target: Path, names: Sequence[str]) -> list[Path]:
     ]
 
 
-def _as_block(picks: pd.DataFrame) -> pd.DataFrame:
+def as_block(picks: pd.DataFrame) -> pd.DataFrame:
+    """Picks under their STAR labels. Columns named with an underscore are kept, without it."""
     ours = {label: picks[name] for name, label in _LABELS.items() if name in picks}
     block = {
         label: own if label == _LABELS["label"] else own.astype(float).fillna(_UNSET)
@@ -146,7 +147,7 @@ def write_list(
     listing, *files = list_files(target, list(names.values()))
     unwritten, labels = dict(zip(names, files, strict=True)), list(_LABELS.values())[:2]
     for picks in tables:
-        labels = list(_as_block(picks.head(0)))
+        labels = list(as_block(picks.head(0)))
         for image, content in _coordinate_files(picks):
             outputs.stage(unwritten.pop(image)).write_bytes(content)
     outputs.replace_folder(listing.parent if listing != target else target.with_suffix(""), "*_autopick.star")
@@ -162,7 +163,7 @@ def _coordinate_files(picks: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
     codes, images = picks["image"].factorize()
     group = 2 * codes + is_junk(picks).to_numpy()
     order = np.argsort(group, kind="stable")
-    block = _as_block(picks.drop(columns="image").iloc[order])
+    block = as_block(picks.drop(columns="image").iloc[order])
     words, header = [as_words(column) for _, column in block.items()], loop_header("", block)
     starts = np.searchsorted(group[order], np.arange(2 * len(images) + 1)).tolist()
     for number, image in enumerate(images):
@@ -176,6 +177,6 @@ def _coordinate_files(picks: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
 
 def write_one_table(picks: pd.DataFrame, path: Path, names: Mapping[str, str]) -> None:
     """Write all picks as one table with no optics, in the form of RELION 3.0, which cryoSPARC imports."""
-    block = _as_block(picks)
+    block = as_block(picks)
     block.insert(0, NAME, picks["image"].map(names).astype(str))
     write_star({"": block}, path, version=None)

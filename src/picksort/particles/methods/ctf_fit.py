@@ -15,6 +15,7 @@ import torch.nn.functional as F
 
 from picksort.core.errors import BadImageError
 from picksort.particles.methods.ctf import Ctf, ctf_phase, wavelength
+from picksort.particles.methods.ctf_search import Search
 from picksort.particles.methods.spectrum import Spectrum
 
 _SECTORS = 24
@@ -28,17 +29,6 @@ _SIGNIFICANT = 7.0
 """Noise alone scores about 5 at its best of all the CTFs searched."""
 _FOLLOWED = 0.5
 """The correlation over a few rings down to which they count as fitted."""
-
-
-@dataclass(frozen=True)
-class Search:
-    """What is searched. Defoci and the band of the fit are in Å."""
-
-    least_defocus: float = 2000.0
-    most_defocus: float = 100_000.0
-    coarsest: float = 30.0
-    finest: float = 4.0
-    phase_plate: bool = False
 
 
 @dataclass(frozen=True)
