@@ -6,7 +6,7 @@ from picksort.simulate.volumes import make_specimen
 def test_from_particles_alone_to_a_map_and_its_fsc(cli, tmp_path):
     write_simulated(tmp_path, Specimen(make_specimen("O", sigma=0.04), 24, 17, 8.0, 1.0, shift=0.7), 40)
     refined = cli("refine", tmp_path, "--symmetry", "o", "--out", tmp_path / "refined")
-    assert refined.status == 0 and "hand is undetermined" in refined.out
+    assert refined.status == 0 and "hand is undetermined" in refined.err
 
     known = tmp_path / "known"
     built = cli(

@@ -12,8 +12,7 @@ from picksort.io.images import write_mrc
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 from picksort.simulate.volumes import make_specimen, true_map
 from picksort.volumes.compare import compare
-from picksort.volumes.study import Candidates
-from picksort.volumes.union import Union
+from picksort.volumes.methods.union import equal_draws, merge_picks, object_table, overlap
 
 points = st.lists(
     st.tuples(st.sampled_from("ab"), st.integers(0, 60), st.integers(0, 60)), min_size=1, max_size=12
@@ -57,23 +56,39 @@ def compared(study):
     return compare(study.sets, "140A", study.folder / "auto", **study.options)
 
 
+def pooled(**sets):
+    tables = [pd.DataFrame(each, columns=["image", "x", "y"]).assign(set=name) for name, each in sets.items()]
+    picks = pd.concat(tables, ignore_index=True).assign(diameter=20)
+    return picks.assign(object=merge_picks(picks))
+
+
 @given(points, points)
 def test_the_union_is_blind_to_the_order_of_the_sets(first, second):
-    a, b = (pd.DataFrame(each, columns=["image", "x", "y"]) for each in (first, second))
-    one, other = Union.of({"a": a, "b": b}, 20), Union.of({"b": b, "a": a}, 20)
-    assert one.table.equals(other.table) and np.array_equal(one.members["a"], other.members["a"])
-    objects = one.table.iloc[one.members["a"]]
-    assert objects["image"].tolist() == a["image"].tolist()
-    assert np.abs(objects[["x", "y"]].to_numpy() - a[["x", "y"]].to_numpy()).max() <= 20
-    assert one.overlap(np.ones(len(one.table), bool))["objects"].sum() == len(one.table)
+    one, other = pooled(a=first, b=second), pooled(b=second, a=first)
+    union, again, place = object_table(one), object_table(other), ["image", "x", "y"]
+    assert union[place].equals(again[place])
+    assert np.array_equal(one.loc[union["pick"], place], other.loc[again["pick"], place])
+    objects = union.iloc[one["object"]]
+    assert objects["image"].tolist() == one["image"].tolist()
+    assert np.abs(objects[["x", "y"]].to_numpy() - one[["x", "y"]].to_numpy()).max() <= 20
+    assert overlap(one, np.ones(len(union), bool))["objects"].sum() == len(union)
 
 
-def test_a_draw_has_equal_halves_and_only_kept_picks_once_edited():
-    numbers = np.arange(60)
-    picks = Candidates(numbers, numbers % 2, numbers % 3 > 0, numbers[::-1])
-    assert picks.room == 20
-    assert picks.drawn("unedited", 3).tolist() == [54, 55, 56, 57, 58, 59]
-    assert picks.drawn("edited", 3).tolist() == [52, 53, 55, 56, 58, 59]
+def test_each_image_merges_picks_by_its_own_diameter():
+    picks = pd.DataFrame({"image": list("aabb"), "x": [0, 15, 0, 15], "y": 0, "diameter": [20, 20, 40, 40]})
+    assert merge_picks(picks).tolist() == [0, 1, 2, 2]
+
+
+def test_draws_are_equal_and_an_object_has_one_half_in_every_set():
+    places = [("a", 30 * number, 0) for number in range(90)]
+    picks, kept = pooled(a=places[:70], b=places[20:], few=places[:6]), np.arange(90) % 3 > 0
+    draws = equal_draws(picks, kept, 5, 12, 0)
+    assert {name for name, _ in draws} == {"a", "b"}
+    assert all(np.bincount(halves).tolist() == [12, 12] for halves in draws.values())
+    assert kept[picks["object"][draws["a", "edited"].index]].all()
+    assert not kept[picks["object"][draws["a", "unedited"].index]].all()
+    every = pd.concat(draws.values())
+    assert (every.groupby(picks["object"][every.index].to_numpy()).nunique() == 1).all()
 
 
 def test_the_edited_union_stands_in_for_the_truth(study, compared):
@@ -82,8 +97,8 @@ def test_the_edited_union_stands_in_for_the_truth(study, compared):
     assert good["precision"] > 0.75 and poor["precision"] == pytest.approx(true_share, abs=0.1)
     assert good["recall"] == pytest.approx(100 / len(study.truth), abs=0.1)
     assert np.isnan(poor["average_precision"])
-    overlap = compared.overlap.set_index("found_by")["objects"]
-    assert (overlap["good"], overlap["good + <b>poor"]) == (60, 40)
+    found = compared.overlap.set_index("found_by")["objects"]
+    assert (found["good"], found["good + <b>poor"]) == (60, 40)
 
 
 def test_editing_mends_the_poor_sets_map_at_equal_counts(compared):
@@ -103,7 +118,7 @@ def test_the_report_is_one_page_with_names_as_text(study, compared):
 
 def test_a_review_is_blind_and_its_choice_is_used(study, tmp_path):
     options = study.options | {"particles": 20}
-    with pytest.raises(PicksortError, match="--review first"):
+    with pytest.raises(PicksortError, match="`review=True` first"):
         compare(study.sets, 20, tmp_path, keep=[1], **options)
     shown = compare(study.sets, 20, tmp_path, review=True, **options).union
     assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["classes.png", "union.csv"]
@@ -125,7 +140,7 @@ def test_sets_that_cannot_be_compared_are_refused(study):
         ({"good": good}, {}, "two or more"),
         (apart, {}, "no image in common"),
         ({"good": good, "none": good[:0]}, {}, "none holds no picks"),
-        (study.sets, {"threshold": 1.1}, "reaches the threshold"),
+        (study.sets, {"threshold": 1.1}, "reaches the `threshold`"),
         (study.sets, {"symmetry": "Z"}, "no symmetry"),
     ]:
         with pytest.raises(PicksortError, match=message):

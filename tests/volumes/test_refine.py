@@ -8,11 +8,13 @@ from PIL import Image
 
 from picksort.core.errors import CancelledError, PicksortError
 from picksort.io.images import write_mrc
+from picksort.io.outputs import Outputs
 from picksort.io.particles import read_particles, write_particles
 from picksort.io.volumes import read_angles
-from picksort.volumes.halves import halves_of
+from picksort.particles.particles import open_particles
+from picksort.simulate.volumes import posed_particles
 from picksort.volumes.methods.poses import from_euler
-from picksort.volumes.reconstruct import reconstruct
+from picksort.volumes.reconstruct import half_sets, reconstruct
 from picksort.volumes.refine import NO_HAND, refine
 
 
@@ -27,7 +29,7 @@ def no_work(stage, done, total):
 
 
 def test_a_reference_of_another_size_leads_to_the_true_poses(barrel, refined):
-    written = read_particles(refined.files["particles.star"])
+    written = read_particles(barrel.folder / "refined")
     errors = refined.symmetry.angles_between(from_euler(read_angles(written)), barrel.truth.matrices)
     assert (errors < 10).mean() > 0.93
     assert np.median(np.abs(written.origins_yx() / 6 + barrel.truth.offsets_yx)) < 0.2
@@ -35,15 +37,19 @@ def test_a_reference_of_another_size_leads_to_the_true_poses(barrel, refined):
     assert refined.informative and refined.resolution < 16 and NO_HAND not in refined.notes
 
 
-def test_every_file_is_written_and_our_star_file_gives_our_map_from_anywhere(refined, tmp_path, monkeypatch):
+def test_every_file_is_written_and_our_star_file_gives_our_map_from_anywhere(
+    barrel, refined, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
-    again = reconstruct(refined.files["particles.star"], symmetry="D3")
+    folder = barrel.folder / "refined"
+    again = reconstruct(folder / "particles.star", symmetry="D3")
+    assert np.allclose(reconstruct(refined, symmetry="D3").map, again.map, atol=1e-4 * again.map.max())
     for name, volume in zip(("map.mrc", "half1.mrc", "half2.mrc"), (again.map, *again.halves), strict=True):
-        with mrcfile.open(refined.files[name]) as file:
+        with mrcfile.open(folder / name) as file:
             assert np.allclose(file.data, volume, atol=2e-3 * volume.max()) and file.voxel_size.x == 6
-    assert pd.read_csv(refined.files["fsc.csv"])["resolution"].iloc[[0, -1]].tolist() == [192, 12]
+    assert pd.read_csv(folder / "fsc.csv")["resolution"].iloc[[0, -1]].tolist() == [192, 12]
     for name in ("map.png", "fsc.png", "views.png"):
-        with Image.open(refined.files[name]) as picture:
+        with Image.open(folder / name) as picture:
             assert np.asarray(picture.convert("L")).std() > 10
 
 
@@ -95,7 +101,7 @@ def test_bad_settings_are_refused_before_any_work(barrel, options, message):
     [
         (np.ones((32, 32, 32)), 6, "blank"),
         (np.ones((1, 32, 32)), 6, "not a 3D map"),
-        (np.eye(20) * np.ones((20, 1, 1)), None, "records no pixel size"),
+        (np.eye(20) * np.ones((20, 1, 1)), None, "no pixel size to rescale"),
         (np.eye(32) * np.ones((32, 1, 1)), 1, "32 Å wide"),
     ],
 )
@@ -107,8 +113,8 @@ def test_an_unusable_reference_is_refused(barrel, tmp_path, voxels, pixel_size, 
 
 @pytest.mark.parametrize("job", [refine, reconstruct])
 def test_a_box_too_large_for_memory_is_refused_with_one_that_fits(barrel, job, monkeypatch):
-    monkeypatch.setattr("picksort.volumes.memory.free_memory", lambda device: 5_000_000)
-    with pytest.raises(PicksortError, match=r"box of 32 px needs .* --rescale 2\d or less"):
+    monkeypatch.setattr("picksort.volumes.reconstruct.free_memory", lambda: 5_000_000)
+    with pytest.raises(PicksortError, match=r"box of 32 px needs .* `rescale=2\d` or less"):
         job(barrel.folder / "posed.star", progress=no_work)
 
 
@@ -130,9 +136,39 @@ def test_halves_drawn_at_random_are_noted_and_keep_copies_of_an_image_together(b
     star = changed(
         barrel, tmp_path / "twice.star", lambda rows: pd.concat([rows] * 2).assign(rlnRandomSubset=0)
     )
-    halves, given = halves_of(read_particles(star), 0, 1)
-    assert not given and np.array_equal(halves[:100], halves[100:]) and halves.sum() == 100
+    halves = half_sets(open_particles(star), 0, 1)
+    assert np.array_equal(halves[:100], halves[100:]) and halves.sum() == 100
     assert any("too hopeful" in note for note in reconstruct(star).notes)
+
+
+def test_the_segments_of_a_filament_fall_in_one_half():
+    particles, number = posed_particles(count=60), np.arange(60)
+    columns = {"rlnMicrographName": number // 30, "rlnHelicalTubeID": number // 5 % 6, "rlnRandomSubset": 0}
+    halves = half_sets(particles.with_rows(particles.rows.assign(**columns)), 0, 1).reshape(12, 5)
+    assert (halves == halves[:, :1]).all() and halves.sum() == 30
+
+
+def test_particles_in_memory_refine_as_they_do_from_disk_and_keep_their_columns(tmp_path):
+    particles = posed_particles("O", 40)
+    particles = particles.with_rows(particles.rows.assign(rlnGroupName="a", labNote="007", rlnBeamTiltX=0.2))
+    options = {"reference": reconstruct(particles, symmetry="O").map, "symmetry": "O"}
+    with Outputs(False) as outputs:
+        particles.write(tmp_path / "in.star", outputs)
+    held, read = refine(particles, tmp_path / "out", **options), refine(tmp_path / "in.star", **options)
+    assert np.corrcoef(held.map.ravel(), read.map.ravel())[0, 1] > 0.999
+    assert held.notes == read.notes and any("beam tilt" in note for note in held.notes)
+    written = open_particles(tmp_path / "out")
+    assert set(written.rows["labNote"]) == {"007"} and np.array_equal(written.images(), particles.images())
+
+
+@pytest.mark.parametrize("name", ["premultiplied", "pixel_origins"])
+def test_other_ways_of_storing_particles_refine_to_the_true_map(shared, name):
+    folder = shared("faults/neighbours/maps")
+    particles = open_particles(folder / f"{name}.star").subset(np.arange(120))
+    result = refine(particles, reference=folder / "truth.mrc")
+    assert np.corrcoef(result.map.ravel(), mrcfile.read(folder / "truth.mrc").ravel())[0, 1] > 0.95
+    assert np.corrcoef(result.map.ravel(), reconstruct(result).map.ravel())[0, 1] > 0.9999
+    assert "rlnOriginX" not in result.particles
 
 
 def test_inputs_and_edited_outputs_are_never_replaced(barrel, refined, tmp_path):

@@ -47,9 +47,9 @@ def test_each_symmetry_agrees(symmetry, tmp_path):
 def test_relion_rebuilds_our_maps_from_our_star_file(barrel, refined, tmp_path):
     """On the 50 particles of a half, RELION 3.1's gridding iterations add noise: its map then correlates 0.82 with
     the truth, and 0.85 without them. picksort has no such iterations."""
-    star = refined.files["particles.star"]
-    assert_same_map(refined.map, rebuilt(barrel.folder, star, "D3", tmp_path / "map.mrc"))
-    half = rebuilt(barrel.folder, star, "D3", tmp_path / "half.mrc", "--subset", 2, "--skip_gridding")
+    folder, star = barrel.folder / "refined", "particles.star"
+    assert_same_map(refined.map, rebuilt(folder, star, "D3", tmp_path / "map.mrc"))
+    half = rebuilt(folder, star, "D3", tmp_path / "half.mrc", "--subset", 2, "--skip_gridding")
     assert_same_map(refined.halves[1], half)
 
 

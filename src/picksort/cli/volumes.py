@@ -6,13 +6,17 @@ from typing import Annotated
 import typer
 
 from picksort.cli.common import (
+    AxesOption,
+    ChannelsOption,
     DeviceOption,
     JsonOption,
     OverwriteOption,
+    PatternOption,
     PixelSizeOption,
     SeedOption,
-    finish,
+    ZOption,
     progress_bar,
+    report,
 )
 from picksort.cli.particle_options import AmplitudeOption, CsOption, NoCtfOption, VoltageOption, class_numbers
 
@@ -65,7 +69,7 @@ def reconstruct(
             progress=progress,
         )
     first = f"Reconstructed {len(result.poses)} particles in {result.symmetry.name}: {out / 'map.mrc'}"
-    finish([first, result.summary(), *result.notes], result.figures(), as_json)
+    report(result, [first, result.summary()], as_json)
 
 
 @commands.command()
@@ -77,7 +81,7 @@ def refine(
     diameter: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="Of the particle: the stack's pixels, or 180A. By default 0.85 of the box."
+            metavar="SIZE", help="Of the mask: the stack's pixels, or 180A. By default as in classes."
         ),
     ] = None,
     start_resolution: Annotated[
@@ -116,7 +120,7 @@ def refine(
         f"{len(result.iterations)} iterations from a filter of {result.start_resolution:.0f} Å"
         + (f", of which an interrupted run had done {result.resumed}." if result.resumed else "."),
     ]
-    finish([*lines, result.summary(), *result.notes, f"Look at {out / 'map.png'}"], result.figures(), as_json)
+    report(result, [*lines, result.summary(), f"Look at {out / 'map.png'}"], as_json)
 
 
 @commands.command()
@@ -158,7 +162,7 @@ def fsc(
         overwrite=overwrite,
     )
     table = [] if out else [result.table.to_string(index=False, float_format="%.3f")]
-    finish([*table, result.summary(), *result.notes], result.figures(), as_json)
+    report(result, [*table, result.summary()], as_json)
 
 
 @commands.command()
@@ -190,7 +194,7 @@ def compare(
     ] = None,
     count: Annotated[
         int | None,
-        typer.Option(min=1, metavar="K", help="How many classes. By default one for 50 objects, 8 to 50."),
+        typer.Option(min=1, metavar="K", help="How many classes. By default as in classes."),
     ] = None,
     threshold: Annotated[
         float | None,
@@ -212,10 +216,14 @@ def compare(
     seed: SeedOption = 0,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    pattern: PatternOption = None,
 ) -> None:
     """Compare sets of picks by their overlap, precision and recall, and 3D maps."""
     with progress_bar() as progress:
-        from picksort.particles.ctf_lookup import Microscope
+        from picksort.io.image_set import open_images
         from picksort.volumes.compare import compare
 
         result = compare(
@@ -230,8 +238,12 @@ def compare(
             symmetry=symmetry,
             reference=reference,
             ctf=ctf,
-            microscope=Microscope(voltage, cs, amplitude_contrast),
-            images=images or None,
+            voltage_kv=voltage,
+            cs_mm=cs,
+            amplitude_contrast=amplitude_contrast,
+            images=open_images(
+                images or [], z=z, axes=axes, channels=channels, pattern=pattern, may_be_empty=not images
+            ),
             pixel_size=pixel_size,
             threshold=threshold,
             count=count,
@@ -246,9 +258,5 @@ def compare(
             "Next: the same command, with the good classes as --keep 1,4,7-9 in place of --review.",
         ]
     else:
-        lines = [
-            result.sets.to_string(index=False, na_rep="-"),
-            *result.notes,
-            f"Report: {out / 'report.html'}",
-        ]
-    finish(lines, result.figures(), as_json, result.skipped)
+        lines = [result.sets.to_string(index=False, na_rep="-"), f"Report: {out / 'report.html'}"]
+    report(result, lines, as_json)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from picksort.io.particles import CLASS, FIT, NAME, ORIGINS_YX, ParticleTable
 ANGLES = ("rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi")
 HALF = "rlnRandomSubset"
 SCORE = "rlnLogLikeliContribution"
-_STALE = [CLASS, FIT, *PIXEL_ORIGINS_YX, "rlnMaxValueProbDistribution", "rlnNrOfSignificantSamples"]
+_STALE = [CLASS, FIT, SCORE, *PIXEL_ORIGINS_YX, "rlnMaxValueProbDistribution", "rlnNrOfSignificantSamples"]
 _LEAST_SIDE = 8
+
+Table = TypeVar("Table", bound=ParticleTable)
 _MOST_STRETCH = 1.01
 
 
@@ -40,13 +43,13 @@ class MapFile:
         return voxels
 
 
-def open_map(source: PathLike) -> MapFile:
+def open_map(source: PathLike, pixel_size: float | None = None) -> MapFile:
     """Open an MRC or CCP4 map. Axes that the header permutes are put in order, which keeps the map's hand."""
     path = Path(source)
     if not path.is_file():
         raise PicksortError(f"There is no map file {path}.")
     try:
-        voxels, pixel_size = open_mrc(path)
+        voxels, recorded = open_mrc(path)
     except BadImageError as error:
         raise PicksortError(f"The map {path} cannot be used: {error}.") from error
     if min(voxels.shape) < _LEAST_SIDE or path.suffix.lower() == ".mrcs":
@@ -56,9 +59,8 @@ def open_map(source: PathLike) -> MapFile:
     header = mrc_header(path)
     _check_voxels(header, path)
     axes = np.array([header["maps"], header["mapr"], header["mapc"]])
-    return MapFile(
-        path, voxels.transpose(np.argsort(-axes)) if set(axes) == {1, 2, 3} else voxels, pixel_size
-    )
+    ordered = voxels.transpose(np.argsort(-axes)) if set(axes) == {1, 2, 3} else voxels
+    return MapFile(path, ordered, pixel_size or recorded)
 
 
 def _check_voxels(header: np.void, path: Path) -> None:
@@ -99,16 +101,9 @@ def read_halves(particles: ParticleTable) -> np.ndarray | None:
     return halves.astype(int) - 1
 
 
-def with_poses(
-    particles: ParticleTable,
-    angles: np.ndarray,
-    origins_yx: np.ndarray,
-    halves: np.ndarray,
-    scores: np.ndarray,
-) -> ParticleTable:
+def with_poses(particles: Table, angles: np.ndarray, origins_yx: np.ndarray, halves: np.ndarray) -> Table:
     """The table with new angles in degrees, shifts in Å and halves from 0, less what those would contradict."""
-    columns = dict(
-        zip((*ANGLES, *ORIGINS_YX[::-1]), np.c_[angles, origins_yx[:, ::-1]].round(3).T, strict=True)
-    )
+    values = np.c_[angles, origins_yx[:, ::-1]].round(3)
+    columns = dict(zip((*ANGLES, *ORIGINS_YX[::-1]), values.T, strict=True))
     rows = particles.rows.drop(columns=_STALE, errors="ignore")
-    return particles.with_rows(rows.assign(**columns, **{HALF: halves + 1, SCORE: scores.round(2)}))
+    return particles.with_rows(rows.assign(**columns, **{HALF: halves + 1}))

@@ -4,32 +4,42 @@ It is the study of Arbeláez et al., J Struct Biol 175:319 (2011), sections 2.5 
 """
 
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
 
 from picksort.core.errors import PicksortError
+from picksort.core.memory import require_memory
+from picksort.core.names import some_of
+from picksort.core.notes import job_notes
 from picksort.core.progress import Progress, silent
-from picksort.core.sizes import Size
+from picksort.core.sizes import Size, to_pixels
 from picksort.imaging.device import choose_device
+from picksort.io.ctf_tables import CtfSource
+from picksort.io.image_set import Images, ImageSet, open_images
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs, check_not_inputs
-from picksort.io.picks import Picks
-from picksort.io.tables import write_table
-from picksort.io.volumes import open_map
-from picksort.volumes.comparison import Comparison
-from picksort.volumes.judging import CompareOptions, Judging
-from picksort.volumes.memory import check_memory
-from picksort.volumes.refine import LEAST_IN_HALF
-from picksort.volumes.results import map_files, write_map
-from picksort.volumes.study import STAGES
-from picksort.volumes.union import reviewed_classes
-
-_SHEET, _UNION = "classes.png", "union.csv"
-_TABLES = ("sets.csv", "overlap.csv", "fsc.csv", "reference.csv")
-_REPORT = "report.html"
+from picksort.io.particles import MICROGRAPH_PIXEL_SIZE
+from picksort.io.picks import Picks, read_picks, without_junk
+from picksort.io.tables import read_table, write_table
+from picksort.io.volumes import HALF, open_map
+from picksort.particles.classes import ClassesResult, classes
+from picksort.particles.extract import extract
+from picksort.particles.keep import keep as keep_classes
+from picksort.particles.particles import Particles
+from picksort.particles.plots.class_averages import save_contact_sheet
+from picksort.particles.sizes import WORKING_SIZE
+from picksort.volumes.compare_report import CompareResult, report_files
+from picksort.volumes.methods.search import Viewer
+from picksort.volumes.methods.starting import starting_model
+from picksort.volumes.methods.symmetry import Symmetry
+from picksort.volumes.methods.union import STAGES, equal_draws, merge_picks, object_table, overlap, score_sets
+from picksort.volumes.reconstruct import check_memory
+from picksort.volumes.refine import LEAST_IN_HALF, NO_HAND, RefineResult, refine
 
 
 def compare(
@@ -40,75 +50,139 @@ def compare(
     truth: Picks | None = None,
     review: bool = False,
     keep: Iterable[int] | None = None,
+    symmetry: str = "C1",
+    reference: PathLike | None = None,
+    threshold: float | None = None,
+    count: int | None = None,
+    particles: int = 2000,
+    rescale: int = WORKING_SIZE,
+    images: Images | None = None,
+    ctf: CtfSource | None = None,
+    pixel_size: float | None = None,
+    voltage_kv: float | None = None,
+    cs_mm: float | None = None,
+    amplitude_contrast: float | None = None,
+    device: str = "auto",
+    seed: int = 0,
     overwrite: bool = False,
     progress: Progress = silent,
-    **options: Any,
-) -> Comparison:
+) -> CompareResult:
     """Compare two or more sets of picks on the same micrographs.
 
     Parameters
     ----------
-    picks
-        Files, or a mapping from the sets' names to files or tables.
-    diameter
+    picks : list of paths, or dict
+        Files, or files or tables by the sets' names.
+    diameter : float or str
         Of the particle, in the micrographs' pixels or as ``"180A"``.
-    out
+    out : path, optional
         The folder for ``report.html``, its tables and the maps.
-    truth
+    truth : path or pandas.DataFrame, optional
         The true positions. Without them, the sets are scored against their class-edited union.
-    review, keep
+    review, keep : bool, iterable of int
         To edit by hand, run with ``review``, which stops at ``classes.png``; then again with the numbers of the
         classes to ``keep``. By default the classes are judged automatically.
-    **options
-        The fields of ``CompareOptions``.
+    symmetry, reference
+        As in ``refine``. By default the maps start from one model, built from the edited union.
+    threshold : float, optional
+        Picks that score less count only in the precision-recall curves.
+    count, particles : int
+        How many classes to make, and the most particles in each map.
+    rescale, images, ctf, pixel_size, voltage_kv, cs_mm, amplitude_contrast
+        As in ``extract``.
+
+    Returns
+    -------
+    CompareResult
+
+    Examples
+    --------
+    >>> import pandas as pd, picksort
+    >>> made = picksort.simulate_micrograph(picksort.Scene(size=(300, 400), diameter=20))
+    >>> found = pd.DataFrame(made.centres_xy, columns=["x", "y"]).assign(image="0")
+    >>> sets = {"first": found[:20], "second": found[10:30]}
+    >>> len(picksort.compare(sets, 20, "study", review=True, images=made.pixels, pixel_size=5).union)
+    30
     """
-    settings = CompareOptions(**options)
-    _check(settings, out, review, keep)
-    job = Judging(_named(picks), truth, diameter, settings, progress)
-    folder = None if out is None else Path(out)
-    files = _files(folder, job.sets, review, keep is not None)
-    sources = picks.values() if isinstance(picks, Mapping) else picks
-    check_not_inputs(
-        files, *(each for each in (*sources, truth, settings.reference) if isinstance(each, str | Path))
-    )
-    edited = None if folder is None or keep is None else reviewed_classes(folder / _UNION, job.union, keep)
-    with Outputs(overwrite) as outputs, tempfile.TemporaryDirectory(prefix="picksort-") as scratch:
+    group, named, chosen = Symmetry.named(symmetry), _named(picks), choose_device(device)
+    _check(out, review, keep, particles, reference)
+    check_memory(rescale, chosen)
+    files = [*(_review_files(out) if keep is None else []), *([] if review else report_files(out, named))]
+    inputs = (*named.values(), truth, reference)
+    check_not_inputs(files, *(each for each in inputs if isinstance(each, str | Path)))
+    found, notes = open_images(ImageSet([]) if images is None else images, pixel_size), list[str]()
+    pooled = _read_sets(named, found.names, threshold, notes)
+    true = _read_truth(truth, list(pooled["image"].unique()), notes)
+    strong = pooled[pooled["strong"]].reset_index(drop=True)
+    require_memory(4 * rescale**2 * len(strong), f"Cutting {len(strong):,} picks", "Compare on fewer images.")
+    optics: dict = {"voltage_kv": voltage_kv, "cs_mm": cs_mm, "amplitude_contrast": amplitude_contrast}
+    run: dict = {"device": device, "seed": seed}
+    with Outputs(overwrite) as outputs:
         outputs.check(*files)
-        job.extract(Path(scratch))
-        labels, kept = edited or job.classify(Path(scratch))
-        sheet = folder / _SHEET if folder and edited else Path(scratch, "classes", _SHEET)
-        result = Comparison(job.union.table.assign(**{"class": labels, "kept": kept}), job.skipped, job.notes)
-        if not review:
-            job.judge(result, "by hand" if edited else "automatic")
-        if folder and not edited:
-            shutil.copyfile(sheet, outputs.stage(folder / _SHEET))
-            write_table(result.union.drop(columns="kept"), outputs.stage(folder / _UNION))
-        if folder and not review:
-            _write(result, folder, sheet, outputs)
+        places = strong[["image", "x", "y"]]
+        cut = extract(
+            places, diameter=diameter, images=found, ctf=ctf, rescale=rescale, progress=progress, **optics
+        )
+        members = _members(strong, cut.particles, diameter)
+        union = object_table(members)
+        objects = cut.particles.subset(union.pop("pick").to_numpy())
+        if keep is None:
+            union, sheet = _edit_by_quality(
+                union, classes(objects, count, progress=progress, **run), out, outputs
+            )
+        else:
+            union, sheet = _edit_by_hand(union, list(keep), out)
+        if review:
+            return CompareResult(union, job_notes(notes, cut.notes), cut.skipped)
+
+        kept = union["kept"].to_numpy()
+        if kept.sum() < 2 * LEAST_IN_HALF:
+            raise PicksortError(
+                f"Class editing left {kept.sum()} of {len(kept)} objects, too few for a map. "
+                "Check `diameter`, or choose the classes yourself with `review=True` and `keep`."
+            )
+        start = reference or _common_start(objects.subset(kept), group, chosen, seed, progress, notes)
+        job = partial(refine, reference=start, symmetry=symmetry, **run)
+        draws = equal_draws(members, kept, LEAST_IN_HALF, particles // 2, seed)
+        maps = _refine_draws(job, cut.particles, draws, progress)
+        curves, scores = score_sets(pooled, members, union, true, threshold)
+        facts = {
+            "Images": cut.images,
+            "Editing": "automatic" if keep is None else "by hand",
+            "Scored against": "the class-edited union" if true is None else "the truth",
+            "Starting map": Path(reference).name if reference else "built from the edited union",
+        }
+        notes = job_notes(notes, _map_notes(named, maps), cut.notes)
+        result = CompareResult(union, notes, cut.skipped, facts, overlap(members, kept), scores, curves, maps)
+        if out is not None and sheet is not None:
+            result.write(out, sheet, outputs)
     return result
 
 
-def _check(options: CompareOptions, out: PathLike | None, review: bool, keep: object) -> None:
+def _review_files(out: PathLike | None) -> list[Path]:
+    return [] if out is None else [Path(out, "classes.png"), Path(out, "union.csv")]
+
+
+def _check(
+    out: PathLike | None, review: bool, keep: object, particles: int, reference: PathLike | None
+) -> None:
     if review and keep is not None:
         raise PicksortError(
-            "Give --review to see the classes, and then --keep in a second run; not both at once."
+            "Give `review=True` to see the classes, and then `keep` in a second run; not both."
         )
     if out is None and (review or keep is not None):
-        raise PicksortError("Editing by hand needs a folder in which to keep the classes.")
-    if options.particles < 2 * LEAST_IN_HALF:
-        raise PicksortError(f"A map needs at least {2 * LEAST_IN_HALF} particles, not {options.particles}.")
-    if options.reference is not None:
-        open_map(options.reference)
-    check_memory(options.rescale, choose_device(options.device), remedy="Give a --rescale of")
+        raise PicksortError("Editing by hand needs a folder in which to keep the classes. Give `out`.")
+    if particles < 2 * LEAST_IN_HALF:
+        raise PicksortError(f"`particles` must be at least {2 * LEAST_IN_HALF} for a map, not {particles}.")
+    if reference is not None:
+        open_map(reference)
 
 
 def _named(picks: Sequence[PathLike] | Mapping[str, Picks]) -> Mapping[str, Picks]:
+    if isinstance(picks, str | Path):
+        picks = [picks]
     if not isinstance(picks, Mapping):
-        paths = (
-            []
-            if isinstance(picks, str | Path)
-            else list(dict.fromkeys(Path(path).resolve() for path in picks))
-        )
+        paths = list(dict.fromkeys(Path(path).resolve() for path in picks))
         picks = {path.stem: path for path in paths}
         if len(picks) < len(paths):
             picks = {path.relative_to(os.path.commonpath(paths)).as_posix(): path for path in paths}
@@ -117,31 +191,111 @@ def _named(picks: Sequence[PathLike] | Mapping[str, Picks]) -> Mapping[str, Pick
     return picks
 
 
-def _map_files(folder: Path, names: Iterable[str]) -> dict[tuple[str, str], dict[str, Path]]:
-    """A set's name is the user's text, so its folder is named by its number and its plain characters."""
-    return {
-        (name, stage): map_files(
-            folder / "maps" / f"{number}_{''.join(filter(str.isalnum, name))[:40]}_{stage}", False
+def _read_sets(
+    named: Mapping[str, Picks], known: Sequence[str], threshold: float | None, notes: list[str]
+) -> pd.DataFrame:
+    """The picks on the images that all the sets have, with their ``set`` and whether they are ``strong``."""
+    tables = []
+    for name, source in named.items():
+        table = without_junk(read_picks(source, known, weak=threshold is not None))
+        if table.empty:
+            raise PicksortError(f"The set {name} holds no picks.")
+        known = list(dict.fromkeys([*known, *table["image"].unique()]))
+        tables.append(table.reindex(columns=["image", "x", "y", "score"]).assign(set=name))
+    pooled = pd.concat(tables, ignore_index=True)
+    common = pooled.groupby("image")["set"].nunique() == len(named)
+    if not common.any():
+        raise PicksortError("The sets have no image in common. They must be picks on the same micrographs.")
+    if not common.all():
+        notes.append(f"{(~common).sum()} images are left out, since not every set has picks on them.")
+    pooled["strong"] = True if threshold is None else ~(pooled["score"] < threshold)
+    pooled = pooled[pooled["image"].map(common)]
+    if not (reached := pooled.groupby("set")["strong"].any()).all():
+        raise PicksortError(
+            f"No pick of the set {reached.idxmin()} reaches the `threshold` of {threshold:g}."
         )
-        for number, name in enumerate(names, 1)
-        for stage in STAGES
-    }
+    return pooled
 
 
-def _files(folder: Path | None, names: Iterable[str], review: bool, edited: bool) -> list[Path]:
-    if folder is None:
-        return []
-    maps = [path for files in _map_files(folder, names).values() for path in files.values()]
-    final = [*maps, *(folder / name for name in (*_TABLES, _REPORT))]
-    return [folder / _SHEET, folder / _UNION] * (not edited) + final * (not review)
+def _read_truth(source: Picks | None, images: list[str], notes: list[str]) -> pd.DataFrame | None:
+    if source is None:
+        notes.append("With no truth, recall counts only the particles that some set found and editing kept.")
+        return None
+    truth = without_junk(read_picks(source, images, must_match=False))
+    truth = truth[truth["image"].isin(images)]
+    if truth.empty:
+        raise PicksortError("The truth has no particles on the images that the sets have in common.")
+    if (covered := truth["image"].nunique()) < len(images):
+        notes.append(f"Precision and recall are of the {covered} images that the truth covers.")
+    return truth
 
 
-def _write(result: Comparison, folder: Path, sheet: Path, outputs: Outputs) -> None:
-    reference = result.union.loc[result.union["kept"], ["image", "x", "y"]]
-    for name, table in zip(_TABLES, (result.sets, result.overlap, result.fsc, reference), strict=True):
-        write_table(table, outputs.stage(folder / name))
-    files = _map_files(folder, result.scores)
-    for key, each in result.maps.items():
-        each.files.update(files[key])
-        write_map(each, outputs)
-    result.page(sheet).write(outputs.stage(folder / _REPORT))
+def _members(picks: pd.DataFrame, particles: Particles, diameter: Size) -> pd.DataFrame:
+    """For each particle that was cut: its pick, its ``diameter`` in its image's pixels, and its ``object``."""
+    sizes = particles.numbers([MICROGRAPH_PIXEL_SIZE])[MICROGRAPH_PIXEL_SIZE]
+    diameters = sizes.map({size: to_pixels(diameter, size) for size in sizes.unique()})
+    members = picks.loc[sizes.index].assign(diameter=diameters).reset_index(drop=True)
+    return members.assign(object=merge_picks(members))
+
+
+def _edit_by_quality(
+    union: pd.DataFrame, found: ClassesResult, out: PathLike | None, outputs: Outputs
+) -> tuple[pd.DataFrame, Path | None]:
+    """The union with each object's ``class`` and whether it is ``kept``; and the sheet of classes, as staged."""
+    union, sheet = union.assign(**{"class": found.classes.labels + 1}), None
+    if out is not None:
+        sheet, listing = map(outputs.stage, _review_files(out))
+        save_contact_sheet(found.classes.averages, found.table, sheet)
+        write_table(union, listing)
+    return union.assign(kept=keep_classes(found).kept if found.table["auto"].any() else False), sheet
+
+
+def _edit_by_hand(union: pd.DataFrame, keep: list[int], out: PathLike | None) -> tuple[pd.DataFrame, Path]:
+    """The same, from the classes that a review left in ``out``."""
+    sheet, listing = _review_files(out)
+    if not listing.is_file():
+        raise PicksortError(f"There are no classes to choose from in {out}. Run with `review=True` first.")
+    earlier = read_table(listing, ["x", "y", "class"], ["x", "y", "class"])
+    if len(earlier) != len(union) or not np.allclose(earlier[["x", "y"]], union[["x", "y"]], atol=0.05):
+        raise PicksortError(f"The classes in {out} are of other picks. Run with `review=True` again.")
+    labels = earlier["class"].to_numpy(int)
+    if unknown := [number for number in keep if number not in labels]:
+        raise PicksortError(f"There is no class {some_of(unknown)} with members. See {sheet}.")
+    return union.assign(**{"class": labels}, kept=np.isin(labels, keep)), sheet
+
+
+def _common_start(
+    kept: Particles, group: Symmetry, device: torch.device, seed: int, progress: Progress, notes: list[str]
+) -> np.ndarray:
+    notes.append(NO_HAND)
+    stack = kept.stack()
+    return starting_model(Viewer(stack, kept.mask_px(stack), device), group, seed, progress).cpu().numpy()
+
+
+def _refine_draws(
+    job: Callable[..., RefineResult],
+    particles: Particles,
+    draws: Mapping[tuple[str, str], pd.Series],
+    progress: Progress,
+) -> dict[tuple[str, str], RefineResult]:
+    maps = {}
+    for (name, stage), halves in draws.items():
+
+        def titled(step: str, done: int, total: int, title: str = f"{name}, {stage}") -> None:
+            progress(f"{title}: {step}", done, total)
+
+        drawn = particles.subset(halves.index.to_numpy())
+        rows = drawn.rows.assign(**{HALF: halves.to_numpy() + 1})
+        maps[name, stage] = job(drawn.with_rows(rows), progress=titled)
+    return maps
+
+
+def _map_notes(names: Iterable[str], maps: Mapping[tuple[str, str], RefineResult]) -> list[str]:
+    """A note that does not hold for every map names its own."""
+    unmapped = [name for name in names if (name, STAGES[0]) not in maps]
+    notes = [f"The set {name} has too few particles for a map once edited." for name in unmapped]
+    for (name, stage), each in maps.items():
+        for note in each.notes:
+            general = all(note in other.notes for other in maps.values())
+            notes.append(note if general else f"{name}, {stage}: {note}")
+    return notes

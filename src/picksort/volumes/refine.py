@@ -1,12 +1,14 @@
 """Poses and a map from particles, with or without a reference."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from picksort.core.errors import PicksortError
+from picksort.core.notes import job_notes
 from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size
 from picksort.imaging.device import choose_device
@@ -14,12 +16,12 @@ from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.particle_labels import shifts_yx
-from picksort.io.volumes import open_map, with_poses
+from picksort.io.volumes import SCORE, open_map, with_poses
 from picksort.particles.methods.stack import Stack
-from picksort.particles.particles import open_particles
-from picksort.volumes.halves import halves_of
-from picksort.volumes.memory import check_memory
-from picksort.volumes.methods.filters import masked, rescaled, soft_sphere
+from picksort.particles.particles import Particles, ParticleSource, open_particles
+from picksort.volumes.fsc import read_into_box
+from picksort.volumes.maps import MapResult, map_files
+from picksort.volumes.methods.filters import masked, soft_sphere
 from picksort.volumes.methods.poses import Poses, to_euler
 from picksort.volumes.methods.projection import asymmetry
 from picksort.volumes.methods.reconstruction import reconstruct_halves
@@ -27,7 +29,7 @@ from picksort.volumes.methods.refinement import DONE, Iteration, Refinement, Sta
 from picksort.volumes.methods.search import Viewer
 from picksort.volumes.methods.starting import starting_model
 from picksort.volumes.methods.symmetry import Symmetry
-from picksort.volumes.results import MapResult, map_files, write_map
+from picksort.volumes.reconstruct import check_memory, half_sets
 
 LEAST_IN_HALF = 10
 NO_HAND = "The hand is undetermined: with no reference, the map is as likely to be the mirror image."
@@ -37,54 +39,26 @@ _LEAST_DIAMETER_PX = 12
 _AXES_CYCLES, _MOST_ASYMMETRY = 8, 0.25
 
 
-@dataclass(frozen=True)
-class RefineSettings:
-    """What a refinement is asked for, in the terms of its stack."""
-
-    symmetry: Symmetry
-    diameter_px: float
-    start_shell: float
-    seed: int
-    device: torch.device
-
-    @classmethod
-    def of(
-        cls,
-        stack: Stack,
-        symmetry: Symmetry,
-        diameter_px: float,
-        start: float | None,
-        seed: int,
-        device: torch.device,
-    ) -> "RefineSettings":
-        """Check the settings against a stack. ``start`` is the starting filter in Å."""
-        if not _LEAST_DIAMETER_PX <= diameter_px <= stack.box:
-            raise PicksortError(
-                f"The diameter must be between {_LEAST_DIAMETER_PX} px and the particles' box of {stack.box} px, "
-                f"not {diameter_px:.0f} px. A size in ångströms is written as 180A."
-            )
-        finest, coarsest = 2 * stack.pixel_size, diameter_px * stack.pixel_size / 2
-        if start is not None and not finest <= start <= coarsest:
-            raise PicksortError(
-                f"The starting resolution must be from {finest:.1f} to {coarsest:.0f} Å, not {start:g}."
-            )
-        check_memory(stack.box, device)
-        period_px = diameter_px / _START_CYCLES if start is None else start / stack.pixel_size
-        return cls(symmetry, diameter_px, stack.box / period_px, seed, device)
-
-
 @dataclass(frozen=True, kw_only=True)
 class RefineResult(MapResult):
-    """A refined map, and how it was reached."""
+    """A refined map, with all that a ``MapResult`` has, and how it was reached.
 
-    scores: np.ndarray
-    """``(n,)``: each particle's log odds against pure noise."""
+    Attributes
+    ----------
+    particles : Particles
+        The input, with each particle's pose, half and log odds against pure noise.
+    start_resolution : float
+        The starting filter, in Å. Only finer detail is independent in the two halves.
+    iterations : pandas.DataFrame
+        ``iteration``, ``search``, ``particles``, ``resolution`` in Å and the median ``change_deg`` of pose.
+    resumed : int
+        How many of those an interrupted run had done.
+    """
+
+    particles: Particles
     start_resolution: float
-    """The starting filter, in Å. Only finer detail is independent in the two halves."""
     iterations: pd.DataFrame = field(repr=False)
-    """``iteration``, ``search``, ``particles``, ``resolution`` in Å and the median ``change_deg`` of pose."""
-    resumed: int = 0
-    """How many of those an interrupted run had done."""
+    resumed: int
 
     @property
     def informative(self) -> bool:
@@ -96,21 +70,26 @@ class RefineResult(MapResult):
         found = super().resolution_at(threshold)
         return found if self.informative or found is None else max(found, round(self.start_resolution, 2))
 
-    def figures(self) -> dict[str, object]:
-        """The figures, for JSON."""
-        own = {"start_resolution": round(self.start_resolution, 2), "informative": self.informative}
-        return (
-            own
-            | super().figures()
-            | {"resumed": self.resumed, "iterations": self.iterations.to_dict("records")}
+    def doubts(self) -> list[str]:
+        """What a reader of the resolution must know."""
+        failed = (
+            f"The resolution is no better than the starting filter of {self.start_resolution:.0f} Å, so the map "
+            "shows only what it started from. Check the particles, their diameter and the symmetry."
         )
+        return super().doubts() if self.informative else [failed, *super().doubts()]
+
+    def figures(self) -> dict[str, Any]:
+        """The figures that ``--json`` prints."""
+        start = {"start_resolution": round(self.start_resolution, 2), "informative": self.informative}
+        history = {"resumed": self.resumed, "iterations": self.iterations.to_dict("records")}
+        return start | super().figures() | history
 
 
 def refine(
-    particles: PathLike,
+    particles: ParticleSource,
     out: PathLike | None = None,
     *,
-    reference: PathLike | None = None,
+    reference: PathLike | np.ndarray | None = None,
     symmetry: str = "C1",
     diameter: Size | None = None,
     start_resolution: float | None = None,
@@ -125,138 +104,142 @@ def refine(
 
     Parameters
     ----------
-    particles
-        A RELION STAR file, or a folder that holds ``particles.star``. Its shifts and halves are kept; its angles
-        are not used.
-    out
+    particles : path, Particles or result
+        A RELION STAR file, a folder that holds ``particles.star``, or what ``extract`` or ``keep`` returned. Its
+        shifts and halves are kept; its angles are not used.
+    out : path, optional
         The folder for ``particles.star`` and for all that ``reconstruct`` writes.
-    reference
-        A map of any box and pixel size, with its symmetry axes where RELION has them. Without one, a starting
-        model is built from the particles, and the hand is undetermined.
-    symmetry
+    reference : path or numpy.ndarray, optional
+        An MRC map of any box and pixel size, or a ``[z, y, x]`` cube that spans the particles' box, with RELION's
+        symmetry axes. Without one, a starting model is built from the particles, and the hand is undetermined.
+    symmetry : str
         Cn, Dn, T, O, I or I1.
-    diameter
-        Of the particle, in the stack's pixels or as ``"180A"``. By default 0.85 of the box.
-    start_resolution
+    diameter : float or str, optional
+        Of the round mask, in the particles' pixels or as ``"180A"``. By default that of ``classes``.
+    start_resolution : float, optional
         The filter on the reference, in Å. By default a fifth of the diameter.
+    pixel_size : float, optional
+        Of the particles, in Å, in place of their own.
+
+    Returns
+    -------
+    RefineResult
+
+    Examples
+    --------
+    >>> import picksort
+    >>> from picksort.simulate.volumes import posed_particles
+    >>> particles = posed_particles("O", count=40)
+    >>> start = picksort.reconstruct(particles, symmetry="O").map
+    >>> result = picksort.refine(particles, reference=start, symmetry="O")
+    >>> result.informative, result.halves.shape
+    (True, (2, 24, 24, 24))
     """
-    group, source = Symmetry.named(symmetry), open_particles(particles)
-    files = map_files(out, more=("particles.star",))
+    group, source, chosen = Symmetry.named(symmetry), open_particles(particles), choose_device(device)
+    files, notes = map_files(out, more=["particles.star"]), [NO_HAND] if reference is None else []
     if not overwrite:
-        check_not_inputs(list(files.values()), source.path, reference)
-    halves = halves_of(source, seed, LEAST_IN_HALF)[0]
-    stack = source.stack(use_ctf, pixel_size)
-    diameter_px = source.mask_px(stack, diameter)
-    settings = RefineSettings.of(stack, group, diameter_px, start_resolution, seed, choose_device(device))
-    model = None if reference is None else read_reference(reference, stack, settings)
-    job = group.name, diameter_px, settings.start_shell, seed, str(settings.device), use_ctf, stack.pixel_size
-    journal = Journal(
-        ("refine", source.identity, job, None if model is None else model.cpu().numpy()),
-        (State, Poses, Iteration),
-    )
+        check_not_inputs(files, source.path, None if isinstance(reference, np.ndarray) else reference)
+    stack, halves = source.stack(use_ctf, pixel_size), half_sets(source, seed, LEAST_IN_HALF)
+    diameter_px, width = source.mask_px(stack, diameter), stack.box * stack.pixel_size
+    start = _starting_filter(stack, diameter_px, start_resolution)
+    check_memory(stack.box, chosen)
+    model = None if reference is None else _read_reference(reference, stack, diameter_px, group, notes)
+    settings = group.name, diameter_px, start, seed, str(chosen), use_ctf, stack.pixel_size, model
+    journal = Journal(("refine", source.identity, settings), (State, Poses, Iteration))
     with journal, Outputs(overwrite) as outputs:
-        outputs.check(*files.values())
-        result = refine_stack(stack, halves, model, settings, progress, journal)
-        if files:
-            result.files.update(files)
-            origins = (shifts_yx(source, stack.pixel_size) - result.poses.offsets_yx) * stack.pixel_size
-            posed = with_poses(source, to_euler(result.poses.matrices), origins, halves, result.scores)
-            posed.with_sizes(stack.box, stack.pixel_size).write(files["particles.star"], outputs)
-            write_map(result, outputs)
+        outputs.check(*files)
+        job = Refinement(Viewer(stack, diameter_px, chosen), group, halves, width / start, seed)
+        state, resumed = _iterate(job, model, journal, progress)
+        whole, both = reconstruct_halves(stack, state.poses, halves, group, chosen, progress)
+        origins = (shifts_yx(source, stack.pixel_size) - state.poses.offsets_yx) * stack.pixel_size
+        posed = with_poses(source, to_euler(state.poses.matrices), origins, halves)
+        posed = posed.with_rows(posed.rows.assign(**{SCORE: state.scores.round(2)}))
+        result = RefineResult(
+            whole,
+            both,
+            stack.pixel_size,
+            group,
+            state.poses,
+            used_ctf=stack.ctfs is not None,
+            particles=posed.with_sizes(stack.box, stack.pixel_size),
+            start_resolution=start,
+            iterations=_history(state, width),
+            resumed=resumed,
+        )
+        result.notes.extend(job_notes(result.doubts(), source.notes, notes))
+        if out is not None:
+            result.particles.write(files[-1], outputs)
+            result.write(out, outputs)
     return result
 
 
-def read_reference(path: PathLike, stack: Stack, settings: RefineSettings) -> torch.Tensor:
-    """A map file in the particles' box and pixel size. One with no pixel size is taken to have theirs."""
-    file = open_map(path)
-    if file.pixel_size is None and file.voxels.shape != (stack.box,) * 3:
+def _starting_filter(stack: Stack, diameter_px: float, asked: float | None) -> float:
+    """In Å."""
+    if not _LEAST_DIAMETER_PX <= diameter_px <= stack.box:
         raise PicksortError(
-            f"The reference {path} records no pixel size, and its box is not the particles' {stack.box} px, so it "
-            "cannot be rescaled. Set the pixel size in its header."
+            f"`diameter` must be between {_LEAST_DIAMETER_PX} px and the particles' box of {stack.box} px, "
+            f"not {diameter_px:.0f} px. A size in ångströms is written as 180A."
         )
-    step = file.pixel_size or stack.pixel_size
-    span, diameter = max(file.voxels.shape) * step, settings.diameter_px * stack.pixel_size
-    if not 0.5 * diameter <= span <= 8 * diameter:
+    finest, diameter = 2 * stack.pixel_size, diameter_px * stack.pixel_size
+    if asked is not None and not finest <= asked <= diameter / 2:
         raise PicksortError(
-            f"The reference {path} is {span:.0f} Å wide, which cannot suit a particle of {diameter:.0f} Å. "
-            f"Check the pixel size in its header ({step:g} Å), and --diameter."
+            f"`start_resolution` must be from {finest:.1f} to {diameter / 2:.0f} Å, not {asked:g}."
         )
-    voxels = file.read()
+    return asked or diameter / _START_CYCLES
+
+
+def _read_reference(
+    reference: PathLike | np.ndarray, stack: Stack, diameter_px: float, group: Symmetry, notes: list[str]
+) -> np.ndarray:
+    """A reference as a cube that spans the particles' box. What was changed or assumed is added to ``notes``."""
+    if isinstance(reference, np.ndarray):
+        name, voxels = "`reference`", reference.astype(np.float32)
+        if voxels.ndim != 3 or len(set(voxels.shape)) > 1 or not np.isfinite(voxels).all():
+            raise PicksortError(f"`reference` must be a cube of finite numbers. Its shape is {voxels.shape}.")
+    else:
+        name, file = f"The reference {reference}", open_map(reference)
+        diameter, span = diameter_px * stack.pixel_size, max(file.voxels.shape) * (file.pixel_size or 0)
+        if span and not 0.5 * diameter <= span <= 8 * diameter:
+            raise PicksortError(
+                f"{name} is {span:.0f} Å wide, which cannot suit a particle of {diameter:.0f} Å. "
+                f"Check the pixel size in its header ({file.pixel_size:g} Å), and `diameter`."
+            )
+        voxels = read_into_box(file, stack.box, stack.pixel_size, notes)
     if voxels.min() == voxels.max():
-        raise PicksortError(f"The map {path} is blank.")
-    volume = rescaled(torch.from_numpy(voxels / np.abs(voxels).max()), stack.box, stack.pixel_size / step)
-    _check_axes(volume, path, settings)
-    return volume.to(settings.device)
-
-
-def _check_axes(volume: torch.Tensor, path: PathLike, settings: RefineSettings) -> None:
-    """Symmetry imposed about the wrong axes would give a wrong map, whose halves agree."""
-    group, box = settings.symmetry, len(volume)
-    inside = masked(volume, soft_sphere(box, settings.diameter_px / box, volume.device))
-    radius = min(_AXES_CYCLES * box / settings.diameter_px, box / 2)
+        raise PicksortError(f"{name} is blank.")
+    volume, share = torch.from_numpy(voxels / np.abs(voxels).max()), diameter_px / stack.box
+    # Symmetry imposed about the wrong axes would give a wrong map, whose halves agree.
+    inside = masked(volume, soft_sphere(len(volume), share, volume.device))
+    radius = min(_AXES_CYCLES / share, len(volume) / 2)
     if asymmetry(inside, torch.tensor(group.matrices).float(), radius) > _MOST_ASYMMETRY:
         raise PicksortError(
-            f"The reference {path} does not have {group.name} symmetry about RELION's axes and the centre of its "
+            f"{name} does not have {group.name} symmetry about RELION's axes and the centre of its "
             f"box. {'Try the other of I1 and I2. Or turn' if group.order == 60 else 'Turn'} it to those axes "
             "(relion_align_symmetry does), or leave it out to have a model built."
         )
+    return volume.numpy()
 
 
-def refine_stack(
-    stack: Stack,
-    halves: np.ndarray,
-    reference: torch.Tensor | None,
-    settings: RefineSettings,
-    progress: Progress = silent,
-    journal: Journal | None = None,
-) -> RefineResult:
-    """``refine`` for particles that are open already, and a reference that spans their box. Writes no result."""
-    viewer, group = Viewer(stack, settings.diameter_px, settings.device), settings.symmetry
-    job = Refinement(viewer, group, halves, settings.start_shell, settings.seed)
-    state = journal.load("state") if journal else None
-    resumed = len(state.history) if state else 0
-    state = state or job.begin(
-        starting_model(viewer, group, settings.seed, progress) if reference is None else reference
+def _iterate(
+    job: Refinement, model: np.ndarray | None, journal: Journal, progress: Progress
+) -> tuple[State, int]:
+    """The last state, in the model's hand, and how many iterations an interrupted run had done."""
+    given = None if model is None else torch.as_tensor(model, device=job.viewer.device)
+    state = journal.load("state") or job.begin(
+        starting_model(job.viewer, job.symmetry, job.seed, progress) if given is None else given
     )
-    while True:
-        if journal:
-            journal.save("state", state)
-        if state.search == DONE:
-            break
+    resumed = len(state.history)
+    journal.save("state", state)
+    while state.search != DONE:
         state = job.advance(state, progress)
-    poses = state.poses if reference is None else job.in_hand_of(reference, state)
-    whole, both = (
-        each.cpu().numpy()
-        for each in reconstruct_halves(stack, poses, halves, group, settings.device, progress)
-    )
-    width = stack.box * stack.pixel_size
-    extra = {
-        "start_resolution": width / settings.start_shell,
-        "iterations": _history(state, width),
-        "resumed": resumed,
-    }
-    result = RefineResult(
-        whole, both, stack.pixel_size, group, poses, stack.ctfs is not None, scores=state.scores, **extra
-    )
-    if not result.informative:
-        result.notes.append(
-            f"That is no better than the starting filter of {result.start_resolution:.0f} Å, so the map shows only "
-            "what it started from. Check the particles, their diameter and the symmetry."
-        )
-    result.add_general_notes()
-    result.notes.extend([NO_HAND] if reference is None else [])
-    return result
+        journal.save("state", state)
+    return state if given is None else replace(state, poses=job.in_hand_of(given, state)), resumed
 
 
 def _history(state: State, width: float) -> pd.DataFrame:
     rows = [
-        (
-            number,
-            line.search,
-            line.particles,
-            round(width / max(line.reached, 1), 2),
-            round(line.moved_deg, 2),
-        )
+        (number, line.search, line.particles, width / max(line.reached, 1), line.moved_deg)
         for number, line in enumerate(state.history, 1)
     ]
-    return pd.DataFrame(rows, columns=["iteration", "search", "particles", "resolution", "change_deg"])
+    columns = ["iteration", "search", "particles", "resolution", "change_deg"]
+    return pd.DataFrame(rows, columns=columns).round(2)

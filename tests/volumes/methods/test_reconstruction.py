@@ -21,7 +21,8 @@ CPU = torch.device("cpu")
 
 
 def built(stack, poses, symmetry="C1"):
-    return reconstruct_halves(stack, poses, np.arange(stack.count) % 2, Symmetry.named(symmetry), CPU)
+    maps = reconstruct_halves(stack, poses, np.arange(stack.count) % 2, Symmetry.named(symmetry), CPU)
+    return tuple(map(torch.from_numpy, maps))
 
 
 def simulated(box=28, count=200, snr=50.0):

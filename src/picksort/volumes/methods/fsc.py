@@ -54,6 +54,12 @@ def last_shell(curve: np.ndarray, threshold: float = HALVES) -> int:
     return int(np.cumprod(curve[1:] >= threshold).sum())
 
 
+def resolution_at(curve: np.ndarray, width: float, threshold: float = HALVES) -> float | None:
+    """The period of that shell in a box ``width`` across; None if the first shell is under the threshold."""
+    shell = last_shell(curve, threshold)
+    return round(width / shell, 2) if shell else None
+
+
 @dataclass(frozen=True)
 class MaskedCurves:
     """The correlation within a mask, and how much of it the mask itself makes."""

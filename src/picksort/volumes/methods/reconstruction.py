@@ -151,7 +151,7 @@ def reconstruct_halves(
     symmetry: Symmetry,
     device: torch.device,
     progress: Progress = silent,
-) -> tuple[torch.Tensor, torch.Tensor]:
+) -> tuple[np.ndarray, np.ndarray]:
     """The map of all the particles and the ``(2, box, box, box)`` half maps, unmasked and unfiltered.
 
     ``halves`` holds 0 or 1 for each particle. The images are read in batches and used as they are stored.
@@ -176,4 +176,4 @@ def reconstruct_halves(
     sums.close(symmetry)
     if not (whole := sums.volume(box)).any():
         raise PicksortError("The particle images are blank.")
-    return whole, torch.stack([sums.volume(box, half) for half in (0, 1)])
+    return whole.cpu().numpy(), np.stack([sums.volume(box, half).cpu().numpy() for half in (0, 1)])

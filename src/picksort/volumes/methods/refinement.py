@@ -121,8 +121,8 @@ class Refinement:
         area = float(curve[: reached + 1].sum())
         line = Iteration(state.search, len(used), state.limit, reached, area, float(moved))
         finer = is_informative(curve, self.start, self.symmetry, len(used))
-        limit = min(max(finer * (reached + 0.5), self.start), radius)
-        poses = poses.mirrored(swapped * self.halves == 1)
+        limit = min(max(reached + 0.5, self.start) if finer else self.start, radius)
+        poses = poses.mirrored(self.halves == 1) if swapped else poses
         references = self._references(sums, limit).cpu().numpy()
         following = replace(state, references=references, limit=limit, poses=poses, scores=scores)
         return _scheduled(following, line, sharp=state.limit * self.viewer.share >= _FINE_CYCLES)

@@ -64,7 +64,8 @@ def superpose(moving: torch.Tensor, fixed: torch.Tensor) -> Placement:
         matrix, shift, score = _fitted(mirrored(moving) if flip else moving, fixed)
         tries.append(Placement(matrix.cpu().numpy(), zoom * (matrix @ shift).cpu().numpy(), flip, score))
     # A map that is its own mirror image is left in its hand.
-    return max(tries, key=lambda each: each.correlation - 1e-3 * each.mirrored)
+    same, other = tries
+    return other if other.correlation > same.correlation + 1e-3 else same
 
 
 def _fitted(moving: torch.Tensor, fixed: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, float]:

@@ -82,5 +82,6 @@ class Refining:
                 "from": decision,
                 "reference": reference,
                 "summary": result.summary(),
+                "notes": result.notes,
             }
             self._facts.act("Refine", {setting("map"): figures | about})

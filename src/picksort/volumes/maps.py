@@ -1,5 +1,6 @@
 """A finished map: its figures, its files and its pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,20 +10,29 @@ import numpy as np
 import pandas as pd
 import torch
 
+from picksort.core.notes import Skipped
 from picksort.io.images import write_mrc
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.tables import write_table
 from picksort.plotting.notebook import Drawn
-from picksort.volumes.curves import fsc_table, resolution_at
+from picksort.volumes.fsc import fsc_table
 from picksort.volumes.methods.filters import filtered, masked, soft_sphere
-from picksort.volumes.methods.fsc import HALVES, REFERENCE, last_shell, shell_correlation, whole_map_gains
+from picksort.volumes.methods.fsc import (
+    HALVES,
+    REFERENCE,
+    last_shell,
+    resolution_at,
+    shell_correlation,
+    whole_map_gains,
+)
 from picksort.volumes.methods.poses import Poses
 from picksort.volumes.methods.surface import contour_level, shaded
 from picksort.volumes.methods.symmetry import Symmetry
 
-_DATA = ("map.mrc", "half1.mrc", "half2.mrc", "filtered.mrc", "fsc.csv")
-PICTURES = ("map.png", "fsc.png", "views.png")
+_VOLUMES = ("map.mrc", "half1.mrc", "half2.mrc", "filtered.mrc")
+_CURVE = "fsc.csv"
+_PICTURES = ("map.png", "fsc.png", "views.png")
 _ALONG_ZYX = (
     [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
     [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
@@ -34,20 +44,26 @@ _MOST_VIEWS = 200_000
 
 @dataclass(frozen=True)
 class MapResult(Drawn):
-    """A map and its half maps, each ``[z, y, x]``, unmasked and unfiltered."""
+    """A map and its half maps.
+
+    Attributes
+    ----------
+    map, halves : numpy.ndarray
+        ``(box, box, box)`` as ``[z, y, x]``, and ``(2, box, box, box)``. They are unmasked and unfiltered.
+    pixel_size : float
+        In Å.
+    poses : Poses
+        The particles' ``(n, 3, 3)`` rotation ``matrices``, and their ``(n, 2)`` ``offsets_yx`` in pixels.
+    """
 
     map: np.ndarray
     halves: np.ndarray
-    """``(2, box, box, box)``."""
     pixel_size: float
-    """In Å."""
     symmetry: Symmetry
     poses: Poses
     used_ctf: bool
-    files: dict[str, Path] = field(default_factory=dict)
-    """What was written, by file name."""
     notes: list[str] = field(default_factory=list)
-    """What a reader of the figures must know, as sentences."""
+    skipped: list[Skipped] = field(default_factory=list)
 
     @property
     def width(self) -> float:
@@ -72,11 +88,6 @@ class MapResult(Drawn):
     def resolution(self) -> float | None:
         """In Å, at FSC 0.143. None if the halves do not agree at all."""
         return self.resolution_at(HALVES)
-
-    @property
-    def at_nyquist(self) -> bool:
-        """Whether the pixel size limits the resolution."""
-        return last_shell(self.curve) >= len(self.curve) - 2
 
     @cached_property
     def filtered(self) -> np.ndarray:
@@ -106,14 +117,11 @@ class MapResult(Drawn):
         if self.resolution is None:
             return "The half maps do not agree at any resolution."
         at_half = self.resolution_at(REFERENCE)
-        return (
-            f"Resolution {self.resolution:.1f} Å at FSC 0.143"
-            + (f", {at_half:.1f} Å at 0.5" if at_half else "")
-            + " (unmasked)."
-        )
+        second = f", {at_half:.1f} Å at 0.5" if at_half else ""
+        return f"Resolution {self.resolution:.1f} Å at FSC 0.143{second} (unmasked)."
 
-    def figures(self) -> dict[str, object]:
-        """The figures, for JSON."""
+    def figures(self) -> dict[str, Any]:
+        """The figures that ``--json`` prints."""
         return {
             "particles": len(self.poses),
             "symmetry": self.symmetry.name,
@@ -122,33 +130,31 @@ class MapResult(Drawn):
             "used_ctf": self.used_ctf,
             "resolution": self.resolution,
             "resolution_at_half": self.resolution_at(REFERENCE),
-            "notes": self.notes,
             "fsc": self.fsc.to_dict("records"),
         }
 
-    def add_general_notes(self) -> None:
-        """Note what holds for any map."""
-        if self.at_nyquist:
-            self.notes.append(
-                "That is the limit of this pixel size: particles with smaller pixels would go further."
+    def doubts(self) -> list[str]:
+        """What a reader of the resolution must know."""
+        notes = []
+        if last_shell(self.curve) >= len(self.curve) - 2:
+            notes.append(
+                "The pixel size limits the resolution: particles with smaller pixels would go further."
             )
-        if not self.used_ctf:
-            self.notes.append("No CTF was corrected.")
+        return notes if self.used_ctf else [*notes, "No CTF was corrected."]
+
+    def write(self, folder: PathLike, outputs: Outputs, pictures: bool = True) -> None:
+        """Stage the maps, the FSC and the pictures in a folder."""
+        for name, volume in zip(_VOLUMES, (self.map, *self.halves, self.filtered), strict=True):
+            write_mrc(volume, outputs.stage(Path(folder, name)), self.pixel_size)
+        write_table(self.fsc, outputs.stage(Path(folder, _CURVE)))
+        if pictures:
+            from picksort.plotting.style import save_figure  # Matplotlib is slow to load.
+
+            for name, figure in zip(_PICTURES, self.views(), strict=True):
+                save_figure(figure, outputs.stage(Path(folder, name)))
 
 
-def map_files(out: PathLike | None, pictures: bool = True, more: tuple[str, ...] = ()) -> dict[str, Path]:
-    """Where a map's files go, by name."""
-    return {} if out is None else {name: Path(out, name) for name in (*_DATA, *PICTURES * pictures, *more)}
-
-
-def write_map(result: MapResult, outputs: Outputs) -> None:
-    """Stage the maps, the FSC and the pictures among ``result.files``."""
-    files = result.files
-    for name, volume in zip(_DATA, (result.map, *result.halves, result.filtered), strict=False):
-        write_mrc(volume, outputs.stage(files[name]), result.pixel_size)
-    write_table(result.fsc, outputs.stage(files["fsc.csv"]))
-    if PICTURES[0] in files:
-        from picksort.plotting.style import save_figure  # Matplotlib is slow to load.
-
-        for name, figure in zip(PICTURES, result.views(), strict=True):
-            save_figure(figure, outputs.stage(files[name]))
+def map_files(folder: PathLike | None, pictures: bool = True, more: Sequence[str] = ()) -> list[Path]:
+    """The files that a map has in a folder, and then ``more``."""
+    names = [*_VOLUMES, _CURVE, *(_PICTURES if pictures else ()), *more]
+    return [] if folder is None else [Path(folder, name) for name in names]
