@@ -12,6 +12,8 @@ from scipy import ndimage
 from picksort.io.convert import convert
 from picksort.io.images import write_mrc
 from picksort.io.star import read_star, write_star
+from picksort.particles.ctf import ctf
+from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 HEIGHT, WIDTH, BOX = 91, 130, 24
 OPTICS = {
@@ -40,7 +42,7 @@ def micrographs(names):
 
 
 @pytest.mark.parametrize("images", [None, "mics.star", "Micrographs/*/*.mrc"])
-@pytest.mark.parametrize("link", ["Micrographs"])
+@pytest.mark.parametrize("link", ["Micrographs", "Micrographs/grid1"])
 def test_picks_under_a_linked_folder_are_extracted(relion, tmp_path, link, images):
     (tmp_path / "data").mkdir()
     Path(link).parent.mkdir(exist_ok=True)
@@ -53,6 +55,23 @@ def test_picks_under_a_linked_folder_are_extracted(relion, tmp_path, link, image
     assert starfile.read("out/picks.star")["rlnMicrographName"].tolist() == names
     relion(f"{EXTRACT} --coord_dir out/picks/ --coord_suffix _autopick.star", Path.cwd())
     assert starfile.read("e/p.star")["particles"]["rlnMicrographName"].tolist() == names[:2]
+
+
+@pytest.mark.parametrize("name", ["Micrographs/grid1/m.mrc", "./Micrographs//grid1/m.mrc"])
+def test_fits_and_picks_are_named_as_the_list_names_them(relion, tmp_path, name):
+    (tmp_path / "data").mkdir()
+    Path("Micrographs").mkdir()
+    Path("Micrographs/grid1").symlink_to(tmp_path / "data")
+    micrographs([name])
+    scene = Scene(size=(500, 721), diameter=36, pixel_size=3.0, snr=0.6, defocus=25000.0)
+    write_mrc(simulate_micrograph(scene, 0).pixels, Path(name), scene.pixel_size)
+    ctf("mics.star", "fits/ctf.star")
+    convert(pd.DataFrame({"image": ["m"], "x": 40, "y": 50}), "picks.star", "mics.star")
+    assert starfile.read("picks.star")["rlnMicrographName"].tolist() == [name]
+    extract = EXTRACT.replace("mics.star", "fits/ctf.star")
+    relion(f"{extract} --coord_dir picks/ --coord_suffix _autopick.star", Path.cwd())
+    (particle,) = starfile.read("e/p.star")["particles"].to_dict("records")
+    assert particle["rlnMicrographName"] == name and particle["rlnDefocusU"] == pytest.approx(25000, rel=0.05)
 
 
 def particles(count=60):

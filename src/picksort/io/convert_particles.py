@@ -9,13 +9,13 @@ import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import TIFF_SUFFIXES, some_of
-from picksort.core.stems import short_names
 from picksort.io import cryosparc
+from picksort.io.content import digest
 from picksort.io.images import open_mrc
 from picksort.io.inputs import absolute
 from picksort.io.mirroring import mirrored
 from picksort.io.optics import optics_table
-from picksort.io.outputs import Outputs, check_not_inputs
+from picksort.io.outputs import Outputs
 from picksort.io.particles import NAME, PIXEL_SIZE, ParticleTable
 from picksort.io.picks import between_row_orders
 from picksort.io.resolver import resolve_names
@@ -118,6 +118,10 @@ class ParticleFile:
         found = self._particles.find(members["stack"].unique())
         files = {name: file or name for name, file in found.items()}
         if self._is_mirrored and (lost := [name for name, file in found.items() if file is None]):
+            if _Y not in self.rows:
+                raise PicksortError(
+                    f"The stacks of {self.path} cannot be found to be mirrored: {some_of(lost)}."
+                )
             self.rows["rlnImageOriginalName"] = self.rows.pop(NAME)
             self.notes.append(
                 f"Extract these particles again: their stacks ({some_of(lost)}) cannot be found to be mirrored "
@@ -136,10 +140,14 @@ class ParticleFile:
 
 
 def _write_mirrored(stacks: Mapping[str, str], folder: Path, outputs: Outputs) -> dict[str, str]:
-    """Copy each stack with its rows mirrored about the box's centre, and give the copies."""
-    copies = [folder / f"{stem}.mrcs" for stem in short_names(list(stacks.values()))]
-    for stack, copy in zip(stacks.values(), copies, strict=True):
-        check_not_inputs([copy], stack)
+    """Copy each stack with its rows mirrored about the box's centre, and give the copies.
+
+    A copy is named for its content, so that it never changes under an earlier table that points to it.
+    """
+    copies = {
+        stack: folder / f"{Path(stack).stem}_{digest(Path(stack))[:12]}.mrcs" for stack in stacks.values()
+    }
+    for copy, stack in {copy: stack for stack, copy in copies.items()}.items():
         try:
             images, pixel_size = open_mrc(Path(stack))
         except BadImageError as error:
@@ -151,4 +159,4 @@ def _write_mirrored(stacks: Mapping[str, str], folder: Path, outputs: Outputs) -
             mrc.voxel_size, mrc.header.label[0] = pixel_size or 0.0, b"picksort"
             for index, image in enumerate(images):
                 mrc.data[index] = image[rows]
-    return dict(zip(stacks, map(absolute, copies), strict=True))
+    return {name: absolute(copies[stack]) for name, stack in stacks.items()}

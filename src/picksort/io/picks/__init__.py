@@ -7,7 +7,6 @@ from picksort.io.picks.base import between_row_orders
 from picksort.io.picks.junk import JUNK, is_junk, without_junk
 from picksort.io.picks.reading import Picks, read_picks
 from picksort.io.picks.writing import picks_files, write_picks
-from picksort.io.star_names import star_root
 
 __all__ = [
     "JUNK",
@@ -16,7 +15,6 @@ __all__ = [
     "is_junk",
     "picks_files",
     "read_picks",
-    "star_root",
     "without_junk",
     "write_picks",
 ]
