@@ -20,7 +20,7 @@ from picksort.io.particles import NAME, PIXEL_SIZE, ParticleTable
 from picksort.io.picks import between_row_orders
 from picksort.io.resolver import resolve_names
 from picksort.io.star import read_star, star_numbers, write_star
-from picksort.io.star_names import star_names
+from picksort.io.star_names import as_stack_members, star_names
 
 _MICROGRAPH, _X, _Y = "rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY"
 _SCORE, _MICROGRAPH_PIXEL_SIZE = "rlnAutopickFigureOfMerit", "rlnMicrographPixelSize"
@@ -135,8 +135,7 @@ class ParticleFile:
         if self._is_mirrored or self._is_cs:
             stacks = members["stack"].map(files).map(star_names(files.values(), target))
             self.rows[NAME] = (members["index"] + 1).astype(str).str.zfill(6) + "@" + stacks.astype(str)
-        # RELION takes a file named .mrc for one image, unless the name says that it is a stack.
-        self.rows[NAME] = self.rows[NAME].str.replace(r"^(\d+@.*\.mrc)$", r"\1:mrcs", regex=True)
+        self.rows[NAME] = as_stack_members(self.rows[NAME])
 
 
 def _write_mirrored(stacks: Mapping[str, str], folder: Path, outputs: Outputs) -> dict[str, str]:

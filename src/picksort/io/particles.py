@@ -20,7 +20,7 @@ from picksort.io.optics import CTF_LABELS, OpticsTable, read_optics_table
 from picksort.io.particle_labels import flagged
 from picksort.io.picks import between_row_orders
 from picksort.io.star import write_star
-from picksort.io.star_names import star_root
+from picksort.io.star_names import as_stack_members, star_root
 from picksort.io.tables import relative_names
 
 NAME = "rlnImageName"
@@ -125,7 +125,7 @@ def write_particles(particles: ParticleTable, path: Path, beside: Container[str]
     if files:
         renamed = stacks.map(relative_names(pd.Series(files), root)).fillna(stacks)
         rows = rows.assign(**{NAME: rows[NAME].str.extract(r"^(\d+@)")[0].fillna("") + renamed})
-    rows = rows.assign(**{NAME: rows[NAME].str.replace(r"^(\d+@.*\.mrc)$", r"\1:mrcs", regex=True)})
+    rows = rows.assign(**{NAME: as_stack_members(rows[NAME])})
     micrographs = particles.starts(rows[MICROGRAPH].unique() if MICROGRAPH in rows else [])
     bases = [start for name, start in (starts | micrographs).items() if not Path(name).is_absolute()]
     roots = [root, *filter(None, bases), *([] if all(bases) else particles.roots)]

@@ -41,3 +41,8 @@ def star_names(images: Iterable[str], target: Path) -> dict[str, str]:
         str(image): getattr(image, "listed_as", None) or name
         for image, name in zip(images, names, strict=True)
     }
+
+
+def as_stack_members(names: pd.Series) -> pd.Series:
+    """Particles' names as RELION can read them. It takes a ``.mrc`` file for one image, unless told otherwise."""
+    return names.str.replace(r"^(\d+@.*\.mrc)$", r"\1:mrcs", regex=True)
