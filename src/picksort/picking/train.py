@@ -100,8 +100,8 @@ def train(
     if saved is not None or settings.tune is not None or runner.images.arrays:
         journal = None
     if journal and (earlier := journal.load(files)):
-        model, notes, rounds = earlier
-        return Trained(PickingModel.from_arrays(*model, choose_device(settings.device)), notes, rounds)
+        (about, arrays), notes, rounds = earlier
+        return Trained(PickingModel.from_arrays(about, arrays, choose_device(settings.device)), notes, rounds)
 
     trained = _learn(runner, examples, settings) if saved is None else _reuse(runner, saved, settings)
     trained = _further_rounds(runner, trained, examples, settings)
