@@ -12,7 +12,7 @@ from picksort.execution.cluster import cluster
 from picksort.particles.classes import classes
 from picksort.particles.ctf import ctf
 from picksort.particles.extract import extract
-from picksort.particles.methods import checkpoints, classify, learning, placing, stack
+from picksort.particles.methods import checkpoints, classify, learner, placer, stack
 
 OPTICS = {"voltage_kv": 300, "cs_mm": 2.7}
 
@@ -58,7 +58,7 @@ def test_classes(extracted, monkeypatch, method, stage, after):
     ):
         monkeypatch.setattr(module, name, value)
     searches = []
-    for owner, name in ((learning.Learner, "_update"), (placing.Placer, "_place")):
+    for owner, name in ((learner.Learner, "_update"), (placer.Placer, "_place")):
         method_of = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, call=method_of: searches.append(1) or call(*given))
     whole, work = classes(extracted, 3, method=method).classes, len(searches)

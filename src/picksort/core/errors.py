@@ -5,7 +5,11 @@ A message names a function's argument between backticks, alone or with a value: 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from picksort.core.notes import Skipped
 
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 
@@ -31,4 +35,8 @@ class CancelledError(PicksortError):
 
 
 class NoUsableImageError(PicksortError):
-    """Every image of a pass was bad."""
+    """Every image of a pass was bad. ``skipped`` says why each was."""
+
+    def __init__(self, message: str, skipped: Sequence["Skipped"] = ()) -> None:
+        super().__init__(message)
+        self.skipped = list(skipped)

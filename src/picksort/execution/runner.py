@@ -84,7 +84,7 @@ class Runner:
                     yield ref, result
                 self.progress(stage, done + 1, len(refs))
         if refs and len(failures) == len(refs):
-            raise NoUsableImageError(f"No image could be used. {_by_reason(failures)}.")
+            raise NoUsableImageError(f"No image could be used. {_by_reason(failures)}.", failures)
 
     def notes(self, *sentences: Iterable[str]) -> list[str]:
         """The finished job's notes: how its images were read, the job's own ``sentences``, and what was skipped."""

@@ -36,8 +36,8 @@ from picksort.io.pick_columns import carried_columns
 from picksort.io.picks import Picks, read_picks, without_junk
 from picksort.io.stack_folder import STACKS, note_reader, remove_unread_stacks
 from picksort.io.star_names import star_names
+from picksort.particles.boxes import SMALLEST_BOX, Cut, Cutter, cut_in_memory, cut_to_disk
 from picksort.particles.ctf_lookup import CtfLimits, CtfLookup, Microscope
-from picksort.particles.cutting import SMALLEST_BOX, Cut, Cutter, cut_in_memory, cut_to_disk
 from picksort.particles.micrographs import one_plane_each
 from picksort.particles.particles import IN_MEMORY, Particles
 

@@ -12,10 +12,10 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.particles.methods.alignment import Matches, Prepared
 from picksort.particles.methods.averages import Averager
-from picksort.particles.methods.checkpoints import Checkpoints, Store
-from picksort.particles.methods.learning import Learner, Stage
+from picksort.particles.methods.checkpoints import Checkpoints, SavedValues
+from picksort.particles.methods.learner import Learner, Stage
 from picksort.particles.methods.msa import cluster
-from picksort.particles.methods.placing import Placer
+from picksort.particles.methods.placer import Placer
 from picksort.particles.methods.quality import GOOD, class_medians, class_quality, member_fits
 from picksort.particles.methods.references import as_vectors, posed
 from picksort.particles.methods.resolution import by_ring, free_correlation
@@ -87,15 +87,15 @@ def classify(
     settings: ClassSettings,
     device: torch.device | None = None,
     progress: Progress = silent,
-    store: Store | None = None,
+    saved: SavedValues | None = None,
 ) -> Classes:
     """Align and classify particles with no reference. Memory grows with the classes, not with the particles.
 
-    With a ``store``, an interrupted run goes on from its last pass, to the same result.
+    With ``saved`` values, an interrupted run goes on from its last pass, to the same result.
     """
     settings.check(stack.count, stack.box)
     weighting = Weighting(stack, settings.diameter_px, device or torch.device("cpu"))
-    checkpoints = Checkpoints(store)
+    checkpoints = Checkpoints(saved)
     limits = [min(stage.cycles, 0.45 * settings.diameter_px) for stage in _STAGES]
     samples = Samples(stack.box, settings.diameter_px, limits[-1], weighting.device)
     size = min(stack.count, max(_SAMPLE, _SAMPLE_PER_CLASS * settings.count))

@@ -12,7 +12,7 @@ from dataclasses import replace
 import torch
 import torch.nn.functional as F
 
-from picksort.particles.methods.learning import Learner
+from picksort.particles.methods.learner import Learner
 from picksort.particles.methods.references import Model, class_sums, estimate, locate
 from picksort.particles.methods.steerable import Basis
 

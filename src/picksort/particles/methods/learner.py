@@ -14,8 +14,8 @@ import torch
 
 from picksort.particles.methods.alignment import Matches, Prepared, hexagon
 from picksort.particles.methods.checkpoints import Checkpoints
+from picksort.particles.methods.class_moves import centre, split
 from picksort.particles.methods.references import Model, class_sums, estimate, posed
-from picksort.particles.methods.regrouping import centre, split
 from picksort.particles.methods.steerable import Basis
 
 _BATCHES = 8
