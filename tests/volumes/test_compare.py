@@ -94,8 +94,8 @@ def test_draws_are_equal_and_an_object_has_one_half_in_every_set():
 def test_the_edited_union_stands_in_for_the_truth(study, compared):
     good, poor = compared.sets.to_dict("records")
     true_share = (len(study.truth) - 60) / len(study.sets["<b>poor"])
-    assert good["precision"] > 0.75 and poor["precision"] == pytest.approx(true_share, abs=0.1)
-    assert good["recall"] == pytest.approx(100 / len(study.truth), abs=0.1)
+    assert good["precision"] > 0.9 and poor["precision"] == pytest.approx(true_share, abs=0.1)
+    assert good["recall"] == pytest.approx(100 / len(study.truth), abs=0.07)
     assert np.isnan(poor["average_precision"])
     found = compared.overlap.set_index("found_by")["objects"]
     assert (found["good"], found["good + <b>poor"]) == (60, 40)

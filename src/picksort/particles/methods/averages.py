@@ -68,6 +68,8 @@ class Averager:
         correlation = shells.mean((first * second.conj()).real)
         correlation /= (shells.mean(power(first)) * shells.mean(power(second))).sqrt().clamp_min(1e-20)
         correlation[:, : most.shape[1]].clamp_(max=most)
+        # Ring 0 is one value, so its correlation is 1 or -1 by chance. It must not be smoothed into ring 1.
+        correlation[:, 0] = correlation[:, 1]
         correlation = F.avg_pool1d(correlation, 3, 1, 1, count_include_pad=False)
         reached = (correlation[:, 1:rings] >= _AGREEMENT).cumprod(dim=1).sum(dim=1)
 
