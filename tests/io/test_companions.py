@@ -44,6 +44,8 @@ FOLDERS = {
     "+left_thumb_1.tif +Tile_1_2.tif +x_movie.tif* +atlas.tif",
     "conditions": "+PS/1.tif +mask/1.tif +dark/1.tif +odd/1.tif +even/1.tif +average/1.tif +control/1.png",
     "grids that were corrected differently": "+one/a.mrc +two/a_DW.mrc two/a.mrc +three/a_noDW.mrc",
+    "particles with a map below them": "+a.mrcs* refined/map.mrc*",
+    "particles with a map beside them": "+stacks/a.mrcs* +refined/map.mrc*",
     "only spectra": "+a_PS.mrc +b_PS.mrc",
     "only halves": "+a_EVN.mrc a_ODD.mrc a_PS.mrc",
     "only masks": "+a_cp_masks.png +b_cp_masks.png",

@@ -267,6 +267,9 @@ class TestTiff:
         tifffile.imwrite(tmp_path / "a.tif", frames)
         with pytest.raises(BadImageError, match=r"12 frames\. It looks like a movie[^`]*$"):
             read_image(tmp_path / "a.tif")
+        tifffile.imwrite(tmp_path / "a.tif", frames, imagej=True, metadata={"axes": "ZYX"})
+        with pytest.raises(BadImageError, match=r"correct its motion first.*choose `z`"):
+            read_image(tmp_path / "a.tif")
         tifffile.imwrite(tmp_path / "b.tif", frames + np.arange(310, dtype="u2") // 8)
         with pytest.raises(BadImageError, match="choose `z`"):
             read_image(tmp_path / "b.tif")

@@ -134,6 +134,12 @@ def is_stack(file: str) -> bool:
     return layout is not None and layout.count("PZ") > 1
 
 
+def micrograph_folders(files: Iterable[str]) -> set[str]:
+    """The folders whose ``.mrc`` files are single images, not maps or movies. One file speaks for each."""
+    samples = {os.path.split(file)[0]: file for file in files if file.endswith(".mrc")}
+    return {folder for folder, file in samples.items() if not is_stack(file)}
+
+
 @lru_cache(maxsize=1 << 14)
 def _header(file: str, _stamp: object) -> Layout | None:
     try:
@@ -238,9 +244,9 @@ def _shape(file: str) -> tuple[int, ...] | None:
 
 def _particle_stacks(files: list[_File]) -> dict[str, str]:
     """The ``.mrcs`` files in folders of their own, where there are micrographs too."""
-    micrographs = {file.folder for file in files if file.path.endswith(".mrc") and file.rank != _MOVIE}
-    stacks = (file for file in files if file.path.endswith(".mrcs") and file.folder not in micrographs)
-    return {file.path: STACKS for file in stacks if micrographs}
+    stacks = [file for file in files if file.path.endswith(".mrcs")]
+    micrographs = stacks and micrograph_folders(file.path for file in files)
+    return {file.path: STACKS for file in stacks if micrographs and file.folder not in micrographs}
 
 
 def _other_jobs(files: list[str]) -> dict[str, str]:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import IMAGE_SUFFIXES, PICTURE_SUFFIXES, PROJECT_FOLDER, some_of, strip_suffix
-from picksort.io.companions import REFERENCES, by_name, companions, is_stack
+from picksort.io.companions import REFERENCES, by_name, companions, is_stack, micrograph_folders
 from picksort.io.file_names import as_text, on_disk
 from picksort.io.star import read_star, star_numbers
 
@@ -171,7 +171,9 @@ def _search(folder: str, found: Listing, visited: set[str]) -> list[str]:
     """A folder's image files, and those of its sub-folders unless it holds the specimen itself."""
     visited.add(os.path.realpath(folder))
     files, folders = _entries(folder)
-    if not folders:
+    closed = [inner for inner in folders if not os.access(inner, os.R_OK)]
+    found.left_out |= dict.fromkeys(closed, "folders that cannot be opened")
+    if not (folders := [inner for inner in folders if inner not in closed]):
         return files
 
     def below() -> list[str]:
@@ -189,7 +191,7 @@ def _search(folder: str, found: Listing, visited: set[str]) -> list[str]:
             return [*others, *inner]
     elif is_stack(own[0]) or own[0].lower().endswith(".eer"):  # Movies, with their sums below them.
         inner = below()
-        if any(file.endswith(".mrc") for file in inner):
+        if micrograph_folders(inner):
             return files + inner
     found.unsearched += filter(_holds_images, folders)
     return files

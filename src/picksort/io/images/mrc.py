@@ -1,4 +1,8 @@
-"""MRC files, with the header faults of real ones, plain or compressed."""
+"""MRC files, with the header faults of real ones, plain or compressed.
+
+mrcfile gives the header's layout and does the writing. Its readers lack modes 16 and 101, cannot take one section
+of a compressed stack, and allocate whatever extended header a damaged file claims, so sections are read here.
+"""
 
 import bz2
 import gzip

@@ -107,8 +107,10 @@ def _why_unusable(series: Series) -> str:
     """Why a stack cannot be used as it is."""
     depth, advice = series.layout.count("Z"), series.layout.advice
     choice = "choose `z`: max, mean, middle, a plane's number or each"
-    if advice in (MOVIE, UNTAGGED) and _is_movie_frame(series.plane(0, 0, depth // 2)):
-        return f"it holds {depth} frames. {MOVIE}"
+    if advice in (MOVIE, UNTAGGED, "") and _is_movie_frame(series.plane(0, 0, depth // 2)):
+        if advice:
+            return f"it holds {depth} frames. {MOVIE}"
+        advice = MOVIE  # The file calls them depths, as ImageJ does with any stack.
     if advice:
         return f"it holds {depth} planes. {advice}. To use it as a z-stack, {choice}"
     return f"it is a z-stack of {depth} planes: {choice}"

@@ -50,7 +50,7 @@ def _parse(path: Path) -> list[Series]:
             raise BadImageError("it is cut short, or holds no image")
         whole = [each for each in tiff.series if not each.keyframe.is_reduced] or tiff.series
         lock = threading.Lock()
-        described = _ome_pixels(tiff.ome_metadata) if tiff.is_ome else []
+        described = _ome_pixels(tiff.ome_metadata) if tiff.ome_metadata else []
         return [
             _series(tiff, each, lock, _pixel_size(tiff, each.keyframe, ome))
             for each, ome in zip(whole, chain(described, repeat(None)), strict=False)
