@@ -143,15 +143,16 @@ class Importing:
         return message
 
     def _ctf(self, path: Path) -> str:
-        from picksort.io.ctf_tables import read_ctf_table
+        from picksort.io.ctf_tables import ctf_notes, read_ctf_table
 
-        table, message = self._ours(read_ctf_table(path, self._library.images().names), "CTF")
+        images = self._library.images().names
+        table, message = self._ours(read_ctf_table(path, images), "CTF")
         run = IMPORTED + new_run()
         self._store.results.put(
             "ctf", run, packed_rows(table.drop(columns="number"), table["number"].tolist())
         )
         self._store.facts.act("Import CTFs", {setting("ctf"): {"run": run}})
-        return message
+        return " ".join([message, *ctf_notes(table, images)])
 
     def _picker(self, path: Path) -> str:
         model = self._training.import_picker(path)
