@@ -3,13 +3,11 @@
 import re
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.limits import check_text_file
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _CELL_START = r"""((?:^|[,;|\t\r\n])[ "]*)"""
 """Where a spreadsheet may start a cell, if it splits rows at another separator than ours."""
 _FORMULA = r"('*[=+\-@])"
@@ -21,10 +19,12 @@ def read_utf8(path: Path) -> bytes:
     check_text_file(path)
     content = path.read_bytes()
     if not content.isascii():
-        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
-        if not matches:
+        from bs4 import UnicodeDammit
+
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        if decoded.unicode_markup is None or decoded.contains_replacement_characters:
             raise PicksortError(f"{path} is not a text file. Save a table as CSV or .xlsx.")
-        content = str(min(matches, key=lambda match: match.encoding == "cp1252")).encode()
+        content = decoded.unicode_markup.encode()
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content.replace(b"\0", b"")
