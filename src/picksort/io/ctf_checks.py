@@ -36,9 +36,11 @@ def check_ctfs(table: pd.DataFrame, source: object) -> None:
     """Refuse CTFs of which any one cannot be right, as in a table of particles. The index numbers the rows."""
     check_optics(table, source)
     check_defocus_unit(table, source)
-    if (faults := impossible_values(table)).any():
-        row = (faults != "").idxmax()
-        raise PicksortError(f"In {source}, row {row}, {faults[row]}. Correct it, or take the row out.")
+    faults = impossible_values(table)
+    if len(faults := faults[faults != ""]):
+        raise PicksortError(
+            f"In {source}, row {faults.index[0]}, {faults.iloc[0]}. Correct it, or take the row out."
+        )
     check_angle_units(table, source)
 
 
@@ -103,13 +105,13 @@ def failed_fits(table: pd.DataFrame) -> pd.Series:
     reach = table["fit_resolution"].where(table["fit_resolution"] > 0)
     finest = 3 * table["pixel_size"].fillna(0)
     sure = reach <= np.maximum(_SURE_REACH, finest)
-    smaller, larger = (table[["defocus_u", "defocus_v"]].agg(how, axis="columns") for how in ("min", "max"))
+    ratio = table["defocus_u"] / table["defocus_v"]
     signs = {
         "no rings were fitted": reach >= np.maximum(_NO_REACH, 2 * finest),
         "the fit does not correlate with the rings": (score < 0) & ~sure,
         "the score is low and few rings were fitted": (score < _WEAK_SCORE)
         & (reach > np.maximum(_WEAK_REACH, finest)),
-        "one defocus is over three times the other": (larger > 3 * smaller) & ~sure,
+        "one defocus is over three times the other": ((ratio > 3) | (ratio < 1 / 3)) & ~sure,
     }
     reasons = pd.Series(np.select(list(signs.values()), list(signs), ""), table.index, dtype=object)
     if len(table) >= 10 and (reasons != "").mean() > 2 / 3:
