@@ -9,7 +9,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.io.inputs import absolute, locator
+from picksort.io.inputs import list_images
 from picksort.io.outputs import Outputs
 from picksort.io.picks import between_row_orders, relion
 from picksort.io.relion_job import NODES, check_abort, node_columns, project_version
@@ -50,8 +50,7 @@ class RelionJob:
 
 def hand_over_picks(job: RelionJob, micrographs: Path, picks: PickResult) -> None:
     """Write the picks of a list's micrographs as the job's coordinates, with their list."""
-    find = locator(micrographs)
-    listed = {find(name) or absolute(name): name for name in relion.micrograph_names(micrographs)}
+    listed = list_images([micrographs]).listed_as
     names = {ref.image: listed[ref.image] for ref in picks.images}
     old_list = f"{relion.OLD_LIST}_{relion.LIST_NAME}"
     with Outputs(overwrite=True) as outputs:
