@@ -1,11 +1,16 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from PIL import Image
 
+import picksort
+from picksort.cli import sorting
 from picksort.simulate.cells import simulate_cells
 
 QUICK = ("--features", "rings")
@@ -69,3 +74,46 @@ def test_with_features_cached_no_heavy_library_loads(cli, answer):
         "print({'torch', 'numba', 'sklearn', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        ("sort", "sort"),
+        ("suggest", "suggest"),
+        ("map_command", "map_images"),
+        ("features_command", "features"),
+    ],
+)
+def test_a_command_has_the_defaults_of_its_function(command, function):
+    ours, theirs = (
+        inspect.signature(each).parameters
+        for each in (getattr(sorting, command), getattr(picksort, function))
+    )
+    for name in theirs.keys() - {"images", "out", "progress"}:
+        assert ours[name].default == theirs[name].default, name
+
+
+def test_a_table_of_picks_stands_for_its_images_and_is_read_by_the_flags(cli, tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        np.arange(3 * 20 * 31, dtype=np.uint16).reshape(3, 20, 31),
+        imagej=True,
+        metadata={"axes": "ZYX"},
+    )
+    (tmp_path / "picks.csv").write_text("image,x,y\na.tif,9,8\n")
+    done = cli(
+        "features",
+        tmp_path / "picks.csv",
+        "--box",
+        5,
+        "--z",
+        "max",
+        "--features",
+        "kbi",
+        "--out",
+        tmp_path / "f.csv",
+    )
+    assert done.status == 0 and pd.read_csv(tmp_path / "f.csv")["origIntMean"].tolist() == [
+        2 * 20 * 31 + 8 * 31 + 9
+    ]

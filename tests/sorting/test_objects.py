@@ -11,7 +11,7 @@ from picksort.core.notes import SkippedWarning
 from picksort.io.image_set import open_images
 from picksort.io.images import write_mrc
 from picksort.simulate.cells import simulate_cells
-from picksort.sorting.objects import cut_box, open_objects
+from picksort.sorting.objects import cut_box, open_objects, with_labels
 from picksort.sorting.sort import sort
 from picksort.sorting.suggest import suggest
 
@@ -94,9 +94,13 @@ def test_windows_can_be_suggested_then_sorted(picks, tmp_path):
     assert [str(item.ref) for item in result.skipped] == ["bad.png"]
 
 
-def test_sizes_in_angstroms(tmp_path):
-    write_mrc(np.eye(40), tmp_path / "a.mrc", 2.0)
-    assert open_objects(tmp_path, window="30A").box == 15
+def test_sizes_in_angstroms_follow_each_image(tmp_path):
+    write_mrc(np.eye(15), tmp_path / "a.mrc", 2.0)
+    write_mrc(np.eye(10), tmp_path / "b.mrc", 3.0)
+    assert [ref.box for ref in open_objects(tmp_path, window="30A").refs] == [15, 10]
+    picks = pd.DataFrame({"image": ["a.mrc", "b.mrc"], "x": 1, "y": 1})
+    objects = with_labels(open_objects(tmp_path, picks, "30A"), picks.assign(x=8, label="elsewhere"))
+    assert [ref.box for ref in objects.refs] == [15, 10, 15, 10]
 
 
 def test_what_does_not_fit_is_refused(picks, tmp_path):

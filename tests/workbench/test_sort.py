@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import picksort
 from tests.workbench.harness import MARKUP, picks_csv, repeat
 
 
@@ -143,6 +144,54 @@ def test_names_stay_text_and_an_export_comes_back_in_and_repeats(taught, connect
     other.base = other.measure()
     assert (labelled(other), other.get(f"{other.base}/summary")["audit"]["drawn"]) == (labelled(taught), 3)
     assert pd.read_csv(repeat(exported, folder, cli) / "classes.csv")["label"].equals(classes["label"])
+
+
+def test_the_command_the_function_and_the_workbench_agree(connect, folder, truth, tmp_path, cli):
+    """On picks with junk among them, and labels in two spellings with an audit."""
+    picks = pd.DataFrame(truth["m1.mrc"][:20].round(), columns=["x", "y"]).assign(
+        image=str(folder / "m1.mrc")
+    )
+    picks.assign(label=[""] * 18 + ["junk"] * 2).to_csv(tmp_path / "picks.csv", index=False)
+    names = ["dead", "dead", "Live", "live", "Live", "dead", "Live", "dead"]
+    picks[:8].assign(label=names, role=[""] * 5 + ["audit"] * 3).to_csv(tmp_path / "labels.csv", index=False)
+    client = connect(folder)
+    for kind in ("picks", "labels"):
+        client.upload(kind, (tmp_path / f"{kind}.csv").read_bytes())
+    client.measure("picks", box=48)
+    exported = client.export()
+    given = {
+        "labels": tmp_path / "labels.csv",
+        "picks": tmp_path / "picks.csv",
+        "box": 48,
+        "features": "classic",
+    }
+    result = picksort.sort(folder, **given)
+    flags = [word for name, value in given.items() for word in (f"--{name}", value)]
+    done = cli(
+        "sort",
+        folder,
+        *flags,
+        "--out",
+        tmp_path / "classes.csv",
+        "--counts",
+        tmp_path / "counts.csv",
+        "--json",
+    )
+    assert done.json["notes"] == result.notes and len(result.classes) == 18
+    wanted = result.classes.sort_values(["x", "y"])
+    for place in (tmp_path, exported):
+        classes, counts = (
+            pd.read_csv(place / "classes.csv").sort_values(["x", "y"]),
+            pd.read_csv(place / "counts.csv"),
+        )
+        assert classes["label"].tolist() == wanted["label"].tolist()
+        assert classes["p_Live"].to_numpy() == pytest.approx(wanted["p_Live"], abs=1e-4)
+        columns = ["by", "label", "count", "corrected"]
+        assert (
+            counts[columns]
+            .sort_values(columns, ignore_index=True)
+            .equals(result.counts[columns].sort_values(columns, ignore_index=True))
+        )
 
 
 def test_labels_follow_their_objects_through_picking_again_new_images_and_reopening(connect, folder, truth):

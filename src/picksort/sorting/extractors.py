@@ -25,7 +25,7 @@ LARGEST = 1e37
 _ONE_AT_A_TIME = threading.Lock()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BuiltIn:
     """A built-in feature set, as applied in one job."""
 
@@ -62,7 +62,7 @@ def _load(name: str, weights: Path | None, identity: str, device: str) -> Measur
     return SETS[name].load(read_weights(weights) if name == "dinov2" else None, device)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OwnFunction:
     """The user's feature function. Its values are never cached, since its code may change."""
 
@@ -99,9 +99,9 @@ Described = tuple[bytes, list[np.ndarray]]
 """The digest of the pixels that were measured, and a vector for each extractor."""
 
 
-def prepared(image: Image, channels: int, gain: float = 1.0) -> np.ndarray:
-    """Float32 pixels times a gain, turned from grey to colour or back where that is what ``channels`` asks."""
-    pixels = image.pixels.astype(np.float32) * np.float32(gain)
+def prepared(ref: Ref, image: Image, channels: int, gains: Mapping[str, float]) -> np.ndarray:
+    """Float32 pixels times their gain, turned from grey to colour or back where ``channels`` asks for that."""
+    pixels = image.pixels.astype(np.float32) * np.float32(gains.get(ref.image, 1))
     if len(pixels) == channels:
         return pixels
     if {len(pixels), channels} != {1, 3}:
@@ -113,7 +113,7 @@ def describe(
     parts: Sequence[Extractor], channels: int, gains: Mapping[str, float], ref: Ref, image: Image
 ) -> Described:
     """What each part makes of one object alone."""
-    pixels = prepared(image, channels, gains.get(ref.image, 1.0))
+    pixels = prepared(ref, image, channels, gains)
     return content_digest(image.pixels), [part(pixels) for part in parts]
 
 

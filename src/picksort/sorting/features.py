@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,7 +29,6 @@ from picksort.io.picks import Picks
 from picksort.io.tables import write_table
 from picksort.io.weights import weights_file, weights_identity
 from picksort.plotting.notebook import Drawn
-from picksort.sorting.brightness import common_scale
 from picksort.sorting.cache import FeatureCache, FeatureStore
 from picksort.sorting.extractors import (
     LARGEST,
@@ -43,10 +42,10 @@ from picksort.sorting.extractors import (
 )
 from picksort.sorting.metadata import match_rows, unmatched_notes
 from picksort.sorting.methods.features import CLASSIC, SETS
-from picksort.sorting.methods.sampling import UNLABELLED, batches
+from picksort.sorting.methods.sampling import batches
 from picksort.sorting.model import Recipe
 from picksort.sorting.objects import Objects, open_objects
-from picksort.sorting.survey import COLUMNS, survey
+from picksort.sorting.survey import survey
 from picksort.sorting.targets import check_tables
 
 Features: TypeAlias = Table | FeatureFunction | Iterable[Table | FeatureFunction]
@@ -192,45 +191,37 @@ def measure(
         raise PicksortError(
             "The model was trained with other DINOv2 weights. Give their folder with `weights`."
         )
-    runner, notes = Runner(objects, progress), list[str]()
-    tables = [_own_table(source, objects, runner.skipped, notes) for source in sources]
+    tables, recipe = [], Recipe({}, [], 0, False, objects.box)
+    for source in sources:
+        objects, table = _with_own_table(objects, source)
+        tables.append(table)
     with closing(FeatureCache(cache and bool(sets))) as cached:
-        seen = survey(runner, cached) if sets or functions else pd.DataFrame(columns=[*COLUMNS, "digest"])
-        channels = _agree_on_channels(seen["channels"].astype(int), runner, like)
-        kept = _usable(objects, seen.index[seen["blank"] > 0], runner)
-        if lost := np.count_nonzero(np.delete(objects.labelling.given, kept) != UNLABELLED):
-            notes.append(f"{lost:,} of the labels are on objects that were skipped.")
-        seen = seen.reindex(kept).assign(image=[objects.refs[at].image for at in kept])
-        gains, brightness = common_scale(seen, like.brightness if like else None)
-        objects, first = replace(objects.subset(kept), gains=gains), objects.refs[kept[0]]
-        parts: list[Extractor] = [BuiltIn.of(name, channels, file, device) for name in sets]
+        if sets or functions:
+            objects, recipe = survey(objects, cached, like, progress)
+        parts: list[Extractor] = [BuiltIn.of(name, recipe.channels, file, device) for name in sets]
         for number, function in enumerate(functions, start=1):
-            pixels = prepared(objects.read(first), channels, gains.get(first.image, 1.0))
-            parts.append(OwnFunction.of(function, number, pixels))
+            first = objects.refs[0]
+            parts.append(
+                OwnFunction.of(
+                    function, number, prepared(first, objects.read(first), recipe.channels, objects.gains)
+                )
+            )
         columns = [name for part in (*parts, *tables) for name in part.columns]
         _check_columns(columns, like)
-        store = FeatureStore(columns, len(kept))
+        store = FeatureStore(columns, len(objects.refs))
         for table in tables:
-            for row, values in enumerate(table.to_numpy(np.float32)[kept]):
+            for row, values in enumerate(table.loc[objects.refs].to_numpy(np.float32)):
                 store.write(row, table.columns[0], values)
-        digests = seen["digest"].tolist()
-        for lacking, rows in _fetch(objects, parts, digests, cached, store, progress).items():
-            _compute(objects, rows, [parts[at] for at in lacking], channels, digests, cached, store, progress)
-    some_grey = channels == 3 and bool((seen["channels"] == 1).any())
-    versions = {name: SETS[name].version for name in sets}
-    recipe = Recipe(versions, columns, channels, some_grey, objects.box, identity, brightness)
+        for lacking, rows in _fetch(objects, parts, cached, store, progress).items():
+            _compute(objects, rows, lacking, recipe.channels, cached, store, progress)
+    recipe = replace(
+        recipe, sets={name: SETS[name].version for name in sets}, columns=columns, weights=identity
+    )
     # An unreadable field is named once, not once for each of its boxes.
-    skipped = list(dict.fromkeys(Skipped(item.ref.plane, item.reason) for item in runner.skipped))
-    notes = job_notes(objects.notes(), notes, _gain_notes(gains, like), cached.notes, skipped=skipped)
-    return FeatureTable(objects, store, recipe, notes, skipped)
-
-
-def _gain_notes(gains: dict[str, float], like: Recipe | None) -> Iterator[str]:
-    others = "those that the model learnt from" if like else "the others"
-    for gain, names in pd.Series(list(gains)).groupby(np.array(list(gains.values()))):
-        change = f"multiplied by {gain:.4g}" if gain > 1 else f"divided by {1 / gain:.4g}"
-        some = some_of(PurePath(name).name for name in names)
-        yield f"Images of another bit depth than {others} were {change}, {len(names):,} in all: {some}."
+    skipped = list(dict.fromkeys(Skipped(item.ref.plane, item.reason) for item in objects.skipped))
+    return FeatureTable(
+        objects, store, recipe, job_notes(objects.notes(), cached.notes, skipped=skipped), skipped
+    )
 
 
 def _asked(
@@ -268,44 +259,16 @@ def _items(features: Features) -> Iterator[str | Path | pd.DataFrame | FeatureFu
             yield from _items(item)
 
 
-def _own_table(source: Table, objects: Objects, skipped: list[Skipped], notes: list[str]) -> pd.DataFrame:
-    """The user's features, a row for each object. Those without one are added to ``skipped``, and counted."""
+def _with_own_table(objects: Objects, source: Table) -> tuple[Objects, pd.DataFrame]:
+    """The objects that have a row in a table of the user's features, and those rows by reference."""
     places, values = read_features(source, objects.names)
     rows = pd.concat([places, values], axis=1)
     rows.attrs["name"] = name = places.attrs["name"]
     found = match_rows(rows, objects.refs)
-    notes += unmatched_notes(rows, found, objects.refs, objects.names)
     reason = f"{name} has no row for {'some of its objects, which were left out' if objects.box else 'it'}"
-    skipped += [Skipped(objects.refs[at], reason) for at in np.flatnonzero(found < 0)]
-    return values.reset_index(drop=True).reindex(found).clip(-LARGEST, LARGEST)
-
-
-def _agree_on_channels(channels: pd.Series, runner: Runner, like: Recipe | None) -> int:
-    """The number of channels to measure. Grey goes with colour; an image with any other number is skipped."""
-    counts = Counter(channels.tolist())
-    if not counts:
-        return 0
-    usual = counts.most_common(1)[0][0]
-    agreed = like.channels if like else 3 if usual == 1 and counts[3] else usual
-    if like and usual != agreed and not (agreed == 3 and usual == 1 and (like.some_grey or counts[3])):
-        raise PicksortError(
-            f"The model was trained on images of {agreed} channel(s), but these have {usual}."
-        )
-    for position, own in channels[~channels.isin([1, 3] if agreed in (1, 3) else [agreed])].items():
-        reason = f"it has {own} channel(s), but the others have {agreed}"
-        runner.skipped.append(Skipped(runner.images.refs[position], reason))
-    return agreed
-
-
-def _usable(objects: Objects, blank: pd.Index, runner: Runner) -> np.ndarray:
-    """The positions of the objects to go on with. Blank files are faults, unless the user has labelled one."""
-    if (objects.labelling.given[blank.to_numpy(int)] == UNLABELLED).all():
-        runner.skipped += [Skipped(objects.refs[at], "it is blank: all its pixels are equal") for at in blank]
-    bad = {item.ref for item in runner.skipped}
-    kept = np.flatnonzero([ref not in bad for ref in objects.refs])
-    if not (kept < objects.listed).any():
-        raise PicksortError(f"No image could be used. {some_of(runner.skipped)}.")
-    return kept
+    lacking = [Skipped(objects.refs[at], reason) for at in np.flatnonzero(found < 0)]
+    table = values.reset_index(drop=True).reindex(found).clip(-LARGEST, LARGEST).set_axis(objects.refs)
+    return objects.noting(unmatched_notes(rows, found, objects.refs, objects.names)).without(lacking), table
 
 
 def _check_columns(columns: list[str], like: Recipe | None) -> None:
@@ -319,34 +282,28 @@ def _check_columns(columns: list[str], like: Recipe | None) -> None:
         )
 
 
-def _key(objects: Objects, row: int, digest: bytes, part: Extractor) -> bytes:
+def _key(objects: Objects, row: int, part: Extractor) -> bytes:
     """A vector's name in the cache. The user's functions have none."""
-    return (
-        digest + part.tag + str(objects.gains.get(objects.refs[row].image, "")).encode() if part.tag else b""
-    )
+    gain = objects.gains.get(objects.refs[row].image, "")
+    return objects.digests[row] + part.tag + str(gain).encode() if part.tag else b""
 
 
 def _fetch(
-    objects: Objects,
-    parts: list[Extractor],
-    digests: list[bytes],
-    cache: FeatureCache,
-    store: FeatureStore,
-    progress: Progress,
-) -> dict[tuple[int, ...], list[int]]:
-    """Store what the cache holds. Gives the other rows, by the positions of the parts that they lack."""
-    lacking, blanks = defaultdict(list), [np.zeros(len(part.columns), np.float32) for part in parts]
-    for rows in batches(len(digests), _BATCH):
-        progress("Fetching features", rows.start, len(digests))
+    objects: Objects, parts: list[Extractor], cache: FeatureCache, store: FeatureStore, progress: Progress
+) -> dict[tuple[Extractor, ...], list[int]]:
+    """Store what the cache holds. Gives the other rows, by the parts that they lack."""
+    lacking, count = defaultdict(list), len(objects.refs)
+    blanks = [np.zeros(len(part.columns), np.float32) for part in parts]
+    for start in range(0, count, _BATCH):
+        progress("Fetching features", start, count)
         keys = [
-            [_key(objects, row, digests[row], part) for part in parts] for row in range(len(digests))[rows]
+            [_key(objects, row, part) for part in parts] for row in range(start, min(start + _BATCH, count))
         ]
         held = cache.get([key for own in keys for key in own if key])
-        for row, own in enumerate(keys, start=rows.start):
-            absent = tuple(index for index, key in enumerate(own) if key not in held)
-            if absent:
+        for row, own in enumerate(keys, start=start):
+            if absent := tuple(part for part, key in zip(parts, own, strict=True) if key not in held):
                 lacking[absent].append(row)
-            if len(absent) < len(parts):
+            if len(absent) < len(parts):  # One write for a whole row is several times quicker.
                 vectors = [held.get(key, blank) for key, blank in zip(own, blanks, strict=True)]
                 store.write(row, store.columns[0], np.concatenate(vectors))
     return lacking
@@ -355,9 +312,8 @@ def _fetch(
 def _compute(
     objects: Objects,
     rows: list[int],
-    parts: list[Extractor],
+    parts: tuple[Extractor, ...],
     channels: int,
-    digests: list[bytes],
     cache: FeatureCache,
     store: FeatureStore,
     progress: Progress,
@@ -373,11 +329,11 @@ def _compute(
     while batch := list(islice(results, _BATCH // 4)):
         entries = []
         for ref, (digest, vectors) in batch:
-            if digest != digests[row_of[ref]]:
-                runner.skipped.append(Skipped(ref, "it now has other pixels"))
+            if digest != objects.digests[row := row_of[ref]]:
+                raise PicksortError(f"Images changed while they were being read. {ref} now has other pixels.")
             for part, values in zip(parts, vectors, strict=True):
-                store.write(row_of[ref], part.columns[0], values)
-                entries.append((_key(objects, row_of[ref], digest, part), values))
+                store.write(row, part.columns[0], values)
+                entries.append((_key(objects, row, part), values))
         cache.put(entry for entry in entries if entry[0])
     if runner.skipped:
         raise PicksortError(f"Images changed while they were being read. {some_of(runner.skipped)}.")

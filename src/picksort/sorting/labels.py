@@ -124,7 +124,7 @@ def place_labels(
 
 
 def _with_boxes(labels: pd.DataFrame, refs: list[Ref], box: float | None) -> pd.DataFrame:
-    """Give each placed label its box, and refuse labels of the wrong kind for the objects."""
+    """Give each placed label its image's usual box, and refuse labels of the wrong kind for the objects."""
     placed = labels.reindex(columns=["x", "y"]).notna().all(axis=1)
     if box is None:
         if placed.any():
@@ -136,7 +136,10 @@ def _with_boxes(labels: pd.DataFrame, refs: list[Ref], box: float | None) -> pd.
         raise PicksortError(
             f"Labels of objects in a field need x and y. There are none for {some_of(whole)}."
         )
-    return labels.assign(box=np.where(placed, box, np.nan))
+    boxes = (
+        pd.Series([ref.box for ref in refs]).groupby(np.array([ref.image for ref in refs], object)).median()
+    )
+    return labels.assign(box=labels["image"].map(boxes).astype(float).fillna(box).where(placed))
 
 
 def _one_row_each(labels: pd.DataFrame) -> pd.DataFrame:

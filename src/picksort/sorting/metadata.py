@@ -52,7 +52,7 @@ def _nearest(places: list[Ref], objects: list[Ref]) -> list[tuple[int, int]]:
 
 
 def unmatched_notes(
-    table: pd.DataFrame, found: np.ndarray, refs: Sequence[Ref], images: Iterable[str]
+    table: pd.DataFrame, found: np.ndarray, refs: list[Ref], images: Iterable[str]
 ) -> list[str]:
     """Count what ``match_rows`` left over: first images, then the rows and objects of images that both name."""
     name, named = table.attrs["name"], table["image"].fillna(table.get("written", ""))

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import some_of
+from picksort.core.notes import Skipped
 from picksort.core.reference import PLANE_COLUMNS, Ref, refs_to_table, table_to_refs
 from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.execution.runner import Runner
@@ -43,17 +44,39 @@ class Objects(ImageSet):
     """Text about each object, from the metadata and the labels."""
     gains: Mapping[str, float] = field(default_factory=dict)
     """What some images' pixels are multiplied by, to be on the scale of the others. ``read`` does not apply it."""
-    mismatches: Sequence[str] = ()
-    """Notes on where the user's tables and the images disagree."""
+    digests: Sequence[bytes] = ()
+    """Of each object's pixels, once they have been surveyed."""
+    skipped: Sequence[Skipped] = ()
+    remarks: Sequence[str] = ()
+    """The notes gathered so far."""
     _recent: dict[Ref, Image | str] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers are sent neither the list of objects nor the fields last read."""
-        return vars(self) | {"refs": [], "fields": (), "labelling": None, "attributes": None, "_recent": {}}
+        unsent = dict.fromkeys(["fields", "labelling", "attributes", "digests", "skipped"])
+        return vars(self) | unsent | {"refs": [], "_recent": {}}
 
     def notes(self) -> list[str]:
-        """How the files were read, and how the tables fit them."""
-        return [*super().notes(), *self.mismatches]
+        """How the files were read, how the tables fit them, and what was assumed."""
+        return [*super().notes(), *self.remarks]
+
+    def noting(self, notes: Iterable[str]) -> "Objects":
+        """The same, with further notes."""
+        return replace(self, remarks=[*self.remarks, *notes])
+
+    def not_among(self, skipped: list[Skipped]) -> np.ndarray:
+        """The positions of the other objects."""
+        bad = {item.ref for item in skipped}
+        return np.flatnonzero([ref not in bad for ref in self.refs])
+
+    def without(self, skipped: list[Skipped]) -> "Objects":
+        """The other objects, of which some must be listed ones."""
+        kept, skipped = self.not_among(skipped), [*self.skipped, *skipped]
+        if not (kept < self.listed).any():
+            raise PicksortError(f"No image could be used. {some_of(skipped)}.")
+        lost = np.count_nonzero(np.delete(self.labelling.given, kept) != UNLABELLED)
+        rest = replace(self.subset(kept), skipped=skipped)
+        return rest.noting([f"{lost:,} of the labels are on objects that were skipped."]) if lost else rest
 
     def table(self, positions: Sequence[int] | np.ndarray | None = None) -> pd.DataFrame:
         """The reference columns of some objects, or of all those listed."""
@@ -119,8 +142,8 @@ def open_objects(
     usual_box: float | None = None,
 ) -> Objects:
     """List the objects. A table in place of the images is their picks, and with no images the picks name them."""
-    if (table := picks_in_place_of(images, picks)) is not None:
-        images, picks = open_images([], may_be_empty=True), table
+    if (given := picks_in_place_of(images, picks)) is not None:
+        images, picks = open_images([], may_be_empty=True), given
     whole = open_images(images, pixel_size)
     if window is not None and (picks is not None or box is not None):
         raise PicksortError("Give `window`, or `picks` with `box`, but not both.")
@@ -133,8 +156,8 @@ def open_objects(
     if picks is None:
         return _objects(whole, whole.refs)
     if not whole.refs:
-        picks = read_picks(picks)
-        whole = whole.others(picks["image"].unique().tolist(), all_channels=True)
+        picks = table = read_picks(picks)
+        whole = whole.others(table["image"].unique().tolist(), all_channels=True)
     return _boxes(whole, read_picks(picks, whole.names, must_match=False), box, usual_box)
 
 
@@ -166,14 +189,14 @@ def with_labels(
     tables = [read_rows(each, everything.names) for each in (objects.metadata, metadata) if each is not None]
     images = [ref.image for ref in (*objects.fields, *everything.refs)]
     known, notes = attributes(everything.refs, images, rows, tables)
-    notes = [*objects.mismatches, *_unlisted_notes(everything.refs, objects.listed, labelling), *notes]
+    notes = [*_unlisted_notes(everything.refs, objects.listed, labelling), *notes]
     if group:
         groups = column(known, group)
         if len(lost := np.flatnonzero((groups == "") & (labelling.given != UNLABELLED))):
             names = some_of(everything.refs[position] for position in lost)
             raise PicksortError(f"These labelled images have no value for the group '{group}': {names}.")
         labelling = replace(labelling, groups=pd.factorize(groups)[0])
-    return replace(everything, labelling=labelling, attributes=known, mismatches=notes)
+    return replace(everything, labelling=labelling, attributes=known).noting(notes)
 
 
 def _unlisted_notes(refs: list[Ref], listed: int, labelling: Labelling) -> Iterator[str]:
@@ -191,13 +214,23 @@ def _unlisted_notes(refs: list[Ref], listed: int, labelling: Labelling) -> Itera
 def _objects(images: ImageSet, refs: list[Ref], box: float | None = None) -> Objects:
     """Objects of these images, with no labels yet."""
     unlabelled, nothing = Labelling.of(len(refs)), pd.DataFrame(index=range(len(refs)))
-    own = vars(images) | {"refs": refs, "fields": images.refs if box else (), "box": box}
+    own: dict[str, Any] = vars(images) | {"refs": refs, "fields": images.refs if box else (), "box": box}
     return Objects(**own, listed=len(refs), labelling=unlabelled, attributes=nothing)
 
 
-def _pixels(size: Size, images: ImageSet, name: str) -> float:
-    pixel_size = Runner(images).first_pixel_size() if in_angstroms(size) else None
-    return max(1, round(to_pixels(size, pixel_size, name)))
+def _side(size: Size, pixel_size: float | None, name: str) -> float:
+    return float(max(1, round(to_pixels(size, pixel_size, name))))
+
+
+def _box_of_each(images: ImageSet, names: pd.Series, box: Size) -> pd.Series | float:
+    """A box in Å follows each image's own pixel size. An unreadable image, which is skipped later, gets any."""
+    if not in_angstroms(box):
+        return _side(box, None, "box")
+    used = set(names)
+    refs = list({ref.image: ref for ref in images.refs if ref.image in used}.values())
+    sizes = Runner(images).map(lambda _, image: image.pixel_size, "Reading images", refs)
+    sides = names.map({ref.image: _side(box, size, "box") for ref, size in sizes})
+    return sides.fillna(sides.median())
 
 
 def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: float | None) -> Objects:
@@ -209,7 +242,7 @@ def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: f
         why = "".join(f" {note}" for note in notes)
         raise PicksortError(f"There are no picks in these images, so there is nothing to sort.{why}")
     if box is not None:
-        ours = ours.assign(box=_pixels(box, images, "box"))
+        ours = ours.assign(box=_box_of_each(images, ours["image"], box))
     elif "box" not in ours or ours["box"].isna().any():
         if usual_box is None and "diameter" in ours:  # Objects from masks or outlines know their size.
             usual_box = float(np.ceil(2 * pd.to_numeric(ours["diameter"], errors="coerce").median()))
@@ -225,21 +258,22 @@ def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: f
     refs = list(dict.fromkeys(table_to_refs(by_field)))
     if twice := len(ours) - len(refs):
         notes.append(f"Left out {twice:,} of the {len(picks):,} picks, which repeat others.")
-    return replace(_objects(images, refs, float(ours["box"].median())), mismatches=notes)
+    return _objects(images, refs, float(ours["box"].median())).noting(notes)
 
 
 def _windows(images: ImageSet, window: Size, stride: Size | None) -> Objects:
-    side = float(_pixels(window, images, "window"))
-    step = max(1, side // 2) if stride is None else _pixels(stride, images, "stride")
     runner, refs = Runner(images), list[Ref]()
-    for ref, shape in runner.map(lambda _, image: image.pixels.shape[1:], "Reading images"):
+    found = runner.map(lambda _, image: (image.pixels.shape[1:], image.pixel_size), "Reading images")
+    for ref, (shape, pixel_size) in found:
+        side = _side(window, pixel_size, "window")
+        step = max(1, side // 2) if stride is None else _side(stride, pixel_size, "stride")
         ys, xs = (_window_centres(length, side, step) for length in shape)
         if len(refs) + len(ys) * len(xs) > _MOST_WINDOWS:
             raise PicksortError(f"That would be over {_MOST_WINDOWS:,} windows. Raise `window` or `stride`.")
         refs += [replace(ref, x=x, y=y, box=side) for y in ys for x in xs]
     # An unreadable image keeps one window, so that it is named along with any others that fail later.
     refs += [replace(bad.ref, x=0.0, y=0.0, box=side) for bad in runner.skipped]
-    return _objects(images, refs, side)
+    return _objects(images, refs, float(np.median([ref.box or side for ref in refs])))
 
 
 def _window_centres(length: int, side: float, step: float) -> list[float]:

@@ -53,6 +53,7 @@ def draw_fields(
 ) -> None:
     """Draw each field with its objects' classes."""
     fields, names = by_plane(classes), objects.labelling.names
+    outputs.replace_folder(folder, "**/*_classes.png")
     runner, stems = Runner(objects, progress), output_stems(list(fields))
     for ref, picture in runner.map(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
         target = outputs.stage(folder / f"{stems[ref]}_classes.png")

@@ -14,6 +14,7 @@ from picksort.workbench.images.pyramid import binned, limits_for
 from picksort.workbench.images.viewer import Viewing
 from picksort.workbench.memo import Memo
 from picksort.workbench.sort.classifier import Classifier
+from picksort.workbench.wording import with_fields
 
 _SAMPLE = 48
 _FULL_SIDE = 640
@@ -48,6 +49,7 @@ class Results:
             ],
             "audit": {"drawn": int(labelling.audit.sum()), "answered": int((labelling.truth >= 0).sum())},
             "skipped": [str(item) for item in self._collection.skipped],
+            "notes": [with_fields(note) for note in self._collection.notes],
         }
 
     def assessment(self) -> dict[str, Any]:
