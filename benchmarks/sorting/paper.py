@@ -90,7 +90,7 @@ def _rescored(data, images, features):
 def noise():
     """Figure 5a: kbi against tas on the mitosis set with Gaussian noise added, in grey levels of 255."""
     data, rng = LabelledSet.open("mitosis", features="tas"), np.random.default_rng(0)
-    clean, rows = np.stack([data.both.pixels(at)[:2] for at in range(len(data.both))]), {}
+    clean, rows = np.stack([data.both.objects.read(ref).pixels[:2] for ref in data.both.refs]), {}
     for sd in (0, 25, 50, 100, 200):
         images = list(np.clip(clean + rng.normal(0, sd, clean.shape), 0, 255))
         rows[sd] = {features: _rescored(data, images, features) for features in ("kbi", "tas")}
@@ -100,7 +100,7 @@ def noise():
 def rotation():
     """Figure 5b: rings against kbi on the mitosis set, with the test images, or all, turned at random."""
     data, rng = LabelledSet.open("mitosis", features="tas"), np.random.default_rng(0)
-    upright = [data.both.pixels(at)[:2].astype(np.float32) for at in range(len(data.both))]
+    upright = [data.both.objects.read(ref).pixels[:2].astype(np.float32) for ref in data.both.refs]
     turned = [
         ndimage.rotate(image, rng.uniform(0, 360), (1, 2), False, order=0, mode="reflect")
         for image in upright
@@ -120,7 +120,9 @@ def shares():
         labelling = Labelling.of(len(data.both), taught, names=names)
         predicted, tables = data.both.train(labelling).predicted, []
         for _ in range(200):
-            audit = {at: data.truth[at] for at in rng.choice(data.both.free(labelling), 100, replace=False)}
+            audit = {
+                at: data.truth[at] for at in rng.choice(data.both.objects.free(labelling), 100, replace=False)
+            }
             tables.append(
                 count_classes(data.both, Labelling.of(len(predicted), taught, audit, names), predicted)
             )

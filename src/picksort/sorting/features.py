@@ -46,7 +46,7 @@ from picksort.sorting.methods.sampling import batches
 from picksort.sorting.model import Recipe
 from picksort.sorting.objects import Objects, open_objects
 from picksort.sorting.survey import survey
-from picksort.sorting.targets import check_tables
+from picksort.sorting.targets import check_targets
 
 Features: TypeAlias = Table | FeatureFunction | Iterable[Table | FeatureFunction]
 """Names of sets (also ``classic`` and ``default``, also joined by commas), tables, or functions."""
@@ -153,7 +153,7 @@ def features(
     (4, 30)
     """
     with Outputs(overwrite) as outputs:
-        check_tables(outputs, out, suffixes=(".csv", ".tsv"))
+        check_targets(outputs, (".csv", ".tsv"), out)
         objects = open_objects(images, picks, box, window, stride, pixel_size)
         result = measure(objects, features, weights, cache, device, progress)
         if out is not None:

@@ -29,7 +29,7 @@ from picksort.sorting.methods.som import Layout
 from picksort.sorting.objects import Objects, open_objects, with_labels
 from picksort.sorting.pictures import thumbnails
 from picksort.sorting.plots.maps import Pies, Tiles, map_figure
-from picksort.sorting.targets import check_picture, check_tables
+from picksort.sorting.targets import PICTURES, TABLES, check_targets
 
 KINDS = ("auto", "tiles", "pies", "both")
 MOST_SIDE = 40
@@ -119,8 +119,8 @@ def map_images(
     if size is not None and not 1 <= size <= MOST_SIDE:
         raise PicksortError(f"The map's `size` must be from 1 to {MOST_SIDE} nodes, not {size}.")
     with Outputs(overwrite) as outputs:
-        check_picture(outputs, out)
-        check_tables(outputs, table)
+        check_targets(outputs, PICTURES, out)
+        check_targets(outputs, TABLES, table)
         objects = with_labels(open_objects(images, picks, box, window, stride, pixel_size), labels, metadata)
         if colour is not None:
             column(objects.attributes, colour)

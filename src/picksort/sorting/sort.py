@@ -31,7 +31,7 @@ from picksort.sorting.methods.sampling import UNLABELLED
 from picksort.sorting.model import SorterModel, read_sorter, write_sorter
 from picksort.sorting.objects import Objects, open_objects, with_labels
 from picksort.sorting.statistics import count_classes, write_counts
-from picksort.sorting.targets import check_tables
+from picksort.sorting.targets import TABLES, check_targets
 
 _FAR = 2.0
 
@@ -143,7 +143,7 @@ def sort(
             "Give `labels` to learn from, or a saved `model`. `picksort suggest` starts the labels."
         )
     with Outputs(overwrite) as outputs:
-        check_tables(outputs, out, counts)
+        check_targets(outputs, TABLES, out, counts)
         outputs.check(save_model, None if pictures is None else Path(pictures, "examples.png"))
         saved = model if model is None or isinstance(model, SorterModel) else read_sorter(Path(model))
         recipe = saved.recipe if saved else None

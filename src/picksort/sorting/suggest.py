@@ -25,7 +25,7 @@ from picksort.sorting.features import Features
 from picksort.sorting.methods.sampling import UNLABELLED
 from picksort.sorting.methods.selection import of_one_kind
 from picksort.sorting.objects import open_objects, with_labels
-from picksort.sorting.targets import check_picture, check_tables
+from picksort.sorting.targets import PICTURES, TABLES, check_targets
 
 _MOST_SHOWN = 240
 
@@ -107,8 +107,8 @@ def suggest(
     if audit and like is not None:
         raise PicksortError("An audit sample is random, so `audit` does not go with `like`.")
     with Outputs(overwrite) as outputs:
-        check_tables(outputs, out)
-        check_picture(outputs, picture)
+        check_targets(outputs, TABLES, out)
+        check_targets(outputs, PICTURES, picture)
         objects = with_labels(open_objects(images, picks, box, window, stride, pixel_size), labels)
         if audit:
             runner = Runner(objects, progress)

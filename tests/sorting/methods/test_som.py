@@ -44,5 +44,4 @@ def test_a_node_shows_the_most_typical_of_its_commonest_class():
         np.array([-1, 1, 1, 0, -1]),
     )
     assert layout.representatives(classes).tolist() == [2, -1, 4]
-    assert layout.members(0).tolist() == [0, 3, 2, 1]
     assert layout.tally(classes, 2).tolist() == [[1, 2, 1], [0, 0, 0], [0, 0, 1]]

@@ -84,11 +84,6 @@ class Layout:
         """``(nodes,)``: how many objects each node holds."""
         return np.bincount(self.nodes, minlength=self.grid[0] * self.grid[1])
 
-    def members(self, node: int) -> np.ndarray:
-        """The objects of a node, the most typical first."""
-        inside = np.flatnonzero(self.nodes == node)
-        return inside[np.argsort(self.distances[inside], kind="stable")]
-
     def tally(self, classes: np.ndarray, count: int) -> np.ndarray:
         """``(nodes, count + 1)``: each node's objects by class; the last column is those of class -1."""
         table = np.zeros((len(self.sizes), count + 1), int)
