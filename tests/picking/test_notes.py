@@ -137,3 +137,16 @@ def test_a_diameter_whose_enlarged_image_would_not_fit_is_refused(cli, monkeypat
         done = cli("pick", "in", *teacher, "--diameter", 5, "--out", "p.csv")
         assert (done.status, len(done.err.splitlines())) == (1, 1)
         assert "of memory" in done.err and "--diameter" in done.err
+
+
+def test_a_watch_counts_each_exposure_once_when_a_better_sum_arrives(tmp_path, monkeypatch):
+    monkeypatch.setattr("picksort.execution.watch.SETTLE_SECONDS", 0.02)
+    model, weighted = picksort.pick("in", **BLOB).model, tmp_path / "in/m0_DW.mrc"
+
+    def add_a_sum_and_archive_an_image(stage, done, total):
+        if (stage, done) == ("Picking", total) and not weighted.exists():
+            write_mrc(IMAGES["m0"], weighted, 5.0)
+            (tmp_path / "in/m2.mrc").unlink()
+
+    picksort.pick("in", model=model, watch=True, idle=1, out="p.csv", progress=add_a_sum_and_archive_an_image)
+    assert set(pd.read_csv("p.csv")["image"]) == {"in/m0_DW.mrc", "in/m1.mrc", "in/m2.mrc"}

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from picksort.core.errors import CancelledError
 from picksort.core.reference import Ref
@@ -17,13 +18,18 @@ _WRITING_SHARE = 0.1
 
 
 def follow(
-    runner: Runner, work: Callable[[list[Ref]], None], write: Callable[[], None], idle: float | None = None
+    runner: Runner,
+    work: Callable[[list[Ref]], None],
+    forget: Callable[[Ref], object],
+    write: Callable[[], None],
+    idle: float | None = None,
 ) -> None:
     """Hand ``work`` the images that arrive or change, a batch at a time, and ``write`` the results now and then.
 
     The runner is kept up to date: its ``images`` are those that have settled, and an image leaves its ``skipped``
-    when it is tried again. The watch ends, with a last ``write``, after ``idle`` seconds without a new image, at
-    Ctrl-C, or when the runner's ``progress`` cancels.
+    when it is tried again. ``forget`` gets each image whose file is still there but no longer counts, as when a
+    better sum of its exposure has arrived. The watch ends, with a last ``write``, after ``idle`` seconds without a
+    new image, at Ctrl-C, or when the runner's ``progress`` cancels.
     """
     listed, unwritten = runner.images, False
     seen: dict[Ref, tuple[object, float]] = {}  # Each image's identity, and since when it has had it.
@@ -36,6 +42,11 @@ def follow(
                 identity = listed.identity(ref)
                 if ref not in seen or seen[ref][0] != identity:
                     seen[ref], changed_at = (identity, now), now
+            for ref in done.keys() - set(listed.refs):
+                del done[ref]
+                if Path(ref.image).exists():  # A file that was moved away keeps its result.
+                    runner.skipped, unwritten = [item for item in runner.skipped if item.ref != ref], True
+                    forget(ref)
             settled = [ref for ref in listed.refs if now - seen[ref][1] >= SETTLE_SECONDS]
             if ready := [ref for ref in settled if done.get(ref) != seen[ref][0]][:_BATCH]:
                 runner.images, unwritten = replace(listed, refs=settled), True

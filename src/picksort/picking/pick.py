@@ -150,7 +150,7 @@ def pick(
             job.write(outputs, out, format, save_model, maps)
 
     if watch:
-        follow(runner, job.pick_arrivals, write, idle)
+        follow(runner, job.pick_arrivals, job.forget, write, idle)
     else:
         with job.journals:  # They are cleared if all goes well. A watch leaves them, for a restart.
             job.pick(runner.images.refs)
@@ -207,7 +207,11 @@ class _PickJob:
             if self.trained is None and self.examples is not None:
                 raise
         for item in self.runner.skipped:
-            self.found.pop(item.ref, None)
+            self.forget(item.ref)
+
+    def forget(self, ref: Ref) -> None:
+        """Drop an image's picks, if it has any."""
+        self.found.pop(ref, None)
 
     def write(
         self,
