@@ -100,7 +100,8 @@ def test_marks_and_paint_are_there(micrographs, expected):
 
 def test_the_picks_are_as_the_user_left_them(micrographs, exported, expected):
     wanted = expected["micrographs"]
-    assert_holds(micrographs.get("pick"), wanted["picking"])
+    is_behind = micrographs.changed("picker") is not None
+    assert_holds(micrographs.get("pick") | {"behind": is_behind}, wanted["picking"])
     picks = pd.DataFrame(rows(exported / "picks.csv", ["image", "x", "y"]), columns=["image", "x", "y"])
 
     def count_near(image, x, y, reach):
@@ -120,7 +121,7 @@ def test_the_image_is_still_left_out(micrographs, expected):
 def test_the_ctf_fits_are_there_and_the_classes_are_not_behind_them(micrographs, exported, expected):
     wanted = expected["micrographs"]
     assert_holds(micrographs.get("clean/ctf"), wanted["ctf"])
-    assert micrographs.get("clean/classes")["behind"] == wanted["classes_behind"]
+    assert (micrographs.changed("classes") is not None) == wanted["classes_behind"]
     assert_holds(rows(exported / "ctf.csv", ["image", "defocus_u", "defocus_v"]), wanted["defoci"], 0.1)
 
 
@@ -142,7 +143,8 @@ def test_the_classes_and_the_verdict_are_there(micrographs, exported, expected):
 
 def test_the_map_is_there(micrographs, exported, expected):
     wanted = expected["micrographs"]
-    assert_holds(micrographs.get("refine"), wanted["refine"])
+    is_behind = micrographs.changed("map") is not None
+    assert_holds(micrographs.get("refine") | {"behind": is_behind}, wanted["refine"])
     for name in ("map", "fsc", "views"):
         assert micrographs.get(f"refine/pictures/{name}").startswith(b"\x89PNG")
     assert len(starfile.read(exported / "refined.star")["particles"]) == wanted["refine"]["kept"]

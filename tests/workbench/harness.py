@@ -113,6 +113,16 @@ class Client:
     def export(self):
         return Path(self.run("exports", "export").result["folder"])
 
+    def changed(self, result):
+        """The names of the inputs that have changed since a result was made, or None if it is current."""
+        found = self.get(f"results/{result}")
+        return found and found["changed"]
+
+    def update(self, result):
+        """Press the button that brings a result up to date."""
+        update = self.get(f"results/{result}")["update"]
+        return self.run(update["path"], update["job"], **update["body"])
+
     def look(self):
         """Let the server see what has changed in the folder."""
         self.session.bench.library.refresh()

@@ -89,7 +89,7 @@ def test_another_round_takes_the_kept_and_the_decision_retrains_the_picker(clien
     client.post(f"clean/rounds/{second['run']}/verdict", classes=[1, 2], keep=True)
     client.run("clean/retrain", "pick")
     assert client.get("pick")["taught"] == {"example": sum(sizes[:3]), "junk": sizes[3]}
-    assert client.get("clean/classes")["behind"]
+    assert "picks" in client.changed("classes")
     picks = np.array(client.get("pick/images/3")["picks"]).T
     assert found_share(picks[: len(truth["m2.mrc"]), :2], truth["m2.mrc"]) > 0.8
     client.post("undo")

@@ -92,10 +92,10 @@ def test_counts_histogram_and_export_agree_after_corrections(trained, truth):
         summary, table = trained.get("pick"), pd.read_csv(trained.export() / "picks.csv")
         assert table.groupby("image").size().tolist() == list(summary["counts"].values())
         assert len(table) == sum(summary["histogram"][round(100 * threshold) :])
-    assert summary["behind"]
+    assert trained.changed("picker") == ["marks"]
     trained.run("pick/train", "pick", method="correlation")
     assert np.linalg.norm(shown(trained, 2) - deleted, axis=1).min() > 10
-    assert not trained.get("pick")["behind"]
+    assert trained.changed("picker") is None
 
 
 def test_undoing_a_training_brings_back_the_earlier_picks(trained):

@@ -203,7 +203,7 @@ def test_labels_follow_their_objects_through_picking_again_new_images_and_reopen
     (folder / "a.mrc").write_bytes((folder / "m0.mrc").read_bytes())
     client.look()
     client.upload("picks", picks_csv({"a.mrc": truth["m0.mrc"][:3], "m1.mrc": places[:0:-1] + 2}))
-    assert client.get(f"{stale}/behind")
+    assert client.get("results/features")
     client.close()
     client = connect(folder)
     client.base = client.measure("picks", box=48)

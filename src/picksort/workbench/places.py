@@ -9,7 +9,17 @@ _SHOWN_IN = {
     ("clean", "classes"): ("clean", "verdict"),
     ("3d", None): ("map", "reference"),
     ("sort", None): ("label", "classes", "sort", "search", "audit"),
-    ("pick", None): ("mark", "stroke", "complete", "taught", "picker", "diameter", "threshold"),
+    ("pick", None): (
+        "mark",
+        "stroke",
+        "complete",
+        "taught",
+        "picker",
+        "diameter",
+        "angstroms",
+        "margin",
+        "threshold",
+    ),
 }
 """For each step and view, the kinds of fact and the settings that it shows."""
 

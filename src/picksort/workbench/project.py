@@ -17,6 +17,7 @@ from picksort.workbench.pick.picker import Training
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.sort.objects import Sorting
 from picksort.workbench.store.store import Store
+from picksort.workbench.upgrade import record_missing_inputs
 from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Workbench:
         self.refining = Refining(store, self.cleaning)
         self.importing = Importing(self.picking, self.training, self.sorting, self.refining)
         self._results: Results | None = None
+        record_missing_inputs(self)
 
     def state(self) -> dict[str, Any]:
         """The settings, and counters that rise when anything else changes."""

@@ -15,7 +15,8 @@ from picksort.particles.keep import keep
 from picksort.particles.particles import Particles
 from picksort.particles.sizes import BOX, MASK
 from picksort.workbench.clean.ctfs import Fitting
-from picksort.workbench.memo import Memo, digest
+from picksort.workbench.inputs import Inputs, fingerprints
+from picksort.workbench.memo import Memo
 from picksort.workbench.pick.marks import place_key
 from picksort.workbench.pick.picker import Taught, Training
 from picksort.workbench.pick.picks import Picking
@@ -58,18 +59,25 @@ class Cleaning:
             number for number, good, size in rows if size and said.get(f"{found.folder.name}:{number}", good)
         ]
 
+    def inputs(self) -> Inputs:
+        """What particles would be cut out from now."""
+        fitting, entries = self._fitting, self._library.entries
+        return {
+            **self._picking.as_inputs(),
+            **fitting.inputs(fitting.optics),
+            "diameter": self._picking.size,
+            "ctfs": (fitting.run, sorted(self._store.results.images("ctf", fitting.run) & entries.keys())),
+            "left_out": sorted(self._facts.images("excluded") & entries.keys()),
+        }
+
     def review(self) -> dict[str, Any]:
-        """The last round's classes, and whether the picks or CTFs have changed since they were cut out."""
-        if not (about := self.about):
+        """The last round's classes."""
+        if not self.about:
             return {}
         found = self.round()
         table = found.table[found.table["particles"] > 0]
         classes = table.assign(kept=table["class"].isin(self.kept())).replace([np.inf, np.nan], None)
-        return {
-            "run": found.folder.name,
-            "classes": classes.to_dict("records"),
-            "behind": about["from"] != self._inputs(),
-        }
+        return {"run": found.folder.name, "classes": classes.to_dict("records")}
 
     def decide(self, run: str, numbers: Iterable[int], keep: bool | None) -> None:
         """Keep or reject classes, or with None leave them to their quality."""
@@ -82,20 +90,22 @@ class Cleaning:
         progress("Starting", 0, 1)
         from picksort.particles.extract import extract
 
-        if not (diameter := self._picking.diameter):
+        if not self._picking.diameter:
             raise PicksortError("Set the particles' diameter in Pick first.")
         if self._fitting.is_ours:
             self._fitting.fit(progress)
-        inputs, picks = self._inputs(), self._picking.table(self._fitting.usable())
+        with self._facts.lock:
+            inputs, diameter, optics = fingerprints(self.inputs()), self._picking.reach, self._fitting.optics
+            images, ctf = self._library.images(), self._fitting.table() if self._fitting.run else None
+        picks = self._picking.table(self._fitting.usable())
         if picks.empty:
             raise PicksortError(
                 "There are no picks on the micrographs in use. Pick first, or bring in picks."
             )
-        box, optics = 2 * round(BOX * diameter / 2), self._fitting.optics
+        box = 2 * round(BOX * diameter / 2)
         optics.pop("pixel_size", None)
-        ctf, size = self._fitting.table() if self._fitting.run else None, min(size, box)
+        size = min(size, box)
         with self._store.making("stacks") as stacks:
-            images = self._library.images()
             cut = extract(
                 picks,
                 box,
@@ -106,7 +116,14 @@ class Cleaning:
                 progress=progress,
                 **optics,
             )
-            about = {"stacks": stacks.name, "from": inputs, "box": box, "size": size, "rounds": []}
+            about = {
+                "stacks": stacks.name,
+                "inputs": inputs,
+                "count": count,
+                "box": box,
+                "size": size,
+                "rounds": [],
+            }
             self._add_round(
                 cut.particles, count, about | {"mask": round(MASK * diameter * size / box, 1)}, progress
             )
@@ -131,9 +148,9 @@ class Cleaning:
         """How many particles are kept."""
         return int(self.round().table.set_index("class")["particles"][self.kept()].sum()) if self.about else 0
 
-    def decision(self) -> str:
-        """A value that differs whenever the kept particles do."""
-        return digest(self.round().folder.name, self.kept()) if self.about else ""
+    def decision(self) -> object:
+        """The kept particles, as the input of a result."""
+        return (self.round().folder.name, self.kept()) if self.about else None
 
     def retrain(self, progress: Progress = silent) -> None:
         """Train the picker on the kept particles, with those rejected in any round as junk, and pick again."""
@@ -174,6 +191,3 @@ class Cleaning:
             self._facts.act(
                 "Make 2D classes", {setting("clean"): about | {"rounds": [*about["rounds"], folder.name]}}
             )
-
-    def _inputs(self) -> str:
-        return digest(self._picking.fingerprint(), self._fitting.run, self._fitting.usable())

@@ -12,9 +12,10 @@ from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.io.ctf_checks import check_optics
 from picksort.workbench.images.library import Library
+from picksort.workbench.inputs import Inputs
 from picksort.workbench.store.facts import Changes, setting
-from picksort.workbench.store.results import IMPORTED
-from picksort.workbench.store.store import Store, new_run
+from picksort.workbench.store.runs import IMPORTED, new_run
+from picksort.workbench.store.store import Store
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,6 +51,11 @@ class Fitting:
     def is_ours(self) -> bool:
         """Whether the fits were made here, and not imported."""
         return bool(run := self.run) and not run.startswith(IMPORTED)
+
+    def inputs(self, optics: Mapping[str, float]) -> Inputs:
+        """Some optics as the inputs of a result."""
+        others = sorted(item for item in optics.items() if item[0] != "pixel_size")
+        return {"pixel_size": optics.get("pixel_size"), "optics": others}
 
     def set_optics(self, changes: Mapping[str, float | None]) -> None:
         """Set some of the optics. None leaves one to the files."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.workbench.clean.classes import Cleaning
+from picksort.workbench.inputs import Inputs, fingerprints
 from picksort.workbench.store.facts import setting
 from picksort.workbench.store.store import Store
 
@@ -21,7 +22,7 @@ class Refining:
 
     @property
     def about(self) -> dict[str, Any]:
-        """The ``run``, what it was made ``from``, and its figures."""
+        """The ``run``, its ``inputs``, and its figures."""
         return self._facts.setting("map", {})
 
     @property
@@ -31,13 +32,13 @@ class Refining:
             raise PicksortError("There is no map yet. Refine the kept particles first.")
         return self._store.path("maps", about["run"])
 
-    def is_behind(self) -> bool:
-        """Whether other particles are kept now than those of the map."""
-        return bool(about := self.about) and about["from"] != self._cleaning.decision()
+    def inputs(self) -> Inputs:
+        """What a map would be refined from now."""
+        return {"kept": self._cleaning.decision(), "reference": self._facts.setting("reference")}
 
     def review(self) -> dict[str, Any]:
-        """How many particles are kept, and whether the map is of those."""
-        return {"kept": self._cleaning.kept_count(), "behind": self.is_behind()}
+        """How many particles are kept."""
+        return {"kept": self._cleaning.kept_count()}
 
     def picture(self, name: Picture) -> bytes:
         """One of the map's pictures, as PNG."""
@@ -67,7 +68,7 @@ class Refining:
         from picksort.volumes.refine import refine
 
         with self._facts.lock:
-            decision, mask = self._cleaning.decision(), self._cleaning.about.get("mask")
+            inputs, mask = fingerprints(self.inputs()), self._cleaning.about.get("mask")
         particles, reference = self._cleaning.kept_particles(), self._facts.setting("reference")
         with self._store.making("maps") as folder:
             start = self.reference_file(reference)
@@ -79,7 +80,7 @@ class Refining:
             }
             about = {
                 "run": folder.name,
-                "from": decision,
+                "inputs": inputs,
                 "reference": reference,
                 "summary": result.summary(),
                 "notes": result.notes,

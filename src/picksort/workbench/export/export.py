@@ -20,7 +20,10 @@ from picksort.io.picks.catalogue import WRITTEN, named
 from picksort.io.tables import write_table
 from picksort.plotting.html import Page
 from picksort.workbench.export import report as reporting
+from picksort.workbench.inputs import changed
+from picksort.workbench.out_of_date import out_of_date, out_of_date_notes
 from picksort.workbench.project import Workbench
+from picksort.workbench.wording import with_fields
 
 _MAP_FILES = {
     "filtered.mrc": "The 3D map, filtered to its resolution.",
@@ -80,6 +83,8 @@ def export(bench: Workbench, progress: Progress = silent, format: str | None = N
         for step in (_ctfs, _picks, _labels, _classes, _particles, _map):
             progress("Writing", 0, 1)
             step(job)
+        notes = [*out_of_date_notes(bench), *bench.notes(), *map(with_fields, job.notes)]
+        job.notes = list(dict.fromkeys(notes))
         if not job.files:
             raise PicksortError(
                 "There is nothing to export yet. Mark examples in Pick, or label objects in Sort."
@@ -171,7 +176,7 @@ def _classes(job: _Export) -> None:
     from picksort.sorting.sort import summarise
     from picksort.sorting.statistics import write_counts
 
-    if sorting.is_behind():
+    if sorting.current is None or out_of_date(job.bench, "features"):
         sorting.measure(plan, job.progress)
     classifier = sorting.measured().classifier
     taught, collection = classifier.taught(), classifier.collection
@@ -236,10 +241,6 @@ def _particles(job: _Export) -> None:
     shutil.copyfile(
         last.folder / "classes.mrcs", job.stage("averages.mrcs", "The class averages of the last round.")
     )
-    if cleaning.review()["behind"]:
-        job.notes.append(
-            "The picks or CTFs have changed since the particles were cut out. Make classes again to follow them."
-        )
     ctf = ["--ctf", "$OUT/ctf.csv" if fitting.is_ours else "ctf.csv"] if fitting.run else []
     scale = ["--pixel-size", fitting.optics["pixel_size"]] if "pixel_size" in fitting.optics else []
     job.command(
@@ -283,9 +284,9 @@ def _map(job: _Export) -> None:
     for name, text in _MAP_FILES.items():
         shutil.copyfile(refining.folder / name, job.stage(name, text))
     reporting.report_map(job.page, about, refining.folder)
-    if refining.is_behind():
+    if "inputs" not in about or changed(about["inputs"], refining.inputs()):
         job.notes.append(
-            "The map is of particles that were kept earlier. Refine again to follow the present ones."
+            "The map's poses were left out, since they may be of other particles than those kept."
         )
         return
     shutil.copyfile(

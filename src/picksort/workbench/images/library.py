@@ -118,11 +118,14 @@ class Library:
             waiting += [entry for entry in unknown if entry.id in used and entry not in self._unreadable]
         return self._digest(waiting, seconds)
 
-    def editions(self, ids: Iterable[int] | None = None) -> list[tuple[int, int]]:
-        """Some images, or all, as the input of a result: it changes with their content, and not with a copy."""
-        images = sorted(self.entries if ids is None else ids)
+    def editions(self, ids: Iterable[int]) -> list[tuple[int, int]]:
+        """The content of some images, as the input of a result: how often each has changed, if ever.
+
+        A copy of the files leaves it as it is.
+        """
+        images, records = sorted(ids), self._records
         self._depended_on = self._depended_on.union(images)
-        return [(image, self._records[image].edition) for image in images]
+        return [(image, records[image].edition) for image in images if records[image].edition]
 
     def notes(self) -> list[str]:
         """How the files are read, which were left out, and what is not certain about them."""

@@ -5,6 +5,7 @@ export const server = shared(null);
 export const offline = shared(false);
 export const saving = shared(0);
 export const notice = shared(null);
+export const question = shared(null);
 
 const UNREACHABLE = "The workbench does not answer, so that was not saved. Is `picksort open` still running?";
 
@@ -17,40 +18,49 @@ export async function request(path, body, signal) {
   const response = await fetch(`api/${path}`, { signal, ...post }).catch(() => null);
   if (!response || response.status === 403) throw new Error(UNREACHABLE);
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.error ?? "picksort failed unexpectedly; the terminal has details.");
-  return answer;
+  if (response.ok) return answer;
+  const error = new Error(answer.error ?? "picksort failed unexpectedly; the terminal has details.");
+  throw Object.assign(error, { button: answer.button });
 }
 
 let queue = Promise.resolve();
 let actions = 0;
 let timer;
 
-/** Send an action. Gives the server's answer once it is saved, or null after showing why it was not. */
-export function act(path, body = {}) {
+/** Resolves once every action so far has its answer. */
+export const allSent = () => queue;
+
+/** Ask before an action. Gives whether the user pressed `button`. */
+const ask = (text, button) => new Promise((answer) => question.set({ text, button, answer }));
+
+/**
+ * Send an action. Gives the server's answer once it is saved, and shows its `message`; or null after telling
+ * `onRefusal` why not. If the server has a question first, the action goes ahead only when the user agrees.
+ */
+export async function act(path, body = {}, onRefusal = (reason) => say(reason, true)) {
   saving.set(saving.get() + 1);
-  return (queue = queue.then(async () => {
+  const { answer, asked } = await (queue = queue.then(async () => {
     try {
       const answer = await request(path, body);
       actions += 1;
-      if (notice.get()?.error) notice.set(null);
+      if (answer.message) say(answer.message);
+      else if (notice.get()?.error) notice.set(null);
       accept(answer);
-      return answer;
+      return { answer };
     } catch (error) {
-      say(error.message, true);
-      return null;
+      if (error.button) return { asked: error };
+      onRefusal(error.message);
+      return {};
     } finally {
       saving.set(saving.get() - 1);
     }
   }));
+  if (asked && (await ask(asked.message, asked.button))) return act(`${path}?confirmed=true`, body, onRefusal);
+  return answer ?? null;
 }
 
 function accept(state) {
   const before = server.get();
-  for (const [kind, job] of Object.entries(state.jobs)) {
-    const known = before?.jobs[kind];
-    const isNews = before && (known?.id !== job.id || known.status !== job.status);
-    if (isNews && job.status === "failed") say(job.error, true);
-  }
   if (JSON.stringify(state) !== JSON.stringify(before)) server.set(state);
   const busy = Object.values(state.jobs).some((job) => job.status === "running");
   clearTimeout(timer);
@@ -73,6 +83,12 @@ export const revision = (...kinds) => kinds.map((kind) => server.get().revisions
 export function running(kind) {
   const job = server.get().jobs[kind];
   return job?.status === "running" ? job : null;
+}
+
+/** The settings of a kind's latest job if it runs, failed or was stopped, for its form to show. */
+export function jobSettings(kind) {
+  const job = server.get().jobs[kind];
+  return job && job.status !== "done" ? job.settings : {};
 }
 
 /**

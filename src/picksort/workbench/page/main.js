@@ -1,41 +1,51 @@
 // The page: a header, one of the four steps, and the line of jobs.
-import { act, offline, poll, request, revision, say, server, useResource } from "./api.js";
+import { act, offline, poll, request, revision, server, useResource } from "./api.js";
 import { Clean } from "./clean/clean.js";
 import { Refine } from "./clean/refine.js";
-import { html, render, useEffect, useKeys, useMemo, useState } from "./lib.js";
+import { count, html, render, useEffect, useKeys, useMemo, useState } from "./lib.js";
 import { Pick } from "./pick/pick.js";
+import { go, place, spotlight } from "./place.js";
 import { Sort } from "./sort/sort.js";
 import { Empty, Select } from "./ui/controls.js";
 import { Export, Import } from "./ui/exchange.js";
-import { Header, Notice, Status } from "./ui/frame.js";
+import { Failures, Header, Notes, Notice, Question, Status } from "./ui/frame.js";
 import { Help } from "./ui/help.js";
+import { shortener } from "./ui/names.js";
 
 const STEPS = { pick: Pick, sort: Sort, clean: Clean, "3d": Refine };
-const DIALOGS = { import: Import, export: Export, help: Help };
+const DIALOGS = { import: Import, export: Export, help: Help, notes: Notes };
 const LARGEST_CELL = 400;
 
 /** The step in the address. With none, small images start in Sort and large ones in Pick. */
 function useStep(images, settings) {
-  const read = () => (location.hash.slice(1) in STEPS ? location.hash.slice(1) : null);
-  const [step, setStep] = useState(read);
-  useEffect(() => addEventListener("hashchange", () => setStep(read())), []);
+  const known = ({ step }) => (Object.hasOwn(STEPS, step) ? step : null);
+  const step = known(place.use());
   useEffect(async () => {
     if (step || !images?.length) return;
     const first = await request(`images/${images[0].id}`).catch(() => null);
     const small = first && Math.max(first.width, first.height) <= LARGEST_CELL;
-    if (!read()) location.replace(!settings.picker && (small || settings.sort) ? "#sort" : "#pick");
+    if (!known(place.get())) go({ step: !settings.picker && (small || settings.sort) ? "sort" : "pick" });
   }, [step, images?.length > 0]);
   return step;
 }
 
+/** Undo or redo, and go to where that can be seen. */
 async function travel(way) {
-  const answer = await act(way);
-  if (answer) say(`${way === "undo" ? "Undone" : "Redone"}: ${answer.title.toLowerCase()}.`);
+  const where = (await act(way))?.place;
+  if (!where) return;
+  go(where);
+  if (where.spot) spotlight.set({ image: where.image, x: where.spot[0], y: where.spot[1] });
+}
+
+function imagesOf(listing) {
+  const shorten = shortener(listing.images.map(([, name]) => name));
+  return listing.images.map(([id, name, version]) => ({ id, name, version, short: () => shorten(name) }));
 }
 
 function Workbench({ state }) {
   const listing = useResource("images", revision("images")).data;
-  const images = useMemo(() => listing?.images.map(([id, name, version]) => ({ id, name, version })), [listing]);
+  const images = useMemo(() => listing && imagesOf(listing), [listing]);
+  const notes = listing?.notes ?? [];
   const step = useStep(images, state.settings);
   const [dialog, setDialog] = useState(null);
   const [undo, redo] = [() => travel("undo"), () => travel("redo")];
@@ -53,6 +63,7 @@ function Workbench({ state }) {
         </div>
       `
     }
+    <${Failures} state=${state} />
     ${
       listing?.missing.length > 0 &&
       html`
@@ -62,7 +73,7 @@ function Workbench({ state }) {
     ${
       listing?.stacks > 0 &&
       html`
-        <${Stacks} count=${listing.stacks} z=${state.settings.reading?.z} />
+        <${Stacks} stacks=${listing.stacks} z=${state.settings.reading?.z} />
       `
     }
     <main>
@@ -82,13 +93,14 @@ function Workbench({ state }) {
             `
       }
     </main>
-    <${Status} state=${state} images=${images} notes=${listing?.notes ?? []} />
+    <${Status} state=${state} images=${images} notes=${notes} open=${setDialog} />
     ${
       Dialog &&
       html`
-        <${Dialog} state=${state} close=${() => setDialog(null)} />
+        <${Dialog} state=${state} notes=${notes} close=${() => setDialog(null)} />
       `
     }
+    <${Question} />
     <${Notice} />
   `;
 }
@@ -107,11 +119,11 @@ const Z_CHOICES = {
   each: "every plane as an image",
 };
 
-function Stacks({ count, z = "" }) {
+function Stacks({ stacks, z = "" }) {
   const options = { [z]: z === "" ? "choose…" : `${z}`, ...Z_CHOICES };
   return html`
     <label class="banner ${z === "" ? "" : "plain"}">
-      ${count === 1 ? "One file is a z-stack" : `${count} files are z-stacks`}. Use:${" "}
+      Z-stacks (${count(stacks, "file")}):${" "}
       <${Select} class="small" options=${options} value=${z} onChange=${(z) => act("images/stacks", { z })} />
     </label>
   `;

@@ -16,11 +16,11 @@ from picksort.core.progress import Progress, silent
 from picksort.core.sizes import Size, in_angstroms
 from picksort.execution.runner import Runner
 from picksort.io.outputs import output
-from picksort.workbench.memo import digest
+from picksort.workbench.inputs import Inputs, changed, fingerprints
 from picksort.workbench.pick.marks import REACH, near, painted, places
 from picksort.workbench.pick.picks import Picking, packed
 from picksort.workbench.store.facts import Changes, setting
-from picksort.workbench.store.store import new_run
+from picksort.workbench.store.runs import new_run
 
 if TYPE_CHECKING:
     from picksort.picking.methods.model import PickingModel
@@ -66,12 +66,9 @@ class Training:
             table = table[~table["complete"]].reset_index(drop=True)
         return self._library.table(table["number"]).join(table[["x", "y", "label"]])
 
-    def is_behind(self) -> bool:
-        """Whether the marks, the diameter or the margin have changed since the picker was trained."""
-        learnt = self._picking.picker.get("lesson")
-        return learnt is not None and learnt != self._digest(
-            self.examples(), self._picking.size, self._picking.margin
-        )
+    def inputs(self) -> Inputs:
+        """What a picker would be trained from now."""
+        return self._inputs(self.examples(), self._picking.size)
 
     def train(self, method: str, progress: Progress = silent, taught: Taught | None = None) -> None:
         """Learn from the marks, or from the diameter alone, and make that the project's picker.
@@ -79,7 +76,9 @@ class Training:
         ``taught`` replaces what earlier decisions on classes have taught.
         """
         progress("Starting", 0, 1)
-        examples, size, margin = self.examples(taught), self._picking.size, self._picking.margin
+        with self._store.facts.lock:
+            examples, size, margin = self.examples(taught), self._picking.size, self._picking.margin
+            inputs = self._inputs(examples, size)
         if examples.empty and size is None:
             raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
         from picksort.picking.train import Settings, train
@@ -96,7 +95,7 @@ class Training:
             "examples": int((examples["label"] == "").sum()),
             "junk": int((examples["label"] == "junk").sum()),
             "learnt_from": sorted(set(self._library.numbers(examples))),
-            "lesson": self._digest(examples, size or round(model.diameter, 1), margin),
+            "inputs": fingerprints({**inputs, "diameter": size or round(model.diameter, 1)}),
         }
         self._adopt("Train the picker", model, size, about, changes)
 
@@ -125,6 +124,7 @@ class Training:
         own = {name: getattr(model, name) for name in ("method", "diameter", "margin", "phase_flipped")}
         if size is not None and in_angstroms(size):
             own["size"] = size
+        own["applied"] = fingerprints(self._picking.inputs(own))
         settings = {
             setting("picker"): {"run": run, **own, **about},
             setting("diameter"): self._picking.diameter or round(model.diameter, 1),
@@ -138,6 +138,15 @@ class Training:
         """Drop what decisions on classes have taught, for the next training."""
         taught = self._store.facts.of_kind("taught")
         self._store.facts.act("Forget the classes' examples", {("taught", *key): None for key in taught})
+
+    def resume(self) -> None:
+        """Let picking go on. If what the picks depend on has changed, it starts again from the first image."""
+        with self._store.facts.lock:
+            picker = self._picking.picker
+            if changed(picker.get("applied", {}), inputs := self._picking.inputs(picker)):
+                self._store.results.drop([picker["run"]])
+                self._store.facts.amend("picker", picker | {"applied": fingerprints(inputs)})
+        self.paused = False
 
     def pick_rest(self, progress: Progress = silent) -> None:
         """Pick the waiting images. Each is saved as it comes, so stopping loses nothing."""
@@ -169,6 +178,13 @@ class Training:
             reasons = {numbers[item.ref]: item.reason.encode(errors="replace") for item in runner.skipped}
             results.put("problem", run, reasons)
 
-    def _digest(self, examples: pd.DataFrame, size: Size | None, margin: float | None) -> str:
-        rows = examples[["x", "y", "label"]].to_numpy().tolist()
-        return digest(self._library.numbers(examples), rows, size if margin is None else (size, margin))
+    def _inputs(self, examples: pd.DataFrame, size: Size | None) -> Inputs:
+        numbers = self._library.numbers(examples)
+        in_pixels = size is None or not in_angstroms(size)
+        return {
+            "marks": (numbers, examples[["x", "y", "label"]].to_numpy().tolist()),
+            "images": self._library.editions(set(numbers)),
+            "diameter": size,
+            "margin": self._picking.margin,
+            "pixel_size": None if in_pixels else self._library.images([]).pixel_size,
+        }

@@ -1,8 +1,7 @@
 """The picks of a project: the picker's, as the user corrected them."""
 
-import zlib
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from picksort.core.sizes import Size
 from picksort.io.image_set import ImageSet
 from picksort.workbench.clean.ctfs import OK, Fitting
 from picksort.workbench.images.library import Library
-from picksort.workbench.memo import Memo, digest
+from picksort.workbench.inputs import Inputs
+from picksort.workbench.memo import Memo
 from picksort.workbench.pick.marks import Marking
-from picksort.workbench.store.results import IMPORTED
+from picksort.workbench.store.runs import IMPORTED
 from picksort.workbench.store.store import Store
 
 if TYPE_CHECKING:
@@ -197,10 +197,27 @@ class Picking:
         numbers = np.repeat(list(found), [len(picks) for picks in found.values()])
         return self.library.table(numbers).assign(x=x, y=y, score=score)
 
-    def fingerprint(self) -> str:
-        """A value that differs whenever ``table`` may, also after reopening."""
-        scores = {image: zlib.crc32(histogram.tobytes()) for image, histogram in self.histograms().items()}
-        return digest(self.run, self.threshold, scores)
+    def inputs(self, picker: Mapping[str, Any]) -> Inputs:
+        """What a picker's own picks depend on, besides the model and the images."""
+        inputs: dict[str, object] = {}
+        if "size" in picker or picker.get("phase_flipped"):
+            inputs["pixel_size"] = self._fitting.optics.get("pixel_size")
+        if picker.get("phase_flipped"):
+            inputs["ctfs"] = self._fitting.run
+        return inputs
+
+    def as_inputs(self) -> Inputs:
+        """The picks that count and their images, as inputs of a result that is made from ``table``."""
+        facts, entries = self.store.facts, self.library.entries
+        with facts.lock:
+            picked, edited = self.store.results.images("picks", self.run), self._edited() & entries.keys()
+            edits = [
+                sorted(fact for fact in facts.of_kind(kind).items() if fact[0][0] in entries)
+                for kind in ("mark", "stroke", "complete")
+            ]
+            images = sorted(entries.keys() & (picked | edited))
+            how = self.run, self.picker.get("applied"), self.threshold, self.reach if edited else None
+        return {"picks": (how, images, edits), "images": self.library.editions(images)}
 
     def curve(self) -> "tuple[Curve, list[int]] | None":
         """The picker's own picks against the marks of the fully annotated images, and those images."""

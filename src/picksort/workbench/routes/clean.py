@@ -58,7 +58,7 @@ def rings(session: OpenSession, image: int) -> Response:
 @routes.post("/ctf/fit")
 def fit(session: OpenSession) -> Response:
     """Fit the CTFs."""
-    return session.start("clean", "CTF", session.bench.fitting.fit)
+    return session.start("clean", "CTF fitting", session.bench.fitting.fit, session.bench.fitting.optics)
 
 
 @routes.post("/ctf/drop")
@@ -84,15 +84,15 @@ def classes(session: OpenSession) -> Response:
 @routes.post("/classify")
 def classify(session: OpenSession, body: _FirstRound) -> Response:
     """Cut out the picks and classify them."""
-    return session.start(
-        "clean", "2D classes", partial(session.bench.cleaning.classify, body.count, body.size)
-    )
+    work = partial(session.bench.cleaning.classify, body.count, body.size)
+    return session.start("clean", "2D classes", work, body.model_dump())
 
 
 @routes.post("/again")
 def again(session: OpenSession, body: _Round) -> Response:
     """Classify the kept particles."""
-    return session.start("clean", "2D classes", partial(session.bench.cleaning.classify_kept, body.count))
+    work = partial(session.bench.cleaning.classify_kept, body.count)
+    return session.start("clean", "2D classes", work, body.model_dump())
 
 
 @routes.post("/retrain")

@@ -46,7 +46,7 @@ def export(session: OpenSession, body: _Export) -> Response:
     def work(progress: Progress) -> dict[str, Any]:
         from picksort.workbench.export.export import export
 
-        session.bench.training.paused = False
+        session.bench.training.resume()
         session.tend()
         session.jobs.wait_for("pick", progress)
         return export(session.bench, progress, body.format)

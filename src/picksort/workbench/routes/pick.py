@@ -55,7 +55,7 @@ class _Training(Body):
 @routes.get("")
 def summary(session: OpenSession) -> Response:
     """Counts and the histogram of scores."""
-    return reply(session.bench.picking.summary() | {"behind": session.bench.training.is_behind()})
+    return reply(session.bench.picking.summary())
 
 
 @routes.get("/curve")
@@ -142,13 +142,13 @@ def train(session: OpenSession, body: _Training) -> Response:
         session.bench.training.train(body.method, progress)
         session.bench.training.pick_rest(progress)
 
-    return session.start("pick", "Picker", work)
+    return session.start("pick", "Picker", work, body.model_dump())
 
 
 @routes.post("/resume")
 def resume(session: OpenSession) -> Response:
-    """Pick the images that are left."""
-    session.bench.training.paused = False
+    """Pick the images that are left, or all of them if their picks are out of date."""
+    session.bench.training.resume()
     return session.done()
 
 

@@ -1,7 +1,11 @@
 """The state, the history and the jobs."""
 
+from dataclasses import asdict
+
 from fastapi import APIRouter, Response
 
+from picksort.core.errors import PicksortError
+from picksort.workbench.out_of_date import RESULTS, out_of_date
 from picksort.workbench.places import place_of
 from picksort.workbench.server.jobs import JobKind
 from picksort.workbench.server.session import OpenSession, Session, reply
@@ -15,6 +19,15 @@ routes = APIRouter()
 def state(session: OpenSession) -> Response:
     """Settings, jobs, and the revisions that tell the page what to fetch again."""
     return reply(session.state())
+
+
+@routes.get("/results/{name}")
+def result(session: OpenSession, name: str) -> Response:
+    """Why a result is out of date and how to update it, or null if it is not."""
+    if name not in RESULTS:
+        raise PicksortError("There is no such result.")
+    found = out_of_date(session.bench, name)
+    return reply(found and asdict(found))
 
 
 @routes.post("/undo")

@@ -16,7 +16,7 @@ class _Refinement(Body):
 
 @routes.get("")
 def review(session: OpenSession) -> Response:
-    """The number of kept particles, and whether the map is of those."""
+    """The number of kept particles."""
     return reply(session.bench.refining.review())
 
 
@@ -29,7 +29,8 @@ def map_picture(session: OpenSession, name: Picture) -> Response:
 @routes.post("")
 def refine(session: OpenSession, body: _Refinement) -> Response:
     """Refine the kept particles."""
-    return session.start("refine", "3D refinement", partial(session.bench.refining.refine, body.symmetry))
+    work = partial(session.bench.refining.refine, body.symmetry)
+    return session.start("refine", "3D refinement", work, body.model_dump())
 
 
 @routes.post("/unreference")

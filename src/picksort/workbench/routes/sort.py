@@ -93,12 +93,6 @@ def summary(session: OpenSession, edition: str) -> Response:
     return reply(session.bench.results(edition).summary())
 
 
-@routes.get("/{edition}/behind")
-def behind(session: OpenSession, edition: str) -> Response:
-    """Whether there are objects that were not measured."""
-    return reply(session.bench.sorting.is_behind())
-
-
 @routes.get("/{edition}/assessment")
 def assessment(session: OpenSession, edition: str) -> Response:
     """Accuracy, confusion and corrected counts."""

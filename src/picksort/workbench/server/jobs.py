@@ -76,9 +76,8 @@ class Job:
         (stage, done, total), (began, first) = self.now, self._since
         spent = time.monotonic() - began
         left = spent * (total - done) / (done - first) if done > first and spent > 2 else None
-        about = {
-            name: getattr(self, name) for name in ("id", "title", "settings", "status", "error", "result")
-        }
+        names = "id", "title", "settings", "is_automatic", "status", "error", "result"
+        about = {name: getattr(self, name) for name in names}
         return about | {
             "stage": stage,
             "done": done,

@@ -1,11 +1,11 @@
 """The sorting step: which objects to sort, and measuring them."""
 
-from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.workbench.inputs import Fingerprints, Inputs, fingerprints
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.sort.labels import Labels, Source
 from picksort.workbench.store.facts import setting
@@ -31,7 +31,7 @@ class Measured:
     """The objects of a plan. Requests name them by their position, which holds for one ``edition``."""
 
     plan: SortPlan
-    inputs: Hashable
+    inputs: Fingerprints
     classifier: "Classifier"
     map: "SortingMap"
     edition: str = field(default_factory=new_run)
@@ -62,12 +62,11 @@ class Sorting:
             raise PicksortError("The objects have been measured again since. Choose them anew.")
         return found
 
-    def is_behind(self) -> bool:
-        """Whether the images, the picks or imported labels have objects that were not measured."""
-        found = self.current
-        return not (
-            found and found.inputs == self._inputs(found.plan) and found.classifier.has_all_labelled()
-        )
+    def inputs(self, plan: SortPlan) -> Inputs:
+        """What the objects of a plan would be measured from now."""
+        if plan.source == "picks":
+            return self._picking.as_inputs()
+        return {"images": [(entry.id, entry.name, entry.stamp) for entry in self._library.entries.values()]}
 
     def measure(self, plan: SortPlan, progress: Progress = silent) -> None:
         """Measure the objects of a plan, and those that are labelled but no longer picked."""
@@ -77,7 +76,8 @@ class Sorting:
         from picksort.workbench.sort.classifier import Classifier
         from picksort.workbench.sort.map import SortingMap
 
-        inputs, images, cutting = self._inputs(plan), self._library.images(), self._cutting(plan)
+        inputs = fingerprints(self.inputs(plan))
+        images, cutting = self._library.images(), self._cutting(plan)
         labelled = self.labels.references(list(self.labels.of(plan.source))).assign(label="any")
         known = None if labelled.empty else labelled
         try:
@@ -106,6 +106,3 @@ class Sorting:
         if (picks := self._picking.table()).empty:
             raise PicksortError("There are no picks to sort. Pick first, or bring in a file of picks.")
         return {"picks": picks.drop(columns="score"), "box": plan.box}
-
-    def _inputs(self, plan: SortPlan) -> Hashable:
-        return self._picking.fingerprint() if plan.source == "picks" else self._library.revision

@@ -105,6 +105,11 @@ class Facts:
         earlier = [json.loads(value) for _, *values in changes for value in values if value]
         return [*self.on_image("setting", 0).values(), *earlier]
 
+    def setting_changes(self) -> list[tuple[str, Any]]:
+        """The name and the new value of each setting that an action has changed, oldest first."""
+        changes = (change for _, steps in self._setting_steps("AND NOT undone") for change in steps)
+        return [(key[2], new and json.loads(new)) for key, _, new in changes if key[0] == "setting"]
+
     def shorten_history(self, name: str, count: int) -> None:
         """Let undo reach only the last ``count`` values of a setting, and then none. Other facts keep theirs."""
         key = list(setting(name))

@@ -1,11 +1,13 @@
 // The class averages: keep or reject them, look at their members, and act on the decision.
-import { act, revision, running, useResource } from "../api.js";
+import { act, jobSettings, revision, running, useResource } from "../api.js";
 import { clamp, count, html, number, percent, sum, useKeys, useState } from "../lib.js";
 import { picksRevision } from "../pick/pick.js";
-import { Button, Dialog, Empty, Field, Figures, Form, Section } from "../ui/controls.js";
+import { Button, Dialog, Empty, Figures, Section } from "../ui/controls.js";
+import { Field, Form } from "../ui/field.js";
 import { JobCard } from "../ui/frame.js";
 import { Icon } from "../ui/icons.js";
 import { Lasso } from "../ui/lasso.js";
+import { OutOfDate } from "../ui/out-of-date.js";
 import { PixelSize } from "./ctf.js";
 
 const MEMBERS = 59;
@@ -138,12 +140,14 @@ function Decision({ state, round }) {
 
 export function Averages({ state, ctf, pixelSize, tabs }) {
   const { settings } = state;
-  const round = useResource("clean/classes", picksRevision() + revision("verdict", "excluded", "ctf")).data;
+  const answer = useResource("clean/classes", revision("setting", "verdict"));
+  const round = answer.error ? {} : answer.data; // Damaged classes can still be made again.
   const summary = useResource("pick", picksRevision()).data;
   if (!round || !summary) return null;
   const inUse = ([id]) => !ctf.excluded.includes(+id) && (ctf.fits[id]?.status ?? "ok") === "ok";
   const counts = Object.entries(summary.counts).filter(inUse);
   const [picks, job] = [sum(counts.map(([, own]) => own)), running("clean")];
+  const asked = jobSettings("clean");
   const made = round.run && settings.clean;
   return html`
     <div class="stage">
@@ -178,14 +182,7 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
         `
       }
       <${Section} title=${made ? "Start again" : "2D classes"}>
-        ${
-          made &&
-          round.behind &&
-          !job &&
-          html`
-            <p class="note">The picks or CTFs have changed since these classes were made.</p>
-          `
-        }
+        <${OutOfDate} name="classes" />
         <p class="small muted">
           ${count(picks, "pick")} on ${count(counts.length, "micrograph")}, ${settings.ctf ? "with" : "without"} CTFs.
           ${summary.waiting > 0 && ` ${number(summary.waiting)} more are not picked yet.`}
@@ -199,14 +196,14 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
           }
           <div class="row">
             <${Field}
-              key=${suitableCount(picks)}
               label="Classes"
               name="count"
               type="number"
               min="1"
               max="400"
               required
-              defaultValue=${suitableCount(picks)}
+              disabled=${Boolean(job)}
+              value=${asked.count ?? suitableCount(picks)}
             />
             <${Field}
               label="Particle size"
@@ -217,7 +214,8 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
               max="512"
               step="2"
               required
-              defaultValue="64"
+              disabled=${Boolean(job)}
+              value=${asked.size ?? settings.clean?.size ?? 64}
             />
           </div>
           ${

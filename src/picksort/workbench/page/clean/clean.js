@@ -1,12 +1,13 @@
 // The step Clean, for EM: the CTF fits, then the 2D classes.
 import { revision, useResource } from "../api.js";
-import { html, useState } from "../lib.js";
+import { html } from "../lib.js";
+import { useView } from "../place.js";
 import { Segments } from "../ui/controls.js";
 import { Averages } from "./averages.js";
 import { Ctf } from "./ctf.js";
 
 export function Clean({ state, images }) {
-  const [view, setView] = useState(state.settings.clean ? "classes" : "ctf");
+  const [view, setView] = useView(["ctf", "classes"], state.settings.clean ? "classes" : "ctf");
   const ctf = useResource("clean/ctf", revision("images", "setting", "ctf", "excluded")).data;
   const first = useResource(`images/${images[0].id}`, revision("setting")).data;
   const tabs = html`

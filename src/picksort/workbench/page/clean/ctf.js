@@ -1,8 +1,10 @@
 // The optics, and the CTF fits to review.
 import { act, running } from "../api.js";
 import { clamp, count, html, number, useKeys, useMemo, useState } from "../lib.js";
-import { Button, Empty, Field, Form, Section } from "../ui/controls.js";
+import { Button, Empty, Section } from "../ui/controls.js";
+import { Field, Form } from "../ui/field.js";
 import { JobCard } from "../ui/frame.js";
+import { OutOfDate } from "../ui/out-of-date.js";
 
 const PAGE = 200;
 const COLUMNS = {
@@ -14,13 +16,9 @@ const COLUMNS = {
 };
 
 /** A field of the optics, which is saved when the user leaves it. */
-export function Optic({ state, name, ...rest }) {
-  const saved = state.settings.optics?.[name];
-  const save = ({ target }) => act("clean/optics", { [name]: target.value === "" ? null : +target.value });
-  return html`
-    <${Field} key=${saved} type="number" step="any" defaultValue=${saved ?? ""} onChange=${save} ...${rest} />
-  `;
-}
+const Optic = ({ state, name, ...rest }) => html`
+  <${Field} type="number" step="any" name=${name} path="clean/optics" value=${state.settings.optics?.[name]} ...${rest} />
+`;
 
 export const PixelSize = ({ state, pixelSize }) => html`
   <${Optic}
@@ -179,14 +177,7 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
                   <${Button} type="submit" kind="wide ${ctf.waiting && !rows.length ? "primary" : ""}">Fit CTFs<//>
                 `
           }
-          ${
-            !job &&
-            saved?.optics &&
-            ctf.waiting > 0 &&
-            html`
-              <p class="small muted">${count(ctf.waiting, "micrograph")} still to fit with these optics.</p>
-            `
-          }
+          <${OutOfDate} name="ctf" />
         <//>
       <//>
       ${

@@ -1,9 +1,11 @@
 // The step 3D: refine the kept particles, and see the map with its FSC.
-import { act, revision, running, useResource } from "../api.js";
+import { act, jobSettings, revision, running, useResource } from "../api.js";
 import { count, html, number } from "../lib.js";
-import { Button, Empty, Field, Figures, Form, Section } from "../ui/controls.js";
+import { Button, Empty, Figures, Section } from "../ui/controls.js";
+import { Field, Form } from "../ui/field.js";
 import { Upload } from "../ui/exchange.js";
 import { JobCard } from "../ui/frame.js";
+import { OutOfDate } from "../ui/out-of-date.js";
 
 const PICTURES = {
   map: "The map's surface, central slices and projections",
@@ -13,7 +15,7 @@ const PICTURES = {
 
 const angstroms = (value) => (value ? `${value.toFixed(1)} Å` : "none");
 
-function Result({ map, behind }) {
+function Result({ map }) {
   const figures = {
     "at FSC 0.143": angstroms(map.resolution),
     "at 0.5": angstroms(map.resolution_at_half),
@@ -22,12 +24,7 @@ function Result({ map, behind }) {
   return html`
     <${Section} title="Resolution" aside=${map.symmetry}>
       <${Figures} figures=${figures} />
-      ${
-        behind &&
-        html`
-          <p class="note">Other particles are kept now. Refine again to follow them.</p>
-        `
-      }
+      <${OutOfDate} name="map" />
       ${map.notes.map(
         (note) => html`
           <p class=${map.informative ? "small muted" : "note"}>${note}</p>
@@ -49,7 +46,8 @@ function Start({ settings, kept }) {
           unit="Cn, Dn, T, O or I"
           name="symmetry"
           required
-          defaultValue=${map?.symmetry ?? "C1"}
+          disabled=${Boolean(job)}
+          value=${jobSettings("refine").symmetry ?? map?.symmetry ?? "C1"}
         />
         <div class="row spread">
           <span class="small muted cut">
@@ -80,7 +78,8 @@ function Start({ settings, kept }) {
 }
 
 export function Refine({ state: { settings } }) {
-  const review = useResource("refine", revision("setting", "verdict")).data;
+  const answer = useResource("refine", revision("setting", "verdict"));
+  const review = answer.error ? { kept: 0 } : answer.data;
   const { map } = settings;
   if (!review) return null;
   const picture = ([name, text]) => html`
@@ -112,7 +111,7 @@ export function Refine({ state: { settings } }) {
       ${
         map &&
         html`
-          <${Result} map=${map} behind=${review.behind} />
+          <${Result} map=${map} />
         `
       }
       <${Start} settings=${settings} kept=${review.kept} />

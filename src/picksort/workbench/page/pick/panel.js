@@ -1,10 +1,12 @@
 // The panel beside the viewer: examples, training, the threshold, and the test on annotated images.
-import { act, revision, running, useResource } from "../api.js";
+import { act, jobSettings, revision, running, useResource } from "../api.js";
 import { count, html, number, percent, useKeys, useState } from "../lib.js";
 import { Chart, Line, UNIT } from "../ui/chart.js";
-import { Button, Field, Figures, Form, Section, Select } from "../ui/controls.js";
+import { Button, Figures, Section, Select } from "../ui/controls.js";
+import { Field, Form, allAccepted, refused } from "../ui/field.js";
 import { JobCard } from "../ui/frame.js";
 import { Icon } from "../ui/icons.js";
+import { OutOfDate } from "../ui/out-of-date.js";
 import { STEPS, Threshold } from "./threshold.js";
 
 const METHODS = { net: "Network", texton: "Textons", correlation: "Correlation", blob: "Blobs" };
@@ -14,7 +16,6 @@ export const diameterIn = (info, { diameter, angstroms }) =>
   angstroms && info?.pixel_size ? angstroms / info.pixel_size : diameter;
 
 function Examples({ settings, info, summary }) {
-  const save = (text) => act("pick/diameter", { diameter: text.trim() || null });
   const pixels = diameterIn(info, settings);
   const typed = settings.angstroms ? `${settings.angstroms}A` : pixels;
   const angstroms = pixels && info?.pixel_size ? ` · ${Math.round(pixels * info.pixel_size)} Å` : "";
@@ -27,9 +28,9 @@ function Examples({ settings, info, summary }) {
           unit=${settings.angstroms ? `${Math.round(pixels)} px` : `px${angstroms}`}
           placeholder="estimate"
           title="In pixels, or in ångströms as 180A. Left empty, it is estimated from the examples."
-          key=${typed}
-          defaultValue=${typed ?? ""}
-          onChange=${({ target }) => save(target.value)}
+          name="diameter"
+          path="pick/diameter"
+          value=${typed}
         />
       <//>
       <${Form} class="row inline" onSubmit=${() => {}}>
@@ -38,9 +39,9 @@ function Examples({ settings, info, summary }) {
           unit="diameters"
           placeholder=${settings.picker?.margin ?? "infer"}
           title="Scores fade this near the edge, from the next training on. 0 counts everything. Left empty, it is inferred."
-          key=${settings.margin}
-          defaultValue=${settings.margin ?? ""}
-          onChange=${({ target }) => act("pick/margin", { margin: target.value.trim() || null })}
+          name="margin"
+          path="pick/margin"
+          value=${settings.margin}
         />
       <//>
       <div class="row tallies">
@@ -68,13 +69,16 @@ function Examples({ settings, info, summary }) {
 
 function Train({ settings, summary }) {
   const { picker } = settings;
-  const [method, setMethod] = useState(picker?.method ?? "net");
+  const [chosen, setMethod] = useState(null);
+  const method = chosen ?? jobSettings("pick").method ?? picker?.method ?? "net";
+  const isBlocked = Object.keys(refused.use()).length > 0;
   const job = running("pick");
   const training = job && job.stage !== "Picking";
-  const possible = summary && !training && (summary.examples || summary.taught.example || settings.diameter);
-  const train = () => possible && act("pick/train", { method });
+  const possible =
+    summary && !training && !isBlocked && (summary.examples || summary.taught.example || settings.diameter);
+  const train = async () => possible && (await allAccepted()) && (await act("pick/train", { method })) && setMethod(null);
   useKeys({ t: train });
-  const due = !picker || summary?.behind || method !== (picker.method ?? method);
+  const due = !picker || method !== (picker.method ?? method);
   const bad = Object.keys(summary?.problems ?? {}).length;
   return html`
     <${Section} title="Picker">
@@ -97,15 +101,8 @@ function Train({ settings, summary }) {
           <${JobCard} kind="pick" job=${job} />
         `
       }
-      ${
-        !job &&
-        summary?.waiting > 0 &&
-        html`
-          <${Button} kind="wide" onClick=${() => act("pick/resume")}>
-            Pick the other ${count(summary.waiting, "image")}
-          <//>
-        `
-      }
+      <${OutOfDate} name="picker" />
+      <${OutOfDate} name="picks" />
       ${
         !job &&
         picker &&
@@ -116,7 +113,6 @@ function Train({ settings, summary }) {
                 ? "From a file."
                 : `Learnt from ${count(picker.examples, "example")} and ${number(picker.junk)} junk.`
             }
-            ${summary?.behind && " Your marks or settings have changed since."}${" "}
             ${picker.phase_flipped && " It picks the images that have a CTF."}
             ${bad > 0 && ` ${count(bad, "image")} could not be used.`}
           </p>

@@ -1,6 +1,7 @@
 // The step Pick: the list of images, the viewer with its tools, and the panel that trains.
 import { revision, running, useResource } from "../api.js";
 import { count, html, useKeys, useRef, useSettled, useState } from "../lib.js";
+import { useView } from "../place.js";
 import { IconButton, Select } from "../ui/controls.js";
 import { DisplayMenu, useDisplay } from "../ui/display.js";
 import { Icon } from "../ui/icons.js";
@@ -45,7 +46,7 @@ export function Pick({ state, images }) {
   const { settings } = state;
   const [image, next] = useCurrent(images);
   const [toolName, setTool] = useState(settings.diameter ? "example" : "diameter");
-  const [view, setView] = useState("image");
+  const [view, setView] = useView(Object.keys(VIEWS));
   const [hidden, setHidden] = useState(false);
   const [brush, setBrush] = useState(28);
   const [info, setInfo] = useState(null);

@@ -1,7 +1,8 @@
 // The classes with their counts, and what can be done to one.
 import { act, request, say } from "../api.js";
 import { html, number, percent, useState } from "../lib.js";
-import { Button, Form, Section, Select } from "../ui/controls.js";
+import { Button, Section, Select } from "../ui/controls.js";
+import { Form } from "../ui/field.js";
 import { Icon } from "../ui/icons.js";
 import { KEYS, Swatch } from "./naming.js";
 
@@ -16,8 +17,7 @@ function Actions({ own, sorting, close }) {
   const rename = async (to) => (await act("sort/classes/rename", { name, to })) && close();
   const others = sorting.classes.filter((other) => other !== own);
   const targets = { "": "Merge into…", ...Object.fromEntries(others.map((other, index) => [`#${index}`, other.name])) };
-  const remove = async () =>
-    (await act("sort/classes/delete", { name })) && say(`Deleted ${name}. Undo brings it back.`);
+  const remove = () => act("sort/classes/delete", { name });
   return html`
     <div class="class-actions">
       <${Button} kind="small wide" disabled=${!own.labelled} onClick=${show("like?", `More like ${name}`)}>

@@ -1,6 +1,7 @@
 // Giving a class: a button and a number key for each, and a field for a new one.
 import { html, useKeys, useLayoutEffect, useRef } from "../lib.js";
-import { Button, Form } from "../ui/controls.js";
+import { Button } from "../ui/controls.js";
+import { Form } from "../ui/field.js";
 
 export const KEYS = [..."1234567890"];
 

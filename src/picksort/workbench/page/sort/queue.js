@@ -1,7 +1,8 @@
 // Labelling one object at a time with the number keys: the suggestions, and the blind audit.
 import { act, useResource } from "../api.js";
 import { count, html, number, percent, useKeys, useRef, useState } from "../lib.js";
-import { Button, Empty, Field, Form } from "../ui/controls.js";
+import { Button, Empty } from "../ui/controls.js";
+import { Field, Form } from "../ui/field.js";
 import { Naming } from "./naming.js";
 
 /** `save(object, name)` is the action. A key counts only for the object on the screen, never for one still to come. */
@@ -64,7 +65,7 @@ export function Audit({ sorting, tabs }) {
   const { drawn, answered } = summary.audit;
   const draw = html`
     <${Form} class="row bottom" onSubmit=${(form) => act(`${base}/audit`, { count: +form.count })}>
-      <${Field} label="Sample size" name="count" type="number" min="1" required defaultValue="100" />
+      <${Field} label="Sample size" name="count" type="number" min="1" required value="100" />
       <${Button} type="submit" kind="primary">${drawn ? "Draw more" : "Start the audit"}<//>
     <//>
   `;

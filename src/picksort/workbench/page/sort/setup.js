@@ -2,7 +2,8 @@
 import { act, useResource } from "../api.js";
 import { count, html, sum, useState } from "../lib.js";
 import { picksRevision } from "../pick/pick.js";
-import { Button, Field, Form } from "../ui/controls.js";
+import { Button } from "../ui/controls.js";
+import { Field, Form } from "../ui/field.js";
 
 const BOX_IN_DIAMETERS = 1.6;
 
@@ -60,7 +61,7 @@ export function Setup({ state, images, close }) {
               type="number"
               min="4"
               required
-              defaultValue=${box}
+              value=${box}
             />
           `
         }

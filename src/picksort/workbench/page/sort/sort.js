@@ -1,9 +1,10 @@
 // The step Sort: the classes at the left, and the map, the queues, the fields or the results beside them.
 import { act, revision, running, useResource } from "../api.js";
 import { count, html, useEffect, useSettled, useState } from "../lib.js";
-import { picksRevision } from "../pick/pick.js";
+import { useView } from "../place.js";
 import { Button, Empty, Segments } from "../ui/controls.js";
 import { JobCard } from "../ui/frame.js";
+import { OutOfDate } from "../ui/out-of-date.js";
 import { Classes } from "./classes.js";
 import { Fields } from "./fields.js";
 import { MapView } from "./map.js";
@@ -15,11 +16,12 @@ import { Setup } from "./setup.js";
 
 const VIEWS = { map: MapView, suggestions: Suggestions, audit: Audit, fields: Fields, results: Results };
 const TITLES = { map: "Map", suggestions: "Suggestions", audit: "Audit", fields: "Fields", results: "Results" };
+const WITHOUT_FIELDS = Object.keys(VIEWS).filter((name) => name !== "fields");
 const NOUNS = { images: "image", picks: "pick", windows: "window" };
 
 function Sorter({ state, images, change }) {
   const plan = state.settings.sort;
-  const [view, setView] = useState("map");
+  const [view, setView] = useView(plan.source === "images" ? WITHOUT_FIELDS : Object.keys(VIEWS));
   const [selection, setSelection] = useState(null);
   const base = `sort/${state.edition}`;
   const version = revision("label") + JSON.stringify(state.settings.classes);
@@ -28,7 +30,6 @@ function Sorter({ state, images, change }) {
   // The slower figures wait for the predictions, and for a pause in the labelling.
   const calm = useSettled(summary.version, 400);
   const assessment = useResource(summary.data?.trained ? `${base}/assessment` : null, calm).data;
-  const behind = useResource(`${base}/behind`, picksRevision() + calm).data;
   const select = (next) => (setSelection(next), view !== "fields" && setView("map"));
   const sorting = {
     base,
@@ -74,15 +75,7 @@ function Sorter({ state, images, change }) {
             </details>
           `
         }
-        ${
-          behind &&
-          html`
-            <p class="note">
-              There are new or changed objects.${" "}
-              <button type="button" class="link" onClick=${() => act("sort/measure", plan)}>Update</button>
-            </p>
-          `
-        }
+        <${OutOfDate} name="features" />
       </section>
       <${Classes} sorting=${sorting} />
       ${

@@ -39,33 +39,6 @@ export const Select = ({ options, value, onChange, ...rest }) => html`
   </select>
 `;
 
-export const Field = ({ label, unit, ...rest }) => html`
-  <label class="field">
-    <span>${label}</span>
-    <span class="with-unit">
-      <input autocomplete="off" ...${rest} />
-      ${
-        unit &&
-        html`
-          <i>${unit}</i>
-        `
-      }
-    </span>
-  </label>
-`;
-
-/** A form that gives `onSubmit` its fields by name. */
-export function Form({ onSubmit, children, ...rest }) {
-  const submit = (event) => {
-    event.preventDefault();
-    document.activeElement.blur();
-    onSubmit(Object.fromEntries(new FormData(event.target)), event.target);
-  };
-  return html`
-    <form onSubmit=${submit} ...${rest}>${children}</form>
-  `;
-}
-
 export const Section = ({ title, aside, children }) => html`
   <section>
     <h2>

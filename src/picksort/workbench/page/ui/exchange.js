@@ -1,5 +1,5 @@
 // The dialogs that bring files in and write results out.
-import { act, notice, running, say } from "../api.js";
+import { act, running } from "../api.js";
 import { html, useEffect, useState } from "../lib.js";
 import { Button, Dialog, Select } from "./controls.js";
 import { JobCard } from "./frame.js";
@@ -37,10 +37,9 @@ export function Upload({ kind, label, done, children }) {
   const send = async ({ target }) => {
     if (!target.files.length) return;
     setBusy(true);
-    const answer = await act(`import/${kind}`, { files: await Promise.all([...target.files].map(encoded)) });
+    await act(`import/${kind}`, { files: await Promise.all([...target.files].map(encoded)) });
     target.value = "";
     setBusy(false);
-    if (answer) say(answer.message);
     done?.();
   };
   return html`
@@ -89,7 +88,7 @@ function Exported({ result }) {
       ${result.files.map(
         ([name, text]) => html`
           <li>
-            <a href="${base}/${name}" download>
+            <a href="${base}/${encodeURIComponent(name)}" download="">
               <${Icon} name="export" />
               ${name}
             </a>
@@ -122,18 +121,18 @@ function Exported({ result }) {
         `
       }
       <a class="button" href="${base}/report.html" target="_blank" rel="noopener">Open the report</a>
-      <a class="button primary" href=${base} download>Download all</a>
+      <a class="button primary" href=${base} download="">Download all</a>
     </div>
   `;
 }
 
 export function Export({ state, close }) {
   const [started, setStarted] = useState(false);
-  useEffect(() => void (running("export") ? setStarted(true) : act("exports").then(setStarted)), []);
+  useEffect(async () => (running("export") || (await act("exports")) ? setStarted(true) : close()), []);
   const job = started && state.jobs.export;
-  useEffect(() => void (job?.status === "failed" && notice.set(null)), [job?.status]);
+  const leave = () => (job?.status === "failed" && act("jobs/export/dismiss"), close());
   return html`
-    <${Dialog} title="Export" close=${close} wide>
+    <${Dialog} title="Export" close=${leave} wide>
       ${
         job?.status === "running" &&
         html`

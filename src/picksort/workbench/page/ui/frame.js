@@ -1,7 +1,8 @@
 // What surrounds every step: the header, the status line with its jobs, and messages.
-import { act, notice, offline, saving } from "../api.js";
+import { act, notice, offline, question, saving } from "../api.js";
 import { count, html, number, useEffect, useSettled } from "../lib.js";
-import { Button, IconButton } from "./controls.js";
+import { Button, Dialog, IconButton } from "./controls.js";
+import { refused } from "./field.js";
 import { Icon } from "./icons.js";
 
 const STEPS = {
@@ -87,14 +88,87 @@ export const JobCard = ({ kind, job }) => html`
   </div>
 `;
 
-export function Status({ state, images, notes }) {
-  const slow = useSettled(saving.use() > 0, 300);
+/** What stands in the place of "All work saved" when that is not the whole truth. */
+function trouble(state, isOffline, fields) {
+  const [failed] = Object.values(state.failures);
+  const [field] = Object.values(fields);
+  if (isOffline) return "Not connected";
+  if (state.read_only) return "Read-only: nothing can be saved";
+  if (state.unsaved) return "The last change was not saved";
+  if (field) return `${field} was refused`;
+  if (failed) return `${failed.title} failed`;
+  return state.damage.length > 0 && "Some saved work is damaged";
+}
+
+function Saved({ state }) {
+  const isSlow = useSettled(saving.use() > 0, 300);
+  const problem = trouble(state, offline.use(), refused.use());
+  const asked = Object.values(state.jobs).filter((job) => !job.is_automatic);
+  const latest = asked.sort((a, b) => a.id - b.id).at(-1);
+  const stopped = latest?.status === "stopped" ? `${latest.title} was stopped. All other work saved` : null;
+  return html`
+    <span class="saved ${problem ? "problem" : ""}" title=${state.project}>
+      <${Icon} name=${problem ? "warning" : "check"} />
+      ${problem || (isSlow ? "Saving…" : (stopped ?? "All work saved"))}
+    </span>
+  `;
+}
+
+/** The failed jobs and the damaged files, which every tab shows until they are dealt with. */
+export function Failures({ state }) {
+  const failure = ([kind, job]) => html`
+    <div class="banner bad row" role="alert" key=${kind}>
+      <span>${job.title} failed. ${job.error}</span>
+      <${IconButton} icon="close" label="Dismiss" onClick=${() => act(`jobs/${kind}/dismiss`)} />
+    </div>
+  `;
+  const damage = (sentence) => html`
+    <div class="banner bad" role="alert">${sentence}</div>
+  `;
+  return [...Object.entries(state.failures).map(failure), ...state.damage.map(damage)];
+}
+
+/** The server's question before an action that merges or erases more than is in view. */
+export function Question() {
+  const asked = question.use();
+  const answer = (agrees) => () => (question.set(null), asked.answer(agrees));
+  return (
+    asked &&
+    html`
+      <${Dialog} title="${asked.button}?" close=${answer(false)}>
+        <p>${asked.text}</p>
+        <div class="row end">
+          <${Button} onClick=${answer(false)}>Cancel<//>
+          <${Button} kind="primary" onClick=${answer(true)}>${asked.button}<//>
+        </div>
+      <//>
+    `
+  );
+}
+
+export const Notes = ({ notes, close }) => html`
+  <${Dialog} title="Notes" close=${close}>
+    ${notes.map(
+      (note) => html`
+        <p class="note">${note}</p>
+      `,
+    )}
+  <//>
+`;
+
+export function Status({ state, images, notes, open }) {
   const jobs = Object.entries(state.jobs).filter(([, job]) => job.status === "running");
   return html`
     <footer>
-      <span class="notes" title=${notes.join("\n")}>
-        ${state.listing ? "Listing the images…" : images && [count(images.length, "image"), ...notes].join(" · ")}
-      </span>
+      <span>${state.listing ? "Listing the images…" : images && count(images.length, "image")}</span>
+      ${
+        notes.length > 0 &&
+        html`
+          <button type="button" class="notes link" title="Show the notes" onClick=${() => open("notes")}>
+            ${count(notes.length, "note")}: ${notes.join(" ")}
+          </button>
+        `
+      }
       <div class="jobs">
         ${jobs.map(
           ([kind, job]) => html`
@@ -106,18 +180,7 @@ export function Status({ state, images, notes }) {
           `,
         )}
       </div>
-      <span class="saved" title=${state.project}>
-        ${
-          offline.use()
-            ? "Not connected"
-            : slow
-              ? "Saving…"
-              : html`
-                  <${Icon} name="check" />
-                  ${" "} All work saved
-                `
-        }
-      </span>
+      <${Saved} state=${state} />
     </footer>
   `;
 }

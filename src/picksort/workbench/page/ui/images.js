@@ -1,28 +1,25 @@
 // The list of images. Only the rows in view exist, so its length does not matter.
 import { clamp, html, number, shared, useEffect, useKeys, useLayoutEffect, useMemo, useRef, useState } from "../lib.js";
+import { go, place } from "../place.js";
 import { Icon } from "./icons.js";
 
 const ROW = 60;
-const chosen = shared(null);
+const search = shared("");
+const matching = (images, text) => images.filter(({ name }) => name.toLowerCase().includes(text.toLowerCase()));
 
-/** The image in view, which all steps share, and the one after it. The arrow keys move through them. */
+/** The image in view, which all steps share, and the one after it. The arrow keys move through those listed. */
 export function useCurrent(images) {
-  const id = chosen.use();
-  const index = useMemo(
-    () =>
-      Math.max(
-        0,
-        images.findIndex((image) => image.id === id),
-      ),
-    [images, id],
-  );
-  useEffect(() => void (id === null && chosen.set(images[0].id)), []);
-  const move = (by) => () => chosen.set(images[clamp(index + by, 0, images.length - 1)].id);
+  const [id, text] = [place.use().image, search.use()];
+  const listed = useMemo(() => matching(images, text), [images, text]);
+  const image = useMemo(() => images.find((own) => own.id === id) ?? images[0], [images, id]);
+  const index = useMemo(() => listed.indexOf(image), [listed, image]);
+  useLayoutEffect(() => void (id || showImage(image.id)), [id]);
+  const move = (by) => () => listed.length && showImage(listed[clamp(index + by, 0, listed.length - 1)].id);
   useKeys({ arrowleft: move(-1), arrowup: move(-1), arrowright: move(1), arrowdown: move(1) });
-  return [images[index], images[index + 1]];
+  return [image, listed[index + 1]];
 }
 
-export const showImage = (id) => chosen.set(id);
+export const showImage = (image) => go({ image });
 
 // A thumbnail costs a whole reading of its file, so they load one at a time, and only while still in view.
 let turn = Promise.resolve();
@@ -56,11 +53,9 @@ function Thumbnail({ image, wait }) {
 export function ImageList({ images, current, describe, wait }) {
   const box = useRef();
   const [top, setTop] = useState(0);
-  const [filter, setFilter] = useState("");
-  const rows = useMemo(
-    () => images.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase())),
-    [images, filter],
-  );
+  const filter = search.use();
+  const rows = useMemo(() => matching(images, filter), [images, filter]);
+  useEffect(() => () => search.set(""), []);
   useLayoutEffect(() => {
     const [list, y] = [
       box.current,
@@ -72,6 +67,11 @@ export function ImageList({ images, current, describe, wait }) {
     list.scrollTop = clamp(list.scrollTop, y + ROW - list.clientHeight, y);
     setTop(list.scrollTop);
   }, [current.id, filter]);
+  const enter = (event) => {
+    if (!["Enter", "ArrowDown"].includes(event.key) || !rows.length) return;
+    event.target.blur();
+    showImage(rows[0].id);
+  };
   const first = Math.floor(top / ROW);
   const row = (image, index) => {
     const { text, problem, badge } = describe(image);
@@ -80,13 +80,13 @@ export function ImageList({ images, current, describe, wait }) {
         type="button"
         key=${image.id}
         style="top: ${(first + index) * ROW}px"
-        title=${problem ?? image.name}
+        title=${problem ? `${image.name}: ${problem}` : image.name}
         aria-current=${image.id === current.id}
-        onClick=${() => chosen.set(image.id)}
+        onClick=${() => showImage(image.id)}
       >
         <${Thumbnail} image=${image} wait=${wait} />
         <span class="about">
-          <b><bdi>${image.name}</bdi></b>
+          <b>${image.short()}</b>
           <span class=${problem ? "problem" : ""}>${problem ? "Cannot be used" : text}</span>
         </span>
         ${
@@ -104,7 +104,8 @@ export function ImageList({ images, current, describe, wait }) {
         type="search"
         aria-label="Find an image"
         placeholder="Find among ${number(images.length)}…"
-        onInput=${({ target }) => setFilter(target.value)}
+        onInput=${({ target }) => search.set(target.value)}
+        onKeyDown=${enter}
       />
       <div class="rows" ref=${box} onScroll=${({ target }) => setTop(target.scrollTop)}>
         <div style="height: ${rows.length * ROW}px">

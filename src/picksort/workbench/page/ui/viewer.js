@@ -2,6 +2,7 @@
 // Its coordinates are the image's pixels, so a place (x, y) lies at the viewport point (x + 0.5, y + 0.5).
 import { request, useResource } from "../api.js";
 import { html, useEffect, useKeys, useLatest, useLayoutEffect, useRef, useState } from "../lib.js";
+import { spotlight } from "../place.js";
 import { Empty } from "./controls.js";
 
 const OPTIONS = {
@@ -22,6 +23,8 @@ const OPTIONS = {
   timeout: 120000,
 };
 
+const SPOTLIGHT_MS = 2000;
+
 const tileAddress = (image, query, level, column, row) =>
   `api/images/${image.id}/tiles/${level}/${column}/${row}?${query}&v=${image.version}`;
 
@@ -41,6 +44,13 @@ function paint(viewer, canvas, draw) {
   const view = { scale, left: (0.5 - bounds.x) * scale, top: (0.5 - bounds.y) * scale, ratio, width, height };
   canvas.dataset.view = [scale, view.left, view.top].map((value) => value / ratio).join(" ");
   if (width && height) draw?.(context, view);
+}
+
+function drawRing(context, view, { x, y }) {
+  context.beginPath();
+  context.arc(x * view.scale + view.left, y * view.scale + view.top, 30 * view.ratio, 0, 2 * Math.PI);
+  Object.assign(context, { strokeStyle: "#000", lineWidth: 7 * view.ratio }).stroke();
+  Object.assign(context, { strokeStyle: "#fff", lineWidth: 3 * view.ratio }).stroke();
 }
 
 /** Pass the pointer to the tool, as places. A tool with `drag` takes drags over from panning, unless Shift is held. */
@@ -110,9 +120,14 @@ export function Viewer({ image, next, query, filter, draw, tool, onShown }) {
   const path = `images/${image.id}?${query}&v=${image.version}`;
   const { data: info, error } = useResource(path);
   const isOpen = () => opened.current?.image.id === image.id;
+  const spot = spotlight.use();
+  const isLit = spot?.image === image.id && shown?.id === image.id;
   const latest = useLatest({
     tool: shown?.id === image.id ? tool : {},
-    draw: (...both) => isOpen() && draw?.(...both),
+    draw(context, view) {
+      if (isOpen()) draw?.(context, view);
+      if (isLit) drawRing(context, view, spot);
+    },
   });
   const paintNow = () => (
     cancelAnimationFrame(frame.current),
@@ -142,6 +157,13 @@ export function Viewer({ image, next, query, filter, draw, tool, onShown }) {
       () => {},
     );
   }, [shown, next?.id]);
+  useEffect(() => {
+    if (!isLit) return;
+    const [{ viewport }, point] = [viewer.current, new OpenSeadragon.Point(spot.x, spot.y)];
+    if (!viewport.getBounds().containsPoint(point)) viewport.panTo(point);
+    const timer = setTimeout(() => spotlight.set(null), SPOTLIGHT_MS);
+    return () => clearTimeout(timer);
+  }, [spot, isLit]);
   const zoom = (by) => () => viewer.current.viewport.zoomBy(by).applyConstraints();
   useKeys({ f: () => info && fit(viewer.current, info), "+": zoom(1.5), "=": zoom(1.5), "-": zoom(1 / 1.5) });
 
