@@ -196,6 +196,8 @@ def test_sort_from_the_first_lasso_to_the_counts(visit, connect, folder, cells):
     expect(page.get_by_label("Fitness by generation")).to_be_visible()
     button(page, "Stop search").click()
     page.get_by_label("Merge into").select_option(index=1)
+    expect(page.get_by_role("dialog")).to_contain_text("will become part of")
+    button(page, "Merge").click()
     expect(page.locator(".class")).to_have_count(2)
 
 

@@ -105,6 +105,14 @@ def test_images_with_no_work_on_them_are_never_read_for_a_digest(connect, folder
     assert read == [str(folder / "m1.mrc")]
 
 
+def test_a_latin_1_name_keeps_its_picks_and_is_exported(connect, folder, truth):
+    (folder / "m1.mrc").rename(folder / os.fsdecode(b"caf\xe9.mrc"))
+    picked(connect(folder))
+    client = connect(folder)
+    assert ("café.mrc" in client.ids, with_results(client)) == (True, {1, 2, 3})
+    assert "café.mrc" in (client.export() / "picks.csv").read_text("utf-8")
+
+
 def test_equal_and_odd_file_names_are_kept_apart(connect, folder):
     names = ["day1/001.png", "day2/001.png", "day2/<b>é.png", os.fsdecode(b"day2/\xff.png")]
     for name in names:

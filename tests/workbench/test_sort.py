@@ -57,7 +57,10 @@ def test_a_lasso_means_the_map_that_was_on_the_screen(client):
 def test_classes_are_renamed_merged_and_deleted_and_all_of_it_undone(taught):
     before = labelled(taught)
     taught.post("sort/classes/rename", name="metaphase", to=" 01 ")
-    taught.post("sort/classes/rename", name="apoptotic", to="01")
+    asked = taught.http.post("sort/classes/rename", json={"name": "apoptotic", "to": "01"})
+    assert (asked.status_code, asked.json()["button"]) == (409, "Merge")
+    assert "apoptotic" in taught.get("state")["settings"]["classes"]
+    taught.post("sort/classes/rename?confirmed=true", name="apoptotic", to="01")
     assert labelled(taught) == {"interphase": 4, "01": 8}
     taught.post("sort/classes/delete", name="01")
     assert labelled(taught) == {"interphase": 4}

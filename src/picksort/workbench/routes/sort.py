@@ -6,9 +6,10 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from picksort.workbench.server.session import Body, OpenSession, picture, reply
+from picksort.workbench.server.session import Body, OpenSession, ask_first, picture, reply
 from picksort.workbench.sort.labels import Source
 from picksort.workbench.sort.objects import SortPlan
+from picksort.workbench.wording import counted
 
 routes = APIRouter(prefix="/sort")
 
@@ -74,17 +75,33 @@ def add_class(session: OpenSession, body: _Class) -> Response:
 
 
 @routes.post("/classes/rename")
-def rename_class(session: OpenSession, body: _Renaming) -> Response:
+def rename_class(session: OpenSession, body: _Renaming, confirmed: bool = False) -> Response:
     """Rename a class, or merge it into another."""
-    session.bench.sorting.labels.rename(body.name, body.to)
-    return session.done()
+    labels, message = session.bench.sorting.labels, None
+    with labels.lock:
+        if target := labels.merge_target(body.name, body.to):
+            moved = counted(len(labels.members(body.name)), "label")
+            ask_first(confirmed, f"“{body.name}”, with its {moved}, will become part of “{target}”.", "Merge")
+            message = f"Merged “{body.name}” into “{target}”."
+        labels.rename(body.name, body.to)
+    return session.done(message=message)
 
 
 @routes.post("/classes/delete")
-def delete_class(session: OpenSession, body: _Class) -> Response:
+def delete_class(session: OpenSession, body: _Class, confirmed: bool = False) -> Response:
     """Delete a class and its labels."""
-    session.bench.sorting.labels.delete(body.name)
-    return session.done()
+    sorting = session.bench.sorting
+    with sorting.labels.lock:
+        members = sorting.labels.members(body.name)
+        in_view = sorting.labels.of(sorting.plan.source) if sorting.plan else {}
+        if unseen := members.keys() - in_view.keys():
+            others = counted(len(unseen), "label")
+            ask_first(
+                confirmed, f"This also erases {others} of “{body.name}” on other kinds of object.", "Delete"
+            )
+        sorting.labels.delete(body.name)
+    erased = counted(len(members), "label")
+    return session.done(message=f"Deleted “{body.name}” and its {erased}. Undo brings it back.")
 
 
 @routes.get("/{edition}/summary")

@@ -86,12 +86,17 @@ class Labels:
         with self.lock:
             self.write("Add a class", {}, [*self.names, checked(name)])
 
+    def merge_target(self, old: str, new: str) -> str | None:
+        """The other class that already has a class's new name, if any."""
+        others = (name for name in self.names if name != old)
+        return next((name for name in others if spelling_key(name) == spelling_key(checked(new))), None)
+
     def rename(self, old: str, new: str) -> None:
         """Rename a class. If the new name is that of another class, the two are merged."""
         new = checked(new)
         with self.lock:
-            names, members = self.names, self._members(old)
-            merging = any(spelling_key(new) == spelling_key(name) for name in names if name != old)
+            names, members = self.names, self.members(old)
+            merging = self.merge_target(old, new) is not None
             names = [new if name == old else name for name in names if not (merging and name == old)]
             labels = {place: Given(new, given.audit) for place, given in members.items()}
             self.write("Merge classes" if merging else "Rename a class", labels, names)
@@ -100,12 +105,12 @@ class Labels:
         """Delete a class and its labels. Its audit objects stay in the sample, to be answered again."""
         with self.lock:
             labels = {
-                place: Given("", True) if given.audit else None
-                for place, given in self._members(name).items()
+                place: Given("", True) if given.audit else None for place, given in self.members(name).items()
             }
             self.write("Delete a class", labels, [other for other in self.names if other != name])
 
-    def _members(self, name: str) -> dict[Spot, Given]:
+    def members(self, name: str) -> dict[Spot, Given]:
+        """The labels of a class, on all kinds of object."""
         if name not in self.names:
             raise PicksortError(f"There is no class '{name}' any more.")
         return {place: given for place, given in self.of().items() if given.name == name}
