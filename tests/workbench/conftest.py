@@ -1,14 +1,22 @@
 import threading
+import warnings
 
 import pytest
 import uvicorn
 from playwright.sync_api import expect
 
 from benchmarks.workbench.driver import LAPTOP, chromium
+from picksort.core.notes import SkippedWarning
 from picksort.workbench.server.address import listen
 from tests.workbench.harness import TOKEN, Client, write_cells, write_micrographs
 
 PATIENCE_MS = 180_000
+
+
+@pytest.fixture(autouse=True)
+def skips_are_notes():
+    """As under ``picksort open``, whose page names the images that a job skipped."""
+    warnings.simplefilter("ignore", SkippedWarning)
 
 
 @pytest.fixture

@@ -107,6 +107,10 @@ def test_images_with_no_work_on_them_are_never_read_for_a_digest(connect, folder
 
 def test_a_latin_1_name_keeps_its_picks_and_is_exported(connect, folder, truth):
     (folder / "m1.mrc").rename(folder / os.fsdecode(b"caf\xe9.mrc"))
+    client = connect(folder)
+    # Format 1 kept the name's own bytes.
+    client.session.bench.store.database.read("UPDATE images SET name = ? WHERE id = 1", b"caf\xe9.mrc")
+    client.close()
     picked(connect(folder))
     client = connect(folder)
     assert ("café.mrc" in client.ids, with_results(client)) == (True, {1, 2, 3})

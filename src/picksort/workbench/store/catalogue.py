@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from picksort.io.file_names import as_text
 from picksort.workbench.store.database import Database
 
 Plane = tuple[int | None, int | None, int | None]
@@ -31,7 +32,10 @@ def read_records(database: Database) -> list[Record]:
     """Every image that the project has ever seen."""
     rows = database.read("SELECT id, name, plane, stamp, digest, edition FROM images")
     planes = {text: tuple(json.loads(text)) for text in {row[2] for row in rows}}
-    return [Record(number, os.fsdecode(name), planes[plane], *rest) for number, name, plane, *rest in rows]
+    return [
+        Record(number, as_text(os.fsdecode(name)), planes[plane], *rest)
+        for number, name, plane, *rest in rows
+    ]
 
 
 def write_records(database: Database, records: Iterable[Record]) -> None:
