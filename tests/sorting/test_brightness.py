@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from PIL import Image
 
 from picksort.sorting.features import features
+from picksort.sorting.model import write_sorter
 from picksort.sorting.sort import sort
 
 STORED = {
@@ -73,6 +75,13 @@ def test_a_saved_sorter_reads_one_class_at_another_depth(learnt, new, tmp_path):
         result = sort([STORED[new](each) for each in images[first::2]], model=tmp_path / "m")
         assert set(result.classes["label"]) == {label}
         assert any("another bit depth" in note and "8 in all" in note for note in result.notes)
+
+
+def test_a_sorter_with_no_record_of_its_scale_finds_it_in_its_features(tmp_path):
+    images, labels = spots([60, 200] * 8), pd.DataFrame({"image": range(16), "label": ["dim", "bright"] * 8})
+    model = sort([STORED["float to 1"](each) for each in images], labels, features="basics").model
+    write_sorter(replace(model, recipe=replace(model.recipe, brightness=None)), tmp_path / "m")
+    assert sort(images, model=tmp_path / "m").classes["label"].equals(labels["label"])
 
 
 def test_the_cache_keeps_scaled_features_apart_from_plain_ones():

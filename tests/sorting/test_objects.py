@@ -73,6 +73,16 @@ def test_picks_are_sorted_counted_and_drawn(picks, tmp_path):
     ]
 
 
+def test_the_fields_that_an_earlier_run_drew_are_cleared(tmp_path):
+    for name in ("one", "two"):
+        images, rows = (
+            {name: np.eye(20, 31)},
+            pd.DataFrame({"image": name, "x": [5, 25], "y": 5, "label": [*"ab"]}),
+        )
+        sort(images, rows, picks=rows, box=8, pictures=tmp_path / "out", features=np.sum)
+    assert [path.name for path in (tmp_path / "out" / "fields").glob("*.png")] == ["two_classes.png"]
+
+
 def test_a_table_of_picks_stands_for_its_images_and_a_model_knows_its_box(picks, tmp_path):
     picks[15:].to_csv(tmp_path / "picks.csv", index=False)
     first = sort(tmp_path / "picks.csv", picks[:15], box=32, **QUICK)

@@ -52,7 +52,7 @@ class Brightness(NamedTuple):
         """The values of white that these pixels may have, likeliest first, each with how much it is doubted."""
         if self.bits == 8:
             return {255: 1.0}
-        least = self.peak / _OVERSHOOT if self.bits == FLOAT else max(self.peak, 2)
+        least = self.peak / _OVERSHOOT if self.bits in (FLOAT, UNKNOWN) else max(self.peak, 2)
         usual = [white for white in _USUAL_WHITES if white >= least] or [_USUAL_WHITES[-1]]
         others = [*usual[1:], *(white for white in _RARE_WHITES if white >= least)]
         return {usual[0]: 1.0} | dict.fromkeys(others, _UNUSUAL)
