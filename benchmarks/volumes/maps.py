@@ -1,6 +1,6 @@
 """Reconstruction and refinement of the beta-galactosidase particles, and a large simulated refinement.
 
-Run ``python -m benchmarks.volumes.maps [reconstruct] [refine] [seeds] [scale[=COUNT]]``.
+Run ``python -m benchmarks.volumes.maps [reconstruct] [refine] [seeds[=COUNT]] [scale[=COUNT]]``.
 The first needs ``relion_reconstruct``.
 """
 
@@ -101,9 +101,9 @@ def from_reference(work):
     )
 
 
-def from_nothing(work):
+def from_nothing(work, count=5):
     rows = []
-    for seed in range(5):
+    for seed in range(count):
         row = refine_bgal(work / str(seed), "--seed", seed)
         found = fsc(bgal("reference_map.mrc"), work / str(seed) / "map.mrc", align=True)
         against = found.resolution_at_half

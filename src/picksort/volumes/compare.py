@@ -107,7 +107,9 @@ def compare(
     group, named, chosen = Symmetry.named(symmetry), _named(picks), choose_device(device)
     _check(out, review, keep, particles, reference)
     check_memory(rescale, chosen)
-    files = [*(_review_files(out) if keep is None else []), *([] if review else report_files(out, named))]
+    files = _review_files(out) if keep is None else []
+    if not review:
+        files += report_files(out, named)
     inputs = (*named.values(), truth, reference)
     check_not_inputs(files, *(each for each in inputs if isinstance(each, str | Path)))
     found, notes = open_images(ImageSet([]) if images is None else images, pixel_size), list[str]()
@@ -115,21 +117,25 @@ def compare(
     true = _read_truth(truth, list(pooled["image"].unique()), notes)
     strong = pooled[pooled["strong"]].reset_index(drop=True)
     require_memory(4 * rescale**2 * len(strong), f"Cutting {len(strong):,} picks", "Compare on fewer images.")
-    optics: dict = {"voltage_kv": voltage_kv, "cs_mm": cs_mm, "amplitude_contrast": amplitude_contrast}
-    run: dict = {"device": device, "seed": seed}
     with Outputs(overwrite) as outputs:
         outputs.check(*files)
-        places = strong[["image", "x", "y"]]
         cut = extract(
-            places, diameter=diameter, images=found, ctf=ctf, rescale=rescale, progress=progress, **optics
+            strong[["image", "x", "y"]],
+            diameter=diameter,
+            images=found,
+            ctf=ctf,
+            rescale=rescale,
+            voltage_kv=voltage_kv,
+            cs_mm=cs_mm,
+            amplitude_contrast=amplitude_contrast,
+            progress=progress,
         )
         members = _members(strong, cut.particles, diameter)
         union = object_table(members)
         objects = cut.particles.subset(union.pop("pick").to_numpy())
         if keep is None:
-            union, sheet = _edit_by_quality(
-                union, classes(objects, count, progress=progress, **run), out, outputs
-            )
+            classified = classes(objects, count, device=device, seed=seed, progress=progress)
+            union, sheet = _edit_by_quality(union, classified, out, outputs)
         else:
             union, sheet = _edit_by_hand(union, list(keep), out)
         if review:
@@ -142,11 +148,11 @@ def compare(
                 "Check `diameter`, or choose the classes yourself with `review=True` and `keep`."
             )
         start = reference or _common_start(objects.subset(kept), group, chosen, seed, progress, notes)
-        job = partial(refine, reference=start, symmetry=symmetry, **run)
+        job = partial(refine, reference=start, symmetry=symmetry, device=device, seed=seed)
         draws = equal_draws(members, kept, LEAST_IN_HALF, particles // 2, seed)
         maps = _refine_draws(job, cut.particles, draws, progress)
         curves, scores = score_sets(pooled, members, union, true, threshold)
-        facts = {
+        facts: dict[str, object] = {
             "Images": cut.images,
             "Editing": "automatic" if keep is None else "by hand",
             "Scored against": "the class-edited union" if true is None else "the truth",

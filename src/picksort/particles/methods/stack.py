@@ -1,7 +1,7 @@
 """Particle images as the alignment sees them: read in batches, weighted by their CTF, and whitened."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -43,11 +43,6 @@ class Stack:
     def of(cls, images: np.ndarray, pixel_size: float = 1.0, ctfs: np.ndarray | None = None) -> "Stack":
         """The stack of ``(n, box, box)`` images in memory."""
         return cls(images.__getitem__, len(images), images.shape[-1], pixel_size, ctfs)
-
-    def part(self, rows: np.ndarray) -> "Stack":
-        """The stack of some of the particles."""
-        some = {name: values[rows] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
-        return replace(self, read=lambda indices: self.read(rows[indices]), count=len(rows), **some)
 
     def transfer(self, indices: np.ndarray, ky: torch.Tensor, kx: torch.Tensor) -> torch.Tensor:
         """``(n, *S)``: the particles' CTFs, at frequencies in cycles a box that broadcast to a shape S."""

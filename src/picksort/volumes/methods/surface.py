@@ -16,8 +16,8 @@ def contour_level(volume: torch.Tensor) -> float:
     return 0.5 * float(volume[coarse >= 0.5 * coarse.max()].mean())
 
 
-def shaded(volume: torch.Tensor, matrix: torch.Tensor, level: float, share: float = 1.0) -> torch.Tensor:
-    """``(rays, rays)`` brightness from 0 to 1, and NaN where a ray misses, over a ``share`` of the box.
+def shaded(volume: torch.Tensor, matrix: torch.Tensor, level: float) -> torch.Tensor:
+    """``(rays, rays)`` brightness from 0 to 1, and NaN where a ray misses.
 
     ``matrix`` is a pose. With row 0 at the top and x to the right, the image's z points away from the viewer,
     so the picture has the map's own hand.
@@ -25,7 +25,7 @@ def shaded(volume: torch.Tensor, matrix: torch.Tensor, level: float, share: floa
     box = len(volume)
 
     def density(points: torch.Tensor) -> torch.Tensor:
-        places = points @ (matrix * share) + (2 * (box // 2) + 1) / box - 1
+        places = points @ matrix + (2 * (box // 2) + 1) / box - 1
         return F.grid_sample(volume[None, None], places[None], align_corners=False)[0, 0] - level
 
     across = torch.linspace(-1, 1, _RAYS).to(volume)
@@ -37,7 +37,7 @@ def shaded(volume: torch.Tensor, matrix: torch.Tensor, level: float, share: floa
     points = (rays + depths[first][..., None] * forward)[hit][None, None]
     for halving in range(1, 6):
         points = points - density(points).sign()[..., None] * forward * step / 2**halving
-    sides = torch.eye(3).to(volume)[:, None] / (box * share)
+    sides = torch.eye(3).to(volume)[:, None] / box
     slopes = (density(points + sides) - density(points - sides))[0].T
     lit = (F.normalize(slopes, dim=1) @ volume.new_tensor(_LIGHT_XYZ)).clamp_min(0)
     picture = volume.new_full(hit.shape, torch.nan)
