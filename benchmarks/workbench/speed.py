@@ -160,7 +160,7 @@ def viewer(browser):
     """Frames while panning, zooming and sliding, with 100,000 picks on one super-resolution micrograph."""
     folder = linked("huge", [originals() / "huge.mrc"], 1)
     with workbench(browser, folder, "--picks", originals() / "picks.csv") as page:
-        page.get_by_role("textbox", name="Diameter").fill("24")
+        page.get_by_role("textbox", name="Diameter px").fill("24")
         page.keyboard.press("Enter")
         page.keyboard.press("e")
         expect(page.locator(".figures")).to_contain_text("100,000in this image")
@@ -188,7 +188,7 @@ def training(browser):
     """Clicks and the next micrograph while the network trains on both cores."""
     folder = linked("few", [originals() / "plain.mrc"], 12)
     with workbench(browser, folder, "--examples", originals() / "clicks.csv") as page:
-        page.get_by_role("textbox", name="Diameter").fill("120")
+        page.get_by_role("textbox", name="Diameter px").fill("120")
         page.keyboard.press("Enter")
         page.keyboard.press("j")
         settle(page)

@@ -83,7 +83,7 @@ def test_pick_from_the_first_drag_to_the_export(visit, connect, folder, truth):
     page = visit(client)
     expect(page.locator(".viewer")).to_have_attribute("data-shown", "m0.mrc")
     stroke(page, [on_screen(page, 100, 200), on_screen(page, 132, 200)])
-    expect(page.get_by_role("textbox", name="Diameter")).to_have_value("32")
+    expect(page.get_by_role("textbox", name="Diameter px")).to_have_value("32")
     click_examples(page, clicks := truth["m0.mrc"][:15])
     np.testing.assert_allclose(
         np.sort(client.get("pick/images/1")["example"], axis=0), np.sort(clicks, axis=0), atol=1
