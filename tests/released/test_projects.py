@@ -231,3 +231,32 @@ def test_a_read_only_project_is_shown_whole_and_never_written(tmp_path_factory, 
         for path, body in {"pick/diameter": {"diameter": 40}, "undo": {}, "exports": {}}.items():
             assert "read-only, so that was not saved" in client.refused(path, **body)
     assert {path: path.read_bytes() for path in project.rglob("*") if path.is_file()} == before
+
+
+def with_names(tmp_path_factory, names):
+    """The project of micrographs, as if its three files had had these names from the start."""
+    folder = copy_of("micrographs", tmp_path_factory)
+    with closing(sqlite3.connect(folder / "picksort-project" / "project.sqlite")) as connection, connection:
+        for number, name in enumerate(names):
+            (folder / f"m{number}.mrc").rename(folder / name)
+            connection.execute("UPDATE images SET name = ? WHERE id = ?", (name.encode(), number + 1))
+    return folder
+
+
+@pytest.mark.parametrize("names", [("a_z01.mrc", "a_z02.mrc", "a_z03.mrc"), ("a.mrc", "b.mrc", "a_noDW.mrc")])
+def test_files_that_are_now_joined_or_left_out_keep_their_work(names, tmp_path_factory, expected):
+    with closing(Client(with_names(tmp_path_factory, names))) as client:
+        assert client.ids == dict(zip(names, (1, 2, 3), strict=True))
+        assert client.get("pick")["counts"] == expected["micrographs"]["picking"]["counts"]
+        assert client.changed("classes") is None
+        assert not any("a_noDW" in note for note in client.get("images")["notes"])
+
+
+def test_files_of_planes_are_joined_once_the_user_chooses_how(tmp_path_factory):
+    with closing(Client(with_names(tmp_path_factory, ("a_z01.mrc", "a_z02.mrc", "a_z03.mrc")))) as client:
+        assert "3 files look like the planes" in client.get("images")["notes"][0]
+        client.post("images/stacks", z="max")
+        assert list(client.ids) == ["a_z01.mrc"]
+        client.post("undo")
+        client.look()
+        assert len(client.ids) == 3

@@ -77,6 +77,8 @@ class ImageSet:
     """The files, folders, globs and micrograph lists as they were given."""
     stamps: Mapping[str, object] = field(default_factory=dict)
     """Each file's size and time of change when ``relisted`` last read its header."""
+    planes_apart: bool = False
+    """Whether files whose names differ in a plane's number stay separate images, whatever ``z`` is."""
 
     def __repr__(self) -> str:
         return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
@@ -309,7 +311,8 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
     """
     reading, sources = images.reading, list(images.pixel_sizes or images.names)
     files = [name for name in sources if name not in images.arrays]
-    joined = join_files(files, reading.channels, planes=reading.z != "each", strict=strict)
+    planes = reading.z != "each" and not images.planes_apart
+    joined = join_files(files, reading.channels, planes=planes, strict=strict)
     before, images = images, replace(images, joined=joined)
     refs, layouts = [], {}
     for name in dict.fromkeys(joined.names(source)[0] for source in sources):

@@ -16,8 +16,9 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, refs_to_table, table_to_refs
-from picksort.io.image_set import ImageSet, Reading, open_images
+from picksort.io.image_set import ImageSet, Reading
 from picksort.io.inputs import find_images, natural_order
+from picksort.io.screens import join_files
 from picksort.workbench.images import contents
 from picksort.workbench.store.catalogue import Plane, Record, read_records, write_records
 from picksort.workbench.store.facts import setting
@@ -65,12 +66,14 @@ class Library:
         """The images of a copied project of format 1, which could be compared by size alone."""
         self._lock = threading.RLock()
         self._folders: dict[str, str] = {}
-        self._set = ImageSet([], inputs=(str(self.folder),), reading=self._reading())
+        self._named: list[str] = []
+        """The files with the user's work on them that a folder's listing leaves out, such as thumbnails."""
         self._admitted = self._last_look = self._look()
+        self._set = self._wanted(ImageSet([]))
         self.is_partial = len(self._admitted) > _MANY_FILES and not self._set.reading.channels
         """Whether only the first images are listed so far, for the sake of a quick start."""
         if self.is_partial:
-            first = open_images(list(islice(self._admitted, _FIRST_FILES)), **vars(self._set.reading))
+            first = replace(self._set, inputs=tuple(islice(self._admitted, _FIRST_FILES))).relisted()
             self._admit(
                 replace(first, refs=first.refs[:_FIRST_IMAGES], inputs=self._set.inputs), self._admitted
             )
@@ -80,23 +83,21 @@ class Library:
     def refresh(self) -> None:
         """Look at the folder again. A new or changed file counts once it is the same at two looks in a row."""
         with self._lock:
-            look, last, reading = self._look(), self._last_look, self._reading()
+            look, last = self._look(), self._last_look
             self._last_look = look
             stamps = {
                 file: own if last.get(file) == own else self._admitted.get(file) for file, own in look.items()
             }
             settled = {file: stamp for file, stamp in stamps.items() if stamp}
-            if reading != self._set.reading:
-                self._admit(replace(self._set, refs=[], reading=reading).relisted(), settled)
+            if self._is_read_otherwise():
+                self._admit(self._wanted(replace(self._set, refs=[])).relisted(), settled)
             elif self.is_partial or settled != self._admitted:
-                self._admit(self._set.relisted(), settled)
+                self._admit(self._wanted(self._set).relisted(), settled)
             self.is_partial = False
 
     def is_stirring(self) -> bool:
         """A quick hint that a refresh is due. It misses a file that is rewritten in place."""
-        unsettled = (
-            self.is_partial or self._last_look != self._admitted or self._reading() != self._set.reading
-        )
+        unsettled = self.is_partial or self._last_look != self._admitted or self._is_read_otherwise()
         return unsettled or contents.stamps_of(self._folders) != self._folders
 
     def complete(self, progress: Progress = silent) -> None:
@@ -130,6 +131,11 @@ class Library:
     def notes(self) -> list[str]:
         """How the files are read, which were left out, and what is not certain about them."""
         notes = self._set.notes()
+        if self._set.planes_apart and (planes := join_files(list(self._admitted), strict=False).stacks):
+            notes.append(
+                f"{len(planes):,} files look like the planes of z-stacks. They stay separate images, as in the "
+                "release that made this project, until you open it with a choice for z."
+            )
         if doubted := self._doubted():
             notes.append(
                 f"Checking that {counted(len(doubted), 'image')} with new file dates did not change."
@@ -145,7 +151,10 @@ class Library:
         """Set some of ``z``, ``axes`` and ``channels``, as ``open_images`` takes them."""
         chosen = Reading(**choices).over(self._reading())
         made = {name: value for name, value in vars(chosen).items() if value is not None}
-        self._store.facts.act("Choose how files are read", {setting("reading"): made or None})
+        changes = {setting("reading"): made or None}
+        if choices.get("z") is not None:
+            changes[setting("planes_apart")] = None
+        self._store.facts.act("Choose how files are read", changes)
         self.refresh()
 
     def entry(self, image: int) -> Entry:
@@ -181,6 +190,16 @@ class Library:
     def _reading(self) -> Reading:
         return Reading(**self._store.facts.setting("reading", {}))
 
+    def _wanted(self, images: ImageSet) -> ImageSet:
+        """A set with the inputs and the choices that are in force, to be listed again."""
+        apart = self._store.facts.setting("planes_apart", False)
+        inputs = (str(self.folder), *self._named)
+        return replace(images, inputs=inputs, reading=self._reading(), planes_apart=apart)
+
+    def _is_read_otherwise(self) -> bool:
+        wanted = self._wanted(self._set)
+        return (wanted.reading, wanted.planes_apart) != (self._set.reading, self._set.planes_apart)
+
     def _look(self) -> dict[str, str]:
         """The stamps of the image files."""
         try:
@@ -190,6 +209,13 @@ class Library:
         is_inside = self.folder in self._store.folder.parents
         own = (f"{self._store.folder}{os.sep}",) if is_inside else ()
         files = [file for file in files if not file.startswith(own)]
+        facts = self._store.facts
+        worked_on = (
+            facts.images("mark") | facts.images("stroke") | facts.images("label")
+        ) & self._records.keys()
+        others = {str(self.folder / self._records[image].name) for image in worked_on}.difference(files)
+        self._named = sorted(contents.stamps_of(others), key=natural_order)
+        files += self._named
         self._folders = contents.stamps_of(
             {str(self.folder), *(file.rpartition(os.sep)[0] for file in files)}
         )

@@ -31,6 +31,8 @@ _UPGRADES = (
     ALTER TABLE images ADD COLUMN edition INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE results ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;
     UPDATE results SET checksum = crc32(data);
+    -- Format 1 read each file of a plane as an image, and the user's work is on those.
+    INSERT INTO facts SELECT 'setting', 0, 'planes_apart', 'true' WHERE EXISTS (SELECT 1 FROM facts);
     """,
 )
 """The script that leads from each version of the format to the next. Version 0 is an empty file."""

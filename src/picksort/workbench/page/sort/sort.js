@@ -54,7 +54,7 @@ function Sorter({ state, images, change }) {
         <${Empty} icon="warning" title="Nothing to show">${summary.error}<//>
       `
     );
-  const { objects, skipped } = summary.data;
+  const { objects, notes } = summary.data;
   return html`
     <aside class="left panel">
       <section>
@@ -63,11 +63,11 @@ function Sorter({ state, images, change }) {
           <${Button} kind="small" onClick=${change}>Change<//>
         </div>
         ${
-          skipped.length > 0 &&
+          notes.length > 0 &&
           html`
             <details class="small muted">
-              <summary>${count(skipped.length, "image")} left out</summary>
-              ${skipped.slice(0, 50).map(
+              <summary>${count(notes.length, "note")}</summary>
+              ${notes.slice(0, 50).map(
                 (line) => html`
                   <p>${line}</p>
                 `,

@@ -92,7 +92,7 @@ export function Form({ onSubmit, children, ...rest }) {
     event.preventDefault();
     document.activeElement.blur();
     await allSent();
-    if (form.reportValidity()) onSubmit(Object.fromEntries(new FormData(form)), form);
+    if (form.checkValidity()) onSubmit(Object.fromEntries(new FormData(form)), form);
   };
   return html`
     <form onSubmit=${submit} ...${rest}>${children}</form>
