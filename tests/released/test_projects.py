@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import starfile
 
+from picksort.io.image_set import open_images
 from tests.workbench.harness import Client
 
 RELEASE = Path(__file__).parent / "0.1.0"
@@ -233,30 +234,33 @@ def test_a_read_only_project_is_shown_whole_and_never_written(tmp_path_factory, 
     assert {path: path.read_bytes() for path in project.rglob("*") if path.is_file()} == before
 
 
-def with_names(tmp_path_factory, names):
-    """The project of micrographs, as if its three files had had these names from the start."""
-    folder = copy_of("micrographs", tmp_path_factory)
+def renamed(project, new_name, tmp_path_factory):
+    """A project as if each of its files had had ``new_name(name)`` from the start."""
+    folder = copy_of(project, tmp_path_factory)
     with closing(sqlite3.connect(folder / "picksort-project" / "project.sqlite")) as connection, connection:
-        for number, name in enumerate(names):
-            (folder / f"m{number}.mrc").rename(folder / name)
-            connection.execute("UPDATE images SET name = ? WHERE id = ?", (name.encode(), number + 1))
+        for number, name in connection.execute("SELECT id, name FROM images").fetchall():
+            file = (folder / name.decode()).rename(folder / new_name(name.decode()))
+            connection.execute("UPDATE images SET name = ? WHERE id = ?", (file.name.encode(), number))
     return folder
 
 
-@pytest.mark.parametrize("names", [("a_z01.mrc", "a_z02.mrc", "a_z03.mrc"), ("a.mrc", "b.mrc", "a_noDW.mrc")])
-def test_files_that_are_now_joined_or_left_out_keep_their_work(names, tmp_path_factory, expected):
-    with closing(Client(with_names(tmp_path_factory, names))) as client:
-        assert client.ids == dict(zip(names, (1, 2, 3), strict=True))
+def test_a_file_with_marks_stays_though_a_folder_now_leaves_it_out(tmp_path_factory, expected):
+    folder = renamed("micrographs", lambda name: name.replace("m2", "m0_noDW"), tmp_path_factory)
+    assert len(open_images(folder).refs) == 2
+    with closing(Client(folder)) as client:
+        assert client.ids == {"m0.mrc": 1, "m1.mrc": 2, "m0_noDW.mrc": 3}
         assert client.get("pick")["counts"] == expected["micrographs"]["picking"]["counts"]
         assert client.changed("classes") is None
-        assert not any("a_noDW" in note for note in client.get("images")["notes"])
 
 
-def test_files_of_planes_are_joined_once_the_user_chooses_how(tmp_path_factory):
-    with closing(Client(with_names(tmp_path_factory, ("a_z01.mrc", "a_z02.mrc", "a_z03.mrc")))) as client:
-        assert "3 files look like the planes" in client.get("images")["notes"][0]
+def test_files_of_planes_keep_their_labels_until_the_user_joins_them(tmp_path_factory, expected):
+    folder = renamed("cells", lambda name: f"c{name[1]}_z0{name[2]}.png", tmp_path_factory)
+    assert len(open_images(folder).refs) == 5
+    with closing(Client(folder)) as client:
+        assert_holds(client.get(f"{measure_again(client)}/summary"), expected["cells"]["summary"])
+        assert "48 files look like the planes" in client.get("images")["notes"][0]
         client.post("images/stacks", z="max")
-        assert list(client.ids) == ["a_z01.mrc"]
+        assert len(client.ids) == 5
         client.post("undo")
         client.look()
-        assert len(client.ids) == 3
+        assert len(client.ids) == 48

@@ -103,10 +103,10 @@ class Store:
     def _in_use(self, setting: str | None = None) -> list[Path]:
         """The file or folder of each run that the present settings, or one of them, point to."""
         settings = self.facts.on_image("setting", 0)
-        picker, clean, volume, reference = (
-            settings.get(name, {}) if setting in (None, name) else {}
-            for name in ("picker", "clean", "map", "reference")
-        )
+        if setting:
+            settings = {setting: settings.get(setting, {})}
+        picker, clean = settings.get("picker", {}), settings.get("clean", {})
+        volume, reference = settings.get("map", {}), settings.get("reference", {})
         names = [f"rounds/{run}" for run in clean.get("rounds", [])]
         if picker and not picker["run"].startswith(IMPORTED):
             names.append(f"pickers/{picker['run']}.safetensors")
