@@ -8,7 +8,7 @@ import picksort
 from benchmarks.common import report, shared
 from benchmarks.particles.classes import angle_within_classes, f1_of_kept
 from benchmarks.picking.sets import SETS, PickingSet
-from picksort.particles.examples import examples_from_classes
+from picksort.particles.examples import some_images
 
 DIAMETER_PX = 51
 """β-galactosidase is 180 Å long."""
@@ -38,14 +38,17 @@ def sizes():
 def retrained(data):
     """Average precision after one round from no examples, with the clear rejects taught as junk or left out."""
     images = data.folder / "test"
-    examples = examples_from_classes(images, picksort.pick(images, diameter=data.diameter), data.diameter)
-    lessons = {"taught": examples, "left out": examples[examples["label"] != "junk"]}
+    picks = some_images(picksort.pick(images, diameter=data.diameter))
+    found = picksort.classes(picksort.extract(picks, diameter=data.diameter, rescale=64, pixel_size=1))
+    kept, quality = picksort.keep(found, examples=True).examples, found.classes.quality[found.classes.labels]
+    rejects = found.particles.picks()[(quality < 0.5) & (quality * found.classes.fits < 0.35)]
+    lessons = {"taught": pd.concat([kept, rejects.assign(label="junk")]), "left out": kept}
     picked = {
         name: picksort.pick(images, lesson, diameter=data.diameter, keep_all=True)
         for name, lesson in lessons.items()
     }
     scores = {name: data.score(picks).average_precision for name, picks in picked.items()}
-    print(data.name, examples["label"].value_counts().to_dict(), scores, flush=True)
+    print(data.name, len(kept), len(rejects), scores, flush=True)
     return scores
 
 

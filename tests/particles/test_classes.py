@@ -1,6 +1,7 @@
 """``classes`` and ``keep``, from the command line."""
 
 import shutil
+from types import SimpleNamespace
 
 import mrcfile
 import numpy as np
@@ -16,6 +17,7 @@ from picksort.io.picks import read_picks
 from picksort.particles.classes import classes
 from picksort.particles.examples import examples_from_classes
 from picksort.particles.keep import keep
+from picksort.particles.particles import open_particles
 
 
 def rows_of(path):
@@ -102,9 +104,8 @@ def test_the_chain_from_an_empty_folder_flipped_or_not(project, sloppy, cli, tmp
             np.bincount(radius, mrcfile.read(out / "second/classes.mrcs").ravel()) / np.bincount(radius)
         )
         examples = read_picks(out / "examples.csv")
-        misses, junk = distance(examples, project.picks), examples["label"] == "junk"
-        assert np.median(misses[~junk]) < 1 and (misses[~junk] < 9).mean() > 0.97
-        assert junk.sum() > 30 and (misses[junk] > 18).mean() > 0.9
+        misses = distance(examples, project.picks)
+        assert np.median(misses) < 1 and (misses < 9).mean() > 0.97 and len(examples) == len(kept[-1])
     plain, flipped = ({name.partition("_")[0] for name in names} for names in kept)
     assert len(plain & flipped) > 0.85 * len(plain | flipped)
     assert np.corrcoef(*averages)[0, 1] > 0.98
@@ -114,9 +115,9 @@ def test_the_chain_from_an_empty_folder_flipped_or_not(project, sloppy, cli, tmp
 def test_examples_in_memory_need_no_pixel_size(project, sloppy):
     arrays = {name: mrcfile.read(name) for name in project.ctfs["image"]}
     examples = examples_from_classes(arrays, sloppy, 36)
-    misses, junk = distance(examples, project.picks), examples["label"] == "junk"
-    assert (~junk).sum() > 0.8 * len(project.picks) and np.median(misses[~junk]) < 1
-    assert junk.sum() > 30 and (misses[junk] > 18).mean() > 0.9
+    misses = distance(examples, project.picks)
+    assert len(examples) > 0.8 * len(project.picks) and set(examples["label"]) == {""}
+    assert np.median(misses) < 1 and (misses < 9).mean() > 0.97
     assert examples_from_classes(arrays, sloppy.head(10), 36).empty
 
 
@@ -147,6 +148,21 @@ def test_classes_by_number_are_kept_whole(classified, cli, tmp_path):
         rows_of(tmp_path / "k.star"), rows[rows["rlnClassNumber"] != 2].reset_index(drop=True)
     )
     assert done.json["classes"] == [1, 3, 4] and done.json["junk"] == (rows["rlnClassNumber"] == 2).sum()
+
+
+def test_a_class_that_is_named_stays_whole_while_the_others_are_trimmed(classified):
+    found = open_particles(classified)
+    labels, fits = (
+        found.numbers(["rlnClassNumber"]).to_numpy()[:, 0],
+        np.where(np.arange(len(found)) % 5, 1, 0.1),
+    )
+    result = SimpleNamespace(
+        particles=found.with_rows(found.rows.assign(rlnParticleFigureOfMerit=fits)),
+        table=pd.DataFrame({"class": [1, 2, 3, 4], "quality": [0.9, 0.9, 0.9, 0.1]}),
+    )
+    kept = keep(result, [1], auto=True, junk=[3])
+    assert kept.classes == [1, 2] and kept.trimmed == ((labels == 2) & (fits < 1)).sum() > 0
+    np.testing.assert_array_equal(kept.kept, (labels == 1) | ((labels == 2) & (fits == 1)))
 
 
 @pytest.mark.parametrize(

@@ -339,7 +339,7 @@ def keep(
     examples: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Write examples for pick: the kept recentred, clear rejects as junk."
+            metavar="FILE", help="Write examples for pick: the kept recentred, and the --junk classes."
         ),
     ] = None,
     overwrite: OverwriteOption = False,
@@ -367,7 +367,8 @@ def keep(
         f"Classes {','.join(map(str, result.classes))}{trimmed}.",
     ]
     if examples:
-        lines.append(f"Wrote them as examples, with {result.figures()['junk']} as junk: {examples}")
+        also = f", with {result.figures()['junk']} as junk" if junk else ""
+        lines.append(f"Wrote them as examples{also}: {examples}")
     report(result, lines, as_json)
 
 

@@ -14,7 +14,7 @@ from picksort.particles.sizes import WORKING_SIZE
 LEAST_PICKS = 60
 """Fewer picks than this make no useful classes."""
 
-_MOST_PICKS, _MOST_IMAGES = 3000, 200
+_MOST_PICKS, _MOST_IMAGES = 3000, 40
 
 
 def examples_from_classes(

@@ -16,7 +16,7 @@ from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.particles import CLASS, FIT
 from picksort.io.picks import JUNK, picks_files, write_picks
 from picksort.io.tables import read_table
-from picksort.particles.methods.quality import GOOD, clear_junk, worth_keeping
+from picksort.particles.methods.quality import GOOD, worth_keeping
 from picksort.particles.particles import Particles, open_particles
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def keep(
     junk : iterable of int
         Classes to drop and to label ``junk`` however good they look: a second protein, say.
     examples : path or bool
-        A file for the kept particles as examples for ``pick``, recentred, with the clear rejects as ``junk``.
+        A file for the kept particles as examples for ``pick``, recentred, and for the ``junk`` classes.
         ``True`` gives the table without writing it.
 
     Returns
@@ -112,13 +112,12 @@ def keep(
         raise PicksortError("No class is good enough to keep. Look at the sheet, and choose with `classes`.")
     if not kept.any():
         raise PicksortError("Those classes hold no particles.")
-    in_chosen, table = np.isin(members.labels, chosen), None
+    trimmed, table = int(np.isin(members.labels, chosen).sum() - kept.sum()), None
     if examples:
-        rejected = (clear_junk(members.quality, members.fits) & ~in_chosen) | np.isin(
-            members.labels, unwanted
-        )
+        # Many of the other rejects are real but faint particles, and teaching them as junk harms the picker.
+        rejected = np.isin(members.labels, unwanted)
         table = particles.picks(kept).assign(label=np.where(rejected, JUNK, ""))[kept | rejected]
-    result = KeepResult(particles.subset(kept), chosen, kept, int((in_chosen & ~kept).sum()), table, [])
+    result = KeepResult(particles.subset(kept), chosen, kept, trimmed, table, [])
     with Outputs(overwrite) as outputs:
         if out is not None:
             result.particles.write(out, outputs)
@@ -137,11 +136,6 @@ class ClassMembers:
     qualities: pd.Series
     """By the class's number."""
 
-    @property
-    def quality(self) -> np.ndarray:
-        """``(n,)``: that of each particle's class."""
-        return self.qualities.reindex(self.labels, fill_value=0).to_numpy()
-
     def checked(self, classes: Iterable[int]) -> list[int]:
         """Numbers of classes, in order. One that does not exist is refused."""
         numbers = sorted(set(map(int, classes)))
@@ -155,7 +149,8 @@ class ClassMembers:
         """The classes kept, and whether each particle is. The arguments are those of ``keep``."""
         good = self.qualities.index[self.qualities >= GOOD].tolist() if auto else []
         chosen = sorted({*whole, *good} - set(junk))
-        worthy = np.isin(self.labels, whole) | worth_keeping(self.quality, self.fits)
+        quality = self.qualities.reindex(self.labels, fill_value=0).to_numpy()
+        worthy = np.isin(self.labels, whole) | worth_keeping(quality, self.fits)
         return chosen, np.isin(self.labels, chosen) & worthy
 
 

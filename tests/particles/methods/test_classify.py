@@ -10,7 +10,7 @@ from picksort.core.errors import PicksortError
 from picksort.particles.methods import classify as module
 from picksort.particles.methods.classify import ClassSettings, classify
 from picksort.particles.methods.ctf import Ctf, phase_flip
-from picksort.particles.methods.quality import GOOD, clear_junk, worth_keeping
+from picksort.particles.methods.quality import GOOD, worth_keeping
 from picksort.particles.methods.stack import Stack
 from picksort.simulate.particles import Specimen, simulate_particles
 from picksort.simulate.shapes import make_shape
@@ -75,7 +75,6 @@ def test_planted_junk_is_dropped(shape, defocus, sign):
     real, quality = simulated.kinds == "particle", found.quality[found.labels]
     kept = worth_keeping(quality, found.fits)
     assert real[kept].mean() > 0.9 and kept[real].mean() > 0.8
-    assert real[clear_junk(quality, found.fits)].mean() < 0.12
 
 
 def test_a_clean_set_is_kept():

@@ -108,11 +108,6 @@ def worth_keeping(quality: np.ndarray, fits: np.ndarray) -> np.ndarray:
     return good & (quality * fits >= np.interp(1 - good.mean(), (0, 0.1), (0.4, 0.55)))
 
 
-def clear_junk(quality: np.ndarray, fits: np.ndarray) -> np.ndarray:
-    """Which particles are bad enough to serve as counter-examples. Arguments as for ``worth_keeping``."""
-    return (quality < GOOD) & (quality * fits < 0.35)
-
-
 def class_medians(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """The median of each class's values; zero for an empty class."""
     groups = np.split(values[np.argsort(labels)], np.cumsum(np.bincount(labels, minlength=count))[:-1])
