@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 import starfile
 
+import picksort
+from picksort.core.errors import NoUsableImageError
+from picksort.particles.particles import open_particles
 from tests.workbench.harness import found_share, picks_csv, repeat
 
 
@@ -33,6 +36,12 @@ def places(star):
     return {(Path(name).name, round(x), round(y)) for name, x, y in rows.itertuples(index=False)}
 
 
+def reason_for(bad):
+    with pytest.raises(NoUsableImageError) as raised:
+        picksort.ctf(bad, voltage_kv=300, cs_mm=2.7)
+    return raised.value.skipped[0].reason
+
+
 def test_the_optics_are_never_guessed_and_a_bad_file_spoils_no_other_fit(client, folder):
     client.post("clean/ctf/fit")
     assert "voltage" in client.wait("clean", "failed").error
@@ -42,7 +51,7 @@ def test_the_optics_are_never_guessed_and_a_bad_file_spoils_no_other_fit(client,
     client.post("clean/optics", cs_mm=2.7)
     client.run("clean/ctf/fit", "clean")
     fits = client.get("clean/ctf")["fits"]
-    assert fits.pop(str(client.ids["bad.mrc"]))["status"].startswith("failed")
+    assert fits.pop(str(client.ids["bad.mrc"]))["status"] == f"failed: {reason_for(folder / 'bad.mrc')}"
     assert [15000 < fit["defocus_u"] < 25000 for fit in fits.values()] == [True] * 3
     assert client.get("clean/ctf/1").startswith(b"\x89PNG")
     client.post("clean/optics", voltage_kv=200)
@@ -74,6 +83,39 @@ def test_the_kept_particles_are_exported_whole_and_the_commands_run(client, trut
     }
     assert places("particles.star") <= cut
     assert list(client.ids) == list(truth)
+
+
+def test_the_workbench_the_commands_and_the_functions_agree(client, truth, folder, cli, tmp_path):
+    rng = np.random.default_rng(0)
+    picks = {name: np.r_[own, rng.uniform(30, own.max(0), (15, 2))].round(1) for name, own in truth.items()}
+    client.upload("picks", picks_csv(picks))
+    client.run("clean/classify", "clean", size=32)
+    shown, exported = client.get("clean/classes"), client.export()
+
+    table = exported / "picks.csv"
+    found = picksort.classes(picksort.extract(table, diameter=32, rescale=32))
+    kept = picksort.keep(found)
+    for command in (
+        ["extract", table, "--diameter", 32, "--rescale", 32, "--out", tmp_path / "cut"],
+        ["classes", tmp_path / "cut", "--out", tmp_path / "classes"],
+        ["keep", tmp_path / "classes", "--auto", "--out", tmp_path / "kept.star"],
+    ):
+        assert cli(*command).status == 0
+
+    assert kept.trimmed and shown["kept"] == len(kept.particles) > 100
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "classes/classes.csv"), found.table, check_dtype=False
+    )
+    filled = found.table[found.table["particles"] > 0]
+    assert [[own["particles"], own["quality"]] for own in shown["classes"]] == filled[
+        ["particles", "quality"]
+    ].to_numpy().tolist()
+    for star in (
+        exported / "particles.star",
+        tmp_path / "kept.star",
+        repeat(exported, folder, cli) / "kept.star",
+    ):
+        np.testing.assert_array_equal(open_particles(star).images(), kept.particles.images())
 
 
 def test_another_round_takes_the_kept_and_the_decision_retrains_the_picker(client, truth):

@@ -13,7 +13,7 @@ from picksort.workbench.project import Workbench
 from picksort.workbench.sort.objects import SortPlan
 from picksort.workbench.store.store import open_store
 
-_CLASSES, _PARTICLE_SIZE = 12, 48
+_PARTICLE_SIZE = 48
 
 
 def create_demo_project(folder: PathLike, progress: Progress = silent) -> list[Path]:
@@ -45,7 +45,7 @@ def _fill_micrographs(bench: Workbench, folder: Path, progress: Progress) -> Non
     simulated = Ctf(0.0)
     bench.fitting.set_optics({"voltage_kv": simulated.voltage_kv, "cs_mm": simulated.cs_mm})
     bench.fitting.fit(progress)
-    bench.cleaning.classify(_CLASSES, _PARTICLE_SIZE, progress)
+    bench.cleaning.classify(None, _PARTICLE_SIZE, progress)
 
 
 def _fill_cells(bench: Workbench, folder: Path, progress: Progress) -> None:

@@ -11,18 +11,18 @@ from picksort.core.cores import core_count
 from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.io.ctf_checks import check_optics
+from picksort.io.ctf_tables import OK
 from picksort.workbench.images.library import Library
 from picksort.workbench.inputs import Inputs
 from picksort.workbench.store.facts import Changes, setting
 from picksort.workbench.store.runs import IMPORTED, new_run
 from picksort.workbench.store.store import Store
+from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from picksort.particles.ctf import CtfResult
-
-OK = "ok"
 
 
 def packed_rows(table: pd.DataFrame, numbers: Iterable[int]) -> dict[int, bytes]:
@@ -135,10 +135,11 @@ class Fitting:
     def _fitted(self, images: list[int], optics: Mapping[str, float]) -> dict[int, bytes]:
         try:
             result = self._ctf(images, optics)
-        except NoUsableImageError:
-            rows = {}
+        except NoUsableImageError as error:
+            rows, skipped = {}, error.skipped
         else:
-            rows = packed_rows(result.table, self._library.numbers(result.table))
-        return (
-            dict.fromkeys(images, json.dumps({"status": "failed: the image cannot be used"}).encode()) | rows
-        )
+            rows, skipped = packed_rows(result.table, self._library.numbers(result.table)), result.skipped
+        failed = {
+            self._library.ids[item.ref]: {"status": f"failed: {with_fields(item.reason)}"} for item in skipped
+        }
+        return rows | {image: json.dumps(row).encode() for image, row in failed.items()}

@@ -8,8 +8,9 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.images import open_mrc
-from picksort.io.particles import CLASS, ParticleTable, Stacks, read_particles
 from picksort.io.tables import read_table
+from picksort.particles.keep import ClassMembers, class_members
+from picksort.particles.particles import Particles, open_particles
 from picksort.particles.plots.class_averages import class_pictures
 from picksort.plotting.display import for_display, jpeg
 from picksort.workbench.images.pyramid import smoothed
@@ -39,22 +40,23 @@ class Round:
             raise PicksortError(f"There is no class {number}.")
         return jpeg(self.averages[number - 1])
 
-    def members(self, number: int) -> list[int]:
+    @cached_property
+    def members(self) -> ClassMembers:
+        """Each particle's class and fit."""
+        return class_members(self._particles, self.table)
+
+    def members_of(self, number: int) -> list[int]:
         """The particles of a class, in a random order, so that the first few are a fair sample."""
-        rows = np.flatnonzero(self._particles.numbers([CLASS])[CLASS] == number)
+        rows = np.flatnonzero(self.members.labels == number)
         return np.random.default_rng(0).permutation(rows).tolist()
 
     def particle(self, row: int) -> bytes:
         """A particle as JPEG, smoothed."""
-        if not 0 <= row < len(self._particles.rows):
+        if not 0 <= row < len(self._particles):
             raise PicksortError("There is no such particle.")
-        pixels = self._stacks.read(np.array([row]))
-        return jpeg(for_display(smoothed(pixels, _SMOOTHING * self._stacks.box)))
+        pixels = self._particles.images([row])
+        return jpeg(for_display(smoothed(pixels, _SMOOTHING * pixels.shape[-1])))
 
     @cached_property
-    def _particles(self) -> ParticleTable:
-        return read_particles(self.folder)
-
-    @cached_property
-    def _stacks(self) -> Stacks:
-        return Stacks(self._particles)
+    def _particles(self) -> Particles:
+        return open_particles(self.folder)

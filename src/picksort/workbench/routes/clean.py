@@ -5,6 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from picksort.particles.sizes import WORKING_SIZE
 from picksort.plotting.display import figure_png
 from picksort.workbench.server.session import Body, OpenSession, picture, reply
 
@@ -24,11 +25,11 @@ class _Exclusion(Body):
 
 
 class _Round(Body):
-    count: int = Field(ge=1, le=400)
+    count: int | None = Field(None, ge=1, le=400)
 
 
 class _FirstRound(_Round):
-    size: int = Field(64, ge=16, le=512, multiple_of=2)
+    size: int = Field(WORKING_SIZE, ge=16, le=512, multiple_of=2)
 
 
 class _Verdict(Body):
@@ -117,7 +118,7 @@ def average(session: OpenSession, run: str, number: int) -> Response:
 @routes.get("/rounds/{run}/members/{number}")
 def members(session: OpenSession, run: str, number: int) -> Response:
     """The particles of a class."""
-    return reply(session.bench.cleaning.round(run).members(number))
+    return reply(session.bench.cleaning.round(run).members_of(number))
 
 
 @routes.get("/rounds/{run}/particles/{row}")

@@ -1,6 +1,6 @@
 // The class averages: keep or reject them, look at their members, and act on the decision.
 import { act, jobSettings, revision, running, useResource } from "../api.js";
-import { clamp, count, html, number, percent, sum, useKeys, useState } from "../lib.js";
+import { count, html, number, percent, sum, useKeys, useState } from "../lib.js";
 import { picksRevision } from "../pick/pick.js";
 import { Button, Dialog, Empty, Figures, Section } from "../ui/controls.js";
 import { Field, Form } from "../ui/field.js";
@@ -11,7 +11,6 @@ import { OutOfDate } from "../ui/out-of-date.js";
 import { PixelSize } from "./ctf.js";
 
 const MEMBERS = 59;
-const suitableCount = (particles) => clamp(Math.round(particles / 100), 6, 100);
 
 function Members({ base, own, close }) {
   const [length, setLength] = useState(MEMBERS);
@@ -104,14 +103,19 @@ function Grid({ round, tabs }) {
 }
 
 function Decision({ state, round }) {
-  const sizes = (classes) => sum(classes.map(({ particles }) => particles));
+  const all = sum(round.classes.map(({ particles }) => particles));
   const good = round.classes.filter(({ kept }) => kept);
-  const [kept, picker] = [sizes(good), running("pick")];
+  const [kept, picker] = [round.kept, running("pick")];
   return html`
     <${Section} title="Decision" aside="round ${state.settings.clean.rounds.length}">
       <${Figures}
-        figures=${{ "particles kept": number(kept), "of all": percent(kept / sizes(round.classes)), classes: `${good.length}/${round.classes.length}` }}
+        figures=${{ "particles kept": number(kept), "of all": percent(kept / all), classes: `${good.length}/${round.classes.length}` }}
       />
+      ${round.notes.map(
+        (note) => html`
+          <p class="small muted">${note}</p>
+        `,
+      )}
       ${
         picker
           ? html`
@@ -123,12 +127,14 @@ function Decision({ state, round }) {
               <//>
             `
       }
-      <p class="small muted">Kept particles become examples and rejected ones junk, and every image is picked again.</p>
+      <p class="small muted">
+        Kept particles become examples and the classes that you rejected junk, and every image is picked again.
+      </p>
       <div class="row">
         <${Button}
           kind="wide"
           disabled=${!kept || Boolean(running("clean"))}
-          onClick=${() => act("clean/again", { count: Math.min(suitableCount(kept), kept) })}
+          onClick=${() => act("clean/again", {})}
         >
           Another round
         <//>
@@ -187,7 +193,7 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
           ${count(picks, "pick")} on ${count(counts.length, "micrograph")}, ${settings.ctf ? "with" : "without"} CTFs.
           ${summary.waiting > 0 && ` ${number(summary.waiting)} more are not picked yet.`}
         </p>
-        <${Form} class="stack" onSubmit=${(form) => act("clean/classify", { count: +form.count, size: +form.size })}>
+        <${Form} class="stack" onSubmit=${(form) => act("clean/classify", { count: +form.count || null, size: +form.size })}>
           ${
             !settings.ctf &&
             html`
@@ -201,9 +207,9 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
               type="number"
               min="1"
               max="400"
-              required
+              placeholder="automatic"
               disabled=${Boolean(job)}
-              value=${asked.count ?? suitableCount(picks)}
+              value=${asked.count ?? ""}
             />
             <${Field}
               label="Particle size"
