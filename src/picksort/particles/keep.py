@@ -114,7 +114,7 @@ def keep(
         raise PicksortError("Those classes hold no particles.")
     trimmed, table = int(np.isin(members.labels, chosen).sum() - kept.sum()), None
     if examples:
-        # Many of the other rejects are real but faint particles, and teaching them as junk harms the picker.
+        # The other rejects may be real but faint particles, so they are not taught as junk.
         rejected = np.isin(members.labels, unwanted)
         table = particles.picks(kept).assign(label=np.where(rejected, JUNK, ""))[kept | rejected]
     result = KeepResult(particles.subset(kept), chosen, kept, trimmed, table, [])
