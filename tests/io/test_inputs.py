@@ -10,7 +10,7 @@ from picksort.core.errors import PicksortError
 from picksort.io.content import stamp
 from picksort.io.image_set import open_images
 from picksort.io.images import write_mrc
-from picksort.io.inputs import find_images
+from picksort.io.inputs import list_images
 from picksort.io.picks import read_picks
 from picksort.io.tables import write_table
 
@@ -22,7 +22,9 @@ def touch(root, *names):
 
 
 def found(root, *inputs):
-    return [Path(name).relative_to(root).as_posix() for name in find_images(root / item for item in inputs)]
+    return [
+        Path(name).relative_to(root).as_posix() for name in list_images(root / item for item in inputs).images
+    ]
 
 
 def test_files_folders_and_globs_give_each_image_once_in_natural_order(tmp_path):
@@ -39,7 +41,7 @@ def test_a_folder_of_folders_is_searched(tmp_path):
 @pytest.mark.parametrize(("item", "message"), [("absent", "no file or folder"), ("*.mrc", "no images")])
 def test_nothing_found_is_an_error(tmp_path, item, message):
     with pytest.raises(PicksortError, match=message):
-        find_images([tmp_path / item])
+        list_images([tmp_path / item])
 
 
 def test_a_relion_list_gives_images_from_its_project_with_their_pixel_size(shared, tmp_path):
@@ -47,7 +49,7 @@ def test_a_relion_list_gives_images_from_its_project_with_their_pixel_size(share
     touch(tmp_path, first)
     listing = tmp_path / "MotionCorr/job002/corrected_micrographs.star"
     listing.write_bytes(shared("formats/relion5/corrected_micrographs.star").read_bytes())
-    images = find_images([listing])
+    images = list_images([listing]).images
     assert len(images) == 24
     assert images[str(tmp_path / first)] == 0.885
 

@@ -1,5 +1,6 @@
 import pytest
 
+from picksort.core.errors import PicksortError
 from picksort.io.resolver import Resolver, mismatch_notes, resolve_names
 
 
@@ -59,3 +60,28 @@ def test_a_mismatch_is_counted_both_ways():
         "4 of the 5 images are not in wells.csv: b.tif, c.tif, d.tif and 1 more.",
     ]
     assert mismatch_notes(known[:1], known, "examples.csv", covers=False) == []
+
+
+def test_a_cryosparc_name_finds_the_relion_micrograph():
+    resolver = Resolver(["/p/MotionCorr/job002/Movies/a.mrc", "/p/MotionCorr/job002/Movies/b.mrc"])
+    assert resolver.find("J3/000000000000000000042_a.mrc") == "/p/MotionCorr/job002/Movies/a.mrc"
+    assert resolver.find("J3/c.mrc") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [("a.mrc", "a.mrc"), ("b", "b.mrc"), ("c.frames.v2", "c.frames.v2.mrc"), (r"D:\data\A.TIF", "a.mrc")],
+)
+def test_extension_case_and_folders_may_differ(name, image):
+    assert Resolver(["/d/a.mrc", "/d/b.mrc", "/d/c.frames.v2.mrc"]).find(name) == f"/d/{image}"
+
+
+def test_equal_file_names_go_by_folder_and_a_tie_is_refused():
+    resolver = Resolver(["/d/day1/001.mrc", "/d/day2/001.mrc"])
+    assert resolver.find("day2/001.mrc") == "/d/day2/001.mrc"
+    with pytest.raises(PicksortError, match="could mean"):
+        resolver.find("001.mrc")
+
+
+def test_the_exact_spelling_wins_among_extensions():
+    assert Resolver(["/d/a.mrc", "/d/a.tif"]).find("a.tif") == "/d/a.tif"

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
-from picksort.core.names import MRC_SUFFIXES, PACKED_MRC_SUFFIXES
+from picksort.core.names import MRC_SUFFIXES
 from picksort.io.images import Layout, read_layouts
-from picksort.io.resolver import resolve_names
+from picksort.io.resolver import resolve_column
 from picksort.io.tables import find_header, number_columns, read_table
 
-BIO_FORMATS_MIRRORS = MRC_SUFFIXES + PACKED_MRC_SUFFIXES
+BIO_FORMATS_MIRRORS = MRC_SUFFIXES
 """The image types whose rows Bio-Formats reverses. CellProfiler and QuPath read images through it."""
 
 _KEYS = ("ImageNumber", "ObjectNumber")
@@ -52,8 +52,7 @@ def read_cellprofiler(path: str | Path, known: Sequence[str] = ()) -> pd.DataFra
     if not {"x", "y"} <= set(objects):
         raise PicksortError(f"{path} has no numbers in {' and '.join(places)}.")
     sources = _sources(table, path, known)
-    resolved = resolve_names(sources["image"].unique(), path, known)
-    sources["image"] = sources["image"].map({name: image or name for name, image in resolved.items()})
+    sources["image"] = resolve_column(sources["image"], path, known)
     objects = _in_our_places(sources, objects, known)
     return objects.dropna(subset=["x", "y"])  # An object that was filtered out keeps a row, with no place.
 

@@ -128,6 +128,14 @@ def _named_kind(stem: str, is_em: bool) -> str | None:
     return _PERHAPS_GAIN if is_em and _MAY_BE_GAIN.search(stem) else None
 
 
+def is_our_picture(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is one of picksort's own plots, which a rerun in the same folder must not take for data."""
+    if not os.fspath(path).lower().endswith(".png") or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - A Path for each of many files is slow.
+        return b"Software\0picksort" in file.read(128)
+
+
 def is_stack(file: str) -> bool:
     """Whether a file holds several planes, as a movie or a map does."""
     layout = _header(file, stamp(file))

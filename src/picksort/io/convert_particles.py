@@ -11,8 +11,8 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import TIFF_SUFFIXES, some_of
 from picksort.io import cryosparc
 from picksort.io.content import digest
+from picksort.io.file_names import absolute
 from picksort.io.images import open_mrc
-from picksort.io.inputs import absolute
 from picksort.io.mirroring import mirrored
 from picksort.io.optics import optics_table
 from picksort.io.outputs import Outputs

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
@@ -22,7 +23,7 @@ from picksort.io.ctf_checks import (
 )
 from picksort.io.inputs import PathLike, natural_order
 from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups, read_optics_table
-from picksort.io.resolver import mismatch_notes, resolve_names
+from picksort.io.resolver import mismatch_notes, resolve_column
 from picksort.io.star import write_star
 from picksort.io.star_names import star_names
 from picksort.io.tables import read_table, read_text, write_table
@@ -107,12 +108,12 @@ def _with_status(table: pd.DataFrame, where: object) -> pd.DataFrame:
 
 def _matched(table: pd.DataFrame, path: Path | None, known: list[str]) -> pd.DataFrame:
     names = table["image"].astype(str)
-    resolved = resolve_names(names.unique(), path, known)
-    spectra = [
-        name for name, image in resolved.items() if image and is_spectrum(name) and not is_spectrum(image)
+    images = resolve_column(names, path, known)
+    # A spectrum's pixel size is not its image's.
+    of_spectrum = [
+        is_spectrum(name) and not is_spectrum(image) for name, image in zip(names, images, strict=True)
     ]
-    table.loc[names.isin(spectra), "pixel_size"] = math.nan  # A spectrum's is not its image's.
-    return table.assign(image=names.map({name: image or name for name, image in resolved.items()}))
+    return table.assign(image=images, pixel_size=table["pixel_size"].mask(np.array(of_spectrum, bool)))
 
 
 def _one_row_each(table: pd.DataFrame, path: Path | None) -> pd.DataFrame:

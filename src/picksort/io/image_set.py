@@ -21,7 +21,7 @@ from picksort.io.images import Image, Layout, ZChoice, read_image, read_layouts
 from picksort.io.images.arrays import array_series
 from picksort.io.images.opening import stack_series
 from picksort.io.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
-from picksort.io.inputs import Listing, PathLike, find_images, list_images
+from picksort.io.inputs import Listing, PathLike, list_images
 from picksort.io.screens import Channels, JoinedFiles, join_files, name_fields, other_files
 
 
@@ -297,7 +297,9 @@ def _sources(images: Any, may_be_empty: bool) -> ImageSet:
     arrays = {name: np.asarray(item) for name, item in items.items() if name not in inputs}
     listing = list_images(inputs.values(), may_be_empty)
     if arrays:  # They keep their places among the files.
-        each = ([name] if name in arrays else find_images([inputs[name]], may_be_empty) for name in items)
+        each = (
+            [name] if name in arrays else list_images([inputs[name]], may_be_empty).images for name in items
+        )
         listing.images = {name: listing.images.get(name) for names in each for name in names}
     if not (listing.images or may_be_empty):
         raise PicksortError("No images were given.")

@@ -1,22 +1,29 @@
-"""Turning what the user typed for IMAGES, and the names in their tables, into image files."""
+"""Turning what the user typed for IMAGES into image files."""
 
 import glob
 import os
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import IMAGE_SUFFIXES, PICTURE_SUFFIXES, PROJECT_FOLDER, some_of, strip_suffix
-from picksort.io.companions import REFERENCES, by_name, companions, is_stack, micrograph_folders
-from picksort.io.file_names import as_text, on_disk
+from picksort.io.companions import (
+    REFERENCES,
+    by_name,
+    companions,
+    is_our_picture,
+    is_stack,
+    micrograph_folders,
+)
+from picksort.io.file_names import absolute, as_text, on_disk
+from picksort.io.resolver import locator
 from picksort.io.star import read_star, star_numbers
 
 PathLike = str | os.PathLike[str]
@@ -25,20 +32,6 @@ MASK_ENDINGS = ("_cp_masks", "_masks", "_mask", "_labels", "_seg")
 
 _MOST_STRAY_PICTURES = 3
 _FOLDERS_GLANCED_AT = 8
-
-
-def absolute(path: PathLike) -> str:
-    """A file's path from the root, as it was spelt. A link is followed only where ``..`` climbs out of it."""
-    whole = os.path.join(Path.cwd(), path) if not os.path.isabs(path) else os.fspath(path)  # noqa: PTH117, PTH118
-    if os.pardir not in whole:
-        return os.path.normpath(whole)
-    walked = Path()
-    for part in Path(whole).parts:
-        if part == os.pardir:
-            walked = (walked.resolve() if os.path.islink(walked) else walked).parent  # noqa: PTH114 - Never raises.
-        else:
-            walked /= part
-    return str(walked)
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -102,14 +95,14 @@ def list_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> Listi
     found, named = Listing(), []
     first: dict[tuple[str, str], str] = {}
     resolved = cache(os.path.realpath)
-    for item in map(os.fspath, inputs):
+    for item in inputs:
         path = Path(on_disk(Path(item).expanduser()))
         if path.is_file() and path.suffix.lower() == ".star":
             images = _listed_in(path, found)
         elif path.is_file():
             named.append(absolute(path))
             images = {named[-1]: None}
-        elif path.exists() or glob.has_magic(item):
+        elif path.exists() or glob.has_magic(os.fspath(item)):
             files = _in_folder(absolute(path), found) if path.exists() else _matching(str(path), found)
             images = dict.fromkeys(sorted(files, key=natural_order))
         else:
@@ -130,11 +123,6 @@ def list_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> Listi
     found.unsearched = [own for own in dict.fromkeys(found.unsearched) if Path(own).resolve() not in searched]
     found.doubted = companions(named) if len(named) > 1 else {}
     return found
-
-
-def find_images(inputs: Iterable[PathLike], may_be_empty: bool = False) -> dict[str, float | None]:
-    """Just the ``images`` of ``list_images``."""
-    return list_images(inputs, may_be_empty).images
 
 
 def _matching(pattern: str, found: Listing) -> list[str]:
@@ -224,14 +212,6 @@ def _is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES) and not is_our_picture(name)
 
 
-def is_our_picture(path: PathLike) -> bool:
-    """Whether a file is one of picksort's own plots, which a rerun in the same folder must not take for data."""
-    if not os.fspath(path).lower().endswith(".png") or not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - A Path for each of many files is slow.
-        return b"Software\0picksort" in file.read(128)
-
-
 def _listed_in(path: Path, found: Listing) -> dict[str, float | None]:
     blocks = read_star(path)
     table = next((block for block in blocks.values() if "rlnMicrographName" in block), None)
@@ -248,33 +228,3 @@ def _listed_in(path: Path, found: Listing) -> dict[str, float | None]:
     names = {find(name) or absolute(name): name for name in listed}
     found.listed_as |= {as_text(file): name for file, name in names.items()}
     return {file: sizes.get(listed[name]) for file, name in names.items()}
-
-
-def name_roots(table: Path) -> list[Path]:
-    """The folders at which a table's names may start, in order: its own, then the working folder.
-
-    The names in a STAR or ``.cs`` file start at its project, so the folders above it follow. A table that is
-    reached through a link has these folders at both ends of the link.
-    """
-    folder, *others = dict.fromkeys([Path(absolute(table)).parent, table.resolve().parent])
-    levels = 3 if table.suffix.lower() in (".star", ".cs") else 0
-    above = [parent for start in (folder, *others) for parent in start.parents[:levels]]
-    return list(dict.fromkeys([folder, *others, Path.cwd(), *above]))
-
-
-def locator(table: Path) -> Callable[[str], str | None]:
-    """A function from a name in a table to the file that it leads to, or to None."""
-    bases = list(map(str, name_roots(table)))
-    whole = cache(absolute)
-
-    def find(name: str) -> str | None:
-        spellings = [name, name.replace("\\", "/")]
-        if not name.isascii():  # macOS stores accents as separate characters.
-            spellings += [unicodedata.normalize(form, spellings[1]) for form in ("NFC", "NFD")]
-        for base, spelling in product(bases, dict.fromkeys(spellings)):
-            if os.path.isfile(path := on_disk(os.path.join(base, spelling))):  # noqa: PTH113, PTH118 - Path's is slow and raises.
-                parent, file = os.path.split(path)
-                return os.path.join(whole(parent), file)  # noqa: PTH118
-        return None
-
-    return find

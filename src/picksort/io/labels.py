@@ -13,7 +13,7 @@ from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS
 from picksort.core.spelling import spellings
 from picksort.io.cellprofiler import is_cellprofiler, read_cellprofiler
-from picksort.io.inputs import PathLike, find_images
+from picksort.io.inputs import PathLike, list_images
 from picksort.io.resolver import resolve_names
 from picksort.io.tables import number_columns, read_table, to_numbers
 from picksort.io.tables.frames import with_our_names
@@ -97,7 +97,7 @@ def _from_folders(folder: Path, known: list[str]) -> pd.DataFrame:
     labels: list[tuple[str, str]] = []
     for inside in sorted(folder.glob("[!.]*/")):
         try:
-            labels += [(image, inside.name) for image in find_images([inside])]
+            labels += [(image, inside.name) for image in list_images([inside]).images]
         except PicksortError:
             labels.append(("", inside.name))  # A class with no examples yet.
     table = pd.DataFrame(labels, columns=["image", "label"])

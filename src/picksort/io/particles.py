@@ -14,11 +14,13 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import TIFF_SUFFIXES, some_of
 from picksort.io.content import stamp
+from picksort.io.file_names import absolute
 from picksort.io.images import open_mrc, write_mrc
-from picksort.io.inputs import PathLike, absolute, name_roots
+from picksort.io.inputs import PathLike
 from picksort.io.optics import CTF_LABELS, OpticsTable, read_optics_table
 from picksort.io.particle_labels import flagged
 from picksort.io.picks import between_row_orders
+from picksort.io.resolver import name_roots
 from picksort.io.star import write_star
 from picksort.io.star_names import as_stack_members, star_root
 from picksort.io.tables import relative_names

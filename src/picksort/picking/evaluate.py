@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from picksort.core.errors import BadImageError, PicksortError
-from picksort.core.names import NameIndex, some_of
+from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.scoring import Curve, score_picks
 from picksort.core.sizes import Size, in_angstroms, to_pixels
@@ -16,6 +16,7 @@ from picksort.io.images import read_image
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.picks import Picks, read_picks, without_junk
+from picksort.io.resolver import Resolver
 from picksort.io.tables import write_table
 from picksort.plotting.notebook import Drawn
 
@@ -160,8 +161,8 @@ def _with_common_names(picks: Picks, truth: Picks) -> tuple[pd.DataFrame, pd.Dat
     if not set(picked["image"]) <= set(true["image"]):
         picked = read_picks(picks, true["image"].unique(), must_match=False, weak=True)
     if not set(picked["image"]) & set(true["image"]):  # Perhaps two copies of the same images.
-        index = NameIndex(picked["image"].unique())
-        true["image"] = true["image"].map({name: index.find(name) or name for name in true["image"].unique()})
+        find = Resolver(picked["image"].unique()).namesake
+        true["image"] = true["image"].map({name: find(name) or name for name in true["image"].unique()})
     return without_junk(picked), without_junk(true)
 
 

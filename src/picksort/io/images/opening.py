@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from picksort.core.errors import BadImageError
-from picksort.core.names import DM_SUFFIXES, MRC_SUFFIXES, PACKED_MRC_SUFFIXES
+from picksort.core.names import DM_SUFFIXES, MRC_SUFFIXES
 from picksort.io.file_names import on_disk
 from picksort.io.images import spider
 from picksort.io.images.layout import Series, series_of
@@ -24,7 +24,7 @@ _BY_SUFFIX = {
     "extras.open_lif": (".lif",),
     "extras.open_nifti": (".nii", ".nii.gz"),
     "pictures": (".bmp",),
-    "mrc": MRC_SUFFIXES + PACKED_MRC_SUFFIXES,
+    "mrc": MRC_SUFFIXES,
 }
 
 

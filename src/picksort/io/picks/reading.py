@@ -14,7 +14,8 @@ from picksort.core.names import some_of
 from picksort.core.reference import PLANE_COLUMNS
 from picksort.io import cryosparc
 from picksort.io.cellprofiler import read_cellprofiler
-from picksort.io.inputs import MASK_ENDINGS, PathLike, is_our_picture, natural_order
+from picksort.io.companions import is_our_picture
+from picksort.io.inputs import MASK_ENDINGS, PathLike, natural_order
 from picksort.io.limits import check_rows, parsing
 from picksort.io.picks import boxes, relion
 from picksort.io.picks.base import NUMERIC, between_row_orders, joined

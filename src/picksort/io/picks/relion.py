@@ -12,10 +12,11 @@ import pyarrow as pa
 from picksort.core.errors import PicksortError
 from picksort.core.names import TIFF_SUFFIXES, strip_suffix
 from picksort.core.stems import short_names
-from picksort.io.inputs import absolute, locator
+from picksort.io.file_names import absolute
 from picksort.io.outputs import Outputs
 from picksort.io.picks.base import NUMERIC, Columns, joined
 from picksort.io.picks.junk import is_junk
+from picksort.io.resolver import locator
 from picksort.io.star import as_words, hidden, joined_lines, loop_header, read_blocks, write_star
 from picksort.io.star_names import star_root
 from picksort.io.tables import as_floats, read_text, relative_names

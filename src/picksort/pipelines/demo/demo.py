@@ -9,8 +9,9 @@ import pandas as pd
 
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
+from picksort.io.file_names import absolute
 from picksort.io.images import write_mrc
-from picksort.io.inputs import PathLike, absolute
+from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.picks import write_picks
 from picksort.picking.evaluate import evaluate

@@ -17,7 +17,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, refs_to_table, table_to_refs
 from picksort.io.image_set import ImageSet, Reading
-from picksort.io.inputs import find_images, natural_order
+from picksort.io.inputs import list_images, natural_order
 from picksort.io.screens import join_files
 from picksort.workbench.images import contents
 from picksort.workbench.store.catalogue import Plane, Record, read_records, write_records
@@ -203,7 +203,7 @@ class Library:
     def _look(self) -> dict[str, str]:
         """The stamps of the image files."""
         try:
-            files = list(find_images([self.folder], may_be_empty=True))
+            files = list(list_images([self.folder], may_be_empty=True).images)
         except (PicksortError, OSError):  # The folder is away for the moment.
             return {}
         is_inside = self.folder in self._store.folder.parents
