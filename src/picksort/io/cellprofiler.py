@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.errors import PicksortError
 from picksort.core.names import MRC_SUFFIXES
-from picksort.io.images import Layout, read_layouts
+from picksort.io.images import Layout, known_layouts
 from picksort.io.resolver import resolve_column
 from picksort.io.tables import find_header, number_columns, read_table
 
@@ -62,7 +62,7 @@ def _in_our_places(sources: pd.DataFrame, objects: pd.DataFrame, known: Sequence
     axes = {str(name): getattr(name, "axes", None) for name in known}
     planes = pd.DataFrame(np.nan, sources.index, ["series", "t", "z"])
     for (image, series), rows in sources.groupby(["image", "series"]):
-        layouts = _layouts(image, axes.get(image))
+        layouts = known_layouts(image, axes.get(image))
         layout, frames = layouts[series] if series < len(layouts) else None, rows["frame"].to_numpy()
         if series or len(layouts) > 1:
             planes.loc[rows.index, "series"] = series
@@ -75,13 +75,6 @@ def _in_our_places(sources: pd.DataFrame, objects: pd.DataFrame, known: Sequence
                 )
             objects.loc[rows.index, "y"] = layout.count("Y") - 1 - objects.loc[rows.index, "y"]
     return pd.concat([sources["image"], planes.dropna(axis="columns", how="all"), objects], axis="columns")
-
-
-def _layouts(image: str, axes: str | None) -> list[Layout]:
-    try:
-        return read_layouts(image, axes)
-    except BadImageError:
-        return []
 
 
 def _planes(frames: np.ndarray, layout: Layout | None) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ import numpy as np
 from picksort.core.errors import BadImageError
 from picksort.core.names import DM_SUFFIXES, PICTURE_SUFFIXES, is_mrc, strip_suffix
 from picksort.io.content import stamp
-from picksort.io.images import Layout, read_image, read_layouts
+from picksort.io.images import Layout, known_layouts, read_image
 from picksort.io.images.layout import MOVIE
 
 REFERENCES, OVERVIEWS, SPECTRA, SUMS = "camera references", "overviews", "spectra", "second sums"
@@ -106,10 +106,8 @@ def by_name(files: Iterable[str], is_em: bool = True) -> dict[str, str]:
     """The files that are no specimen whatever lies beside them. Only in EM is ``dark`` not a sample's name."""
     found, doubtful = {}, []
     for file in files:
-        kind = _named_kind(
-            strip_suffix(os.path.split(file)[1]).translate(_WITHOUT_NUMBERS),
-            is_em or file.lower().endswith(DM_SUFFIXES),
-        )
+        form = strip_suffix(os.path.split(file)[1]).translate(_WITHOUT_NUMBERS)
+        kind = _named_kind(form, is_em or file.lower().endswith(DM_SUFFIXES))
         if kind == _PERHAPS_GAIN:
             doubtful.append(file)
         elif kind:
@@ -150,10 +148,7 @@ def micrograph_folders(files: Iterable[str]) -> set[str]:
 
 @lru_cache(maxsize=1 << 14)
 def _header(file: str, _stamp: object) -> Layout | None:
-    try:
-        return read_layouts(file)[0]
-    except BadImageError:
-        return None
+    return next(iter(known_layouts(file)), None)
 
 
 @lru_cache(maxsize=64)
@@ -196,21 +191,23 @@ def _with_headers(files: list[_File]) -> list[_File]:
     headers: dict[tuple[str, ...], Layout | None] = {}
     ranked = []
     for group in namesakes.values():
+        if len(group) == 1:
+            ranked += group
+            continue
         has_mrc = any(is_mrc(file.path) for file in group)
         for file in group:
             layout = None
-            if len(group) > 1 and file.rank < _PICTURE:
+            if file.rank < _PICTURE:
                 like = (file.folder, file.stem.removeprefix(file.base), file.path.rpartition(".")[2])
                 layout = headers[like] = headers.get(like) or _header(file.path, stamp(file.path))
-            ranked.append(_reranked(file, layout, has_mrc) if len(group) > 1 else file)
+            ranked.append(_reranked(file, layout, has_mrc))
     return ranked
 
 
 def _reranked(file: _File, layout: Layout | None, has_mrc: bool) -> _File:
     folder = os.path.split(file.folder)[1].casefold()
-    if file.rank < _DERIVED and (
-        kind := _FOLDERS.get(folder) or (has_mrc and _FOLDERS_BESIDE_MRC.get(folder))
-    ):
+    kind = _FOLDERS.get(folder) or (_FOLDERS_BESIDE_MRC.get(folder) if has_mrc else None)
+    if kind and file.rank < _DERIVED:
         return replace(file, kind=kind, rank=_DERIVED)
     is_movie = file.path.lower().endswith(".eer") or (layout is not None and layout.advice == MOVIE)
     if is_movie or (has_mrc and layout is not None and layout.count("PZ") > 1):
@@ -247,7 +244,7 @@ def _stray_spectra(files: list[_File], found: dict[str, str]) -> dict[str, str]:
 
 def _shape(file: str) -> tuple[int, ...] | None:
     layout = _header(file, stamp(file))
-    return layout and layout.shape
+    return None if layout is None else layout.shape
 
 
 def _particle_stacks(files: list[_File]) -> dict[str, str]:

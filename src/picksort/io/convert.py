@@ -207,7 +207,7 @@ def _pixel_size(box: Size, found: ImageSet, names: list[str]) -> float | None:
     if not (names and in_angstroms(box)):
         return None
     layout = PickedImage(names[0]).layout
-    return found.pixel_sizes.get(names[0]) or (layout.pixel_size if layout else None)
+    return found.given_pixel_size(names[0]) or (layout.pixel_size if layout else None)
 
 
 def _format_notes(picks: pd.DataFrame, read: str, written: str, threshold: float | None) -> list[str]:

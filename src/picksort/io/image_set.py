@@ -3,10 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from picksort.core.names import PICTURE_SUFFIXES, ImageName, some_of
 from picksort.core.reference import Ref
 from picksort.core.sizes import check_pixel_size
 from picksort.io.content import stamp
-from picksort.io.images import Image, Layout, ZChoice, read_image, read_layouts
-from picksort.io.images.arrays import array_series
-from picksort.io.images.opening import stack_series
+from picksort.io.images import Image, Layout, ZChoice
+from picksort.io.images.layout import Series
+from picksort.io.images.opening import array_series, open_file, stack_series
 from picksort.io.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
 from picksort.io.inputs import Listing, PathLike, list_images
 from picksort.io.screens import Channels, JoinedFiles, join_files, name_fields, other_files
@@ -84,26 +84,18 @@ class ImageSet:
         return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
 
     @property
-    def pixel_sizes(self) -> Mapping[str, float | None]:
-        """Pixel sizes in Å from a micrograph list, which override the files' own."""
-        return self.listing.images
-
-    @property
-    def listed_as(self) -> Mapping[str, str]:
-        """The exact spelling of each image that came from a micrograph list."""
-        return self.listing.listed_as
-
-    @property
     def names(self) -> list[str]:
         """Each image's ``image`` value, once."""
         names = list(dict.fromkeys(ref.image for ref in self.refs))
-        is_plain = not (self.joined.order or self.joined.stacks or self.reading.axes or self.listed_as)
+        is_plain = not (
+            self.joined.order or self.joined.stacks or self.reading.axes or self.listing.listed_as
+        )
         return names if is_plain else [self._name(name) for name in names]
 
     def _name(self, image: str) -> ImageName:
         name = ImageName(image)
         name.others, name.axes = tuple(self.joined.names(image)), self.reading.axes
-        name.listed_as = self.listed_as.get(image)
+        name.listed_as = self.listing.listed_as.get(image)
         return name
 
     @property
@@ -118,34 +110,33 @@ class ImageSet:
             name for name, found in self.layouts.items() if any(layout.count("Z") > 1 for layout in found)
         ]
 
+    def given_pixel_size(self, name: str) -> float | None:
+        """In Å: the user's, or else a micrograph list's. Either overrides the file's own."""
+        return self.pixel_size or self.listing.images.get(name)
+
     def read(self, ref: Ref) -> Image:
         """The whole image of a reference, which need not be one of ``refs``. Its pixels are all finite."""
-        z, axes = self.reading.z, self.reading.axes
-        if ref.image in self.arrays:
-            image = read_plane([array_series(self.arrays[ref.image], axes)], ref, z)
-        else:
-            image = _as_one([self._read_channel(file, ref) for file in self.joined.channels(ref.image)])
-        pixels = image.pixels
-        step = max(1, (1 << 20) // pixels[:, 0].size)
-        if pixels.dtype.kind == "f" and not all(
-            np.isfinite(pixels[:, row : row + step]).all() for row in range(0, pixels.shape[1], step)
-        ):
+        files = [ref.image] if ref.image in self.arrays else self.joined.channels(ref.image)
+        channels = []
+        for file in files:
+            with self._open(file) as series:
+                channels.append(read_plane(series, ref, self.reading.z))
+        image = _as_one(channels)
+        if not _is_finite(image.pixels):
             raise BadImageError("it has pixels that are NaN or infinite")
-        return Image(pixels, self.pixel_size or self.pixel_sizes.get(ref.image) or image.pixel_size)
+        return Image(image.pixels, self.given_pixel_size(ref.image) or image.pixel_size)
 
-    def _read_channel(self, file: str, ref: Ref) -> Image:
-        z, axes = self.reading.z, self.reading.axes
-        if file in self.joined.stacks:
-            return read_plane([stack_series(self.joined.stacks[file], axes)], ref, z)
-        return read_image(replace(ref, image=file), z=z, axes=axes)
+    def _open(self, name: str) -> AbstractContextManager[list[Series]]:
+        if name in self.arrays:
+            return nullcontext([array_series(self.arrays[name], self.reading.axes)])
+        if name in self.joined.stacks:
+            return nullcontext([stack_series(self.joined.stacks[name], self.reading.axes)])
+        return open_file(Path(name), self.reading.axes)
 
     def read_layouts(self, name: str) -> list[Layout]:
         """The axes of each series of a file, from its header alone, or of an array."""
-        if name in self.arrays:
-            return [array_series(self.arrays[name], self.reading.axes).layout]
-        if name in self.joined.stacks:
-            return [stack_series(self.joined.stacks[name], self.reading.axes).layout]
-        return read_layouts(name, self.reading.axes)
+        with self._open(name) as series:
+            return [each.layout for each in series]
 
     def identity(self, ref: Ref) -> tuple[object, ...]:
         """What changes when any file behind an image does, or the way in which it is read."""
@@ -153,7 +144,7 @@ class ImageSet:
             files = self.joined.files(ref.image)
         except BadImageError:
             files = []
-        sizes = (self.pixel_size, self.pixel_sizes.get(ref.image))
+        sizes = (self.pixel_size, self.listing.images.get(ref.image))
         return ref, tuple(map(stamp, files)), self.reading.z, self.reading.axes, *sizes
 
     def others(self, images: "Images", *, all_channels: bool = False) -> "ImageSet":
@@ -278,7 +269,9 @@ def open_images(
     else:
         sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=asked.over(usual))
         if all_channels:
-            others = other_files(sources.pixel_sizes, sources.reading.channels, sources.reading.z != "each")
+            others = other_files(
+                sources.listing.images, sources.reading.channels, sources.reading.z != "each"
+            )
             sources.listing.images |= dict.fromkeys(others)
         found = _listed(sources, strict=not may_be_empty)
     if opened:
@@ -311,7 +304,7 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
 
     The ``unchanged`` files keep their layouts. ``strict`` refuses at once a choice that does not fit the names.
     """
-    reading, sources = images.reading, list(images.pixel_sizes or images.names)
+    reading, sources = images.reading, list(images.listing.images or images.names)
     files = [name for name in sources if name not in images.arrays]
     planes = reading.z != "each" and not images.planes_apart
     joined = join_files(files, reading.channels, planes=planes, strict=strict)
@@ -339,6 +332,14 @@ def _layouts(name: str, images: ImageSet) -> list[Layout]:
         return []
 
 
+def _is_finite(pixels: np.ndarray) -> bool:
+    """Checked some rows at a time, which is quicker for a large image."""
+    if pixels.dtype.kind != "f":
+        return True
+    step = max(1, (1 << 20) // pixels[:, 0].size)
+    return all(np.isfinite(pixels[:, row : row + step]).all() for row in range(0, pixels.shape[1], step))
+
+
 def _as_one(channels: list[Image]) -> Image:
     if len(channels) == 1:
         return channels[0]
@@ -357,5 +358,7 @@ def _described(layouts: list[Layout], z: ZChoice) -> str:
     words = f"{len(layouts)} series, the first {words}" if len(layouts) > 1 else words
     if z is None or all(layout.count("Z") == 1 for layout in layouts):
         return words
+    if z in PROJECTIONS:
+        return f"{words}, taking the {z} over z"
     planes = {"each": "each plane an image of its own", "middle": "the middle plane"}
-    return f"{words}, taking {f'the {z} over z' if z in PROJECTIONS else planes.get(str(z), f'plane {z}')}"
+    return f"{words}, taking {planes.get(str(z), f'plane {z}')}"

@@ -75,7 +75,7 @@ def describe_images(images: Images) -> ImageInfo:
             | {"series": layout.count("P"), "times": layout.count("T"), "planes": layout.count("Z")}
             | {"channels": len(files) if len(files) > 1 else layout.count("CS")}
             | {"width": layout.count("X"), "height": layout.count("Y")}
-            | {"pixel_size": found.pixel_size or found.pixel_sizes.get(name) or layout.pixel_size}
+            | {"pixel_size": found.given_pixel_size(name) or layout.pixel_size}
             | {"advice": layout.advice if layout.count("Z") > 1 else ""}
             for layout in layouts
         ]

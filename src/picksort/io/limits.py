@@ -78,3 +78,14 @@ def parsing(path: Path, what: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise PicksortError(f"{path} is not {what}, or it is damaged ({str(error)[:100]}).") from error
+
+
+@contextmanager
+def reading_image() -> Iterator[None]:
+    """Turn whatever a reader raises on a damaged image into a ``BadImageError``."""
+    try:
+        yield
+    except (BadImageError, MemoryError):
+        raise
+    except Exception as error:
+        raise BadImageError(f"it cannot be read ({str(error)[:200] or type(error).__name__})") from error

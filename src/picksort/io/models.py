@@ -34,10 +34,8 @@ def read_model(kind: str, path: Path) -> tuple[dict[str, Any], dict[str, np.ndar
                 raise PicksortError(f"{path} was saved by a newer picksort. Upgrade to read it.")
             if header["kind"] != kind:
                 raise PicksortError(f"{path} holds a {header['kind']} model; this needs a {kind} model.")
-            settings, arrays = (
-                dict(header["settings"]),
-                {name: file.get_tensor(name) for name in list(file.keys())},
-            )
+            settings = dict(header["settings"])
+            arrays = {name: file.get_tensor(name) for name in list(file.keys())}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise PicksortError(f"{path} is not a picksort model, or it is damaged.") from error
     if "checksum" in header and header["checksum"] != _checksum(settings, arrays):  # 0.1.0 wrote none.

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from picksort.core.errors import BadImageError
 from picksort.core.reference import Ref
 from picksort.io.images.layout import Layout
 from picksort.io.images.mrc import open_mrc, write_mrc
@@ -13,6 +14,7 @@ __all__ = [
     "Image",
     "Layout",
     "ZChoice",
+    "known_layouts",
     "open_mrc",
     "read_image",
     "read_layouts",
@@ -55,3 +57,11 @@ def read_layouts(path: str | os.PathLike[str], axes: str | None = None) -> list[
     """The axes and pixel size of each series in a file, from its header alone."""
     with open_file(Path(path), checked_axes(axes)) as series:
         return [each.layout for each in series]
+
+
+def known_layouts(path: str | os.PathLike[str], axes: str | None = None) -> list[Layout]:
+    """``read_layouts``, or none for a file that is missing or cannot be read."""
+    try:
+        return read_layouts(path, axes)
+    except BadImageError:
+        return []

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from picksort.core.errors import BadImageError
-from picksort.io.images.layout import MOVIE, Series, in_angstroms, series_of
+from picksort.io.images.layout import MOVIE, Series, series_of, square_pixel_size
 from picksort.io.limits import check_length
 
 Index = tuple[int, ...]
@@ -43,11 +43,9 @@ def open_dm(path: Path) -> Iterator[list[Series]]:
             check_length(path.stat().st_size, int(file.dataOffset[number]) + math.prod(shape))
             stored = file.getMemmap(number - first).reshape(shape)
             at = sum(file.dataShape[:number])
-            sides = [
-                in_angstroms(*pair)
-                for pair in zip(file.scale[at : at + 2], [0, 0], file.scaleUnit[at : at + 2], strict=False)
-            ]
-            size = in_angstroms(sides[0], sides[1], "a") if len(sides) == 2 and all(sides) else None
+            scales = zip(file.scale[at : at + 2], file.scaleUnit[at : at + 2], strict=False)
+            sides = [square_pixel_size(scale, None, unit) for scale, unit in scales]
+            size = square_pixel_size(sides[0], sides[1], "a") if len(sides) == 2 and all(sides) else None
             advice = MOVIE if min(shape[2:]) >= 3000 else ""
             found.append(series_of("PZYX", shape, partial(_copied, stored), 2, size, advice))
         yield found
@@ -64,11 +62,10 @@ def open_nd2(path: Path) -> Iterator[list[Series]]:
         leading, voxel = sum(axis not in "CYXS" for axis in file.sizes), file.voxel_size()
 
         def frame(index: Index) -> np.ndarray:
-            return np.array(
-                file.read_frame(np.ravel_multi_index(index, file.shape[:leading]) if index else 0)
-            )
+            number = np.ravel_multi_index(index, file.shape[:leading]) if index else 0
+            return np.array(file.read_frame(number))
 
-        size = in_angstroms(voxel.x, voxel.y, "um")
+        size = square_pixel_size(voxel.x, voxel.y, "um")
         yield [series_of(_letters(file.sizes), file.shape, frame, leading, size)]
 
 
@@ -93,7 +90,7 @@ def _lif_series(image: Any, path: Path) -> Series:
     def frame(index: Index) -> np.ndarray:
         return image.frame(**dict(zip(outer, index, strict=True)))
 
-    size = in_angstroms(steps[0], steps[1], "m") if len(steps) == 2 and all(steps) else None
+    size = square_pixel_size(steps[0], steps[1], "m") if len(steps) == 2 and all(steps) else None
     return series_of(
         _letters(roles.get(axis, axis) for axis in image.dims), image.shape, frame, len(outer), size
     )
@@ -106,13 +103,9 @@ def open_czi(path: Path) -> Iterator[list[Series]]:
         ranges = {axis: span for axis, span in file.total_bounding_box.items() if axis not in "XY"}
         colours = 3 if file.pixel_types[min(file.pixel_types)].startswith("Bgr") else 1
         scaling = (file.metadata["ImageDocument"]["Metadata"].get("Scaling") or {}).get("Items") or {}
-        listed = scaling.get("Distance")
-        sides = (
-            {item["@Id"]: float(item.get("Value") or 0) for item in listed}
-            if isinstance(listed, list)
-            else {}
-        )
-        size = in_angstroms(sides.get("X"), sides.get("Y"), "m")
+        distances = scaling["Distance"] if isinstance(scaling.get("Distance"), list) else []
+        sides = {item["@Id"]: float(item.get("Value") or 0) for item in distances}
+        size = square_pixel_size(sides.get("X"), sides.get("Y"), "m")
         scenes = file.scenes_bounding_rectangle_no_pyramid or {None: file.total_bounding_rectangle_no_pyramid}
 
         def frame(scene: int | None, index: Index) -> np.ndarray:
@@ -137,10 +130,8 @@ def open_dicom(path: Path) -> Iterator[list[Series]]:
         is_palette = header.get("PhotometricInterpretation") == "PALETTE COLOR"
         colours = 3 if is_palette else header.get("SamplesPerPixel", 1)
         shape = (int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns, colours)
-        if (
-            not header.file_meta.TransferSyntaxUID.is_compressed
-            and not header.file_meta.TransferSyntaxUID.is_deflated
-        ):
+        syntax = header.file_meta.TransferSyntaxUID
+        if not (syntax.is_compressed or syntax.is_deflated):
             check_length(path.stat().st_size, math.prod(shape[:3]) * header.BitsAllocated // 8)
         height, width = header.get("PixelSpacing") or (None, None)
 
@@ -150,7 +141,7 @@ def open_dicom(path: Path) -> Iterator[list[Series]]:
             return lookup(pixels, header)
 
         axes = "TYXS" if "FrameTime" in header or "FrameTimeVector" in header else "ZYXS"
-        yield [series_of(axes, shape, frame, 1, in_angstroms(width, height, "mm"))]
+        yield [series_of(axes, shape, frame, 1, square_pixel_size(width, height, "mm"))]
 
 
 @contextmanager
@@ -159,10 +150,10 @@ def open_nifti(path: Path) -> Iterator[list[Series]]:
     image = _library("nibabel").load(path)
     stored = image.get_data_dtype().itemsize * math.prod(map(int, image.shape))
     check_length(path.stat().st_size, stored // (1100 if path.suffix.lower() == ".gz" else 1))
-    unit = {"meter": "m"}.get(unit := image.header.get_xyzt_units()[0], unit)
+    unit = image.header.get_xyzt_units()[0]
 
     def frame(index: Index) -> np.ndarray:
         return np.asarray(image.dataobj[:, :, *index[::-1]]).T
 
     axes, (width, height) = "XYZTCPP"[: image.ndim][::-1], image.header.get_zooms()[:2]
-    yield [series_of(axes, image.shape[::-1], frame, image.ndim - 2, in_angstroms(width, height, unit))]
+    yield [series_of(axes, image.shape[::-1], frame, image.ndim - 2, square_pixel_size(width, height, unit))]

@@ -19,7 +19,7 @@ UNTAGGED = (
 )
 
 _ANGSTROMS = {"pm": 0.01, "a": 1.0, "å": 1.0, "angstrom": 1.0, "nm": 10.0, "mm": 1e7, "cm": 1e8, "m": 1e10}
-_ANGSTROMS |= dict.fromkeys(["um", "μm", "micron", "microns", "micrometer"], 1e4)
+_ANGSTROMS |= {"meter": 1e10} | dict.fromkeys(["um", "μm", "micron", "microns", "micrometer"], 1e4)
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def series_of(
     return Series(layout, squeezed, len(outer))
 
 
-def in_angstroms(width: float | None, height: float | None, unit: str | None) -> float | None:
+def square_pixel_size(width: float | None, height: float | None, unit: str | None) -> float | None:
     """The side of a square pixel in Å. None for an oblong one, or a unit that is not a length."""
     factor = _ANGSTROMS.get(str(unit).strip().casefold())
     if not (factor and width) or (height and not math.isclose(width, height, rel_tol=0.01)):

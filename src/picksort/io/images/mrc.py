@@ -1,19 +1,20 @@
 """MRC files, with the header faults of real ones, plain or compressed.
 
-mrcfile gives the header's layout and does the writing. Its readers lack modes 16 and 101, cannot take one section
-of a compressed stack, and allocate whatever extended header a damaged file claims, so sections are read here.
+mrcfile writes files and maps their pixels, once the header has been checked here against the limits. Only what it
+cannot do is done by hand: sections of a compressed file, which it would unpack whole, and modes made of bytes.
 """
 
 import bz2
 import gzip
+import io
 import math
-import zlib
+import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import mrcfile
 import numpy as np
@@ -22,111 +23,96 @@ from mrcfile.dtypes import HEADER_DTYPE
 from picksort.core.errors import BadImageError
 from picksort.core.sizes import recorded_pixel_size
 from picksort.io.images.layout import MOVIE, Series, series_of
-from picksort.io.limits import check_length, check_pixels
+from picksort.io.limits import check_length, check_pixels, reading_image
 
 _TYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", 16: "u1", 101: "u1"}
 _RGB, _HALF_BYTES = 16, 101
 _PACKINGS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open}
 _IMOD_STAMP = 1146047817
 _OUR_LABEL = b"picksort"
+_HEADERS = [HEADER_DTYPE.newbyteorder(order) for order in "<>"]
+_FILTERING = threading.Lock()  # All threads share the filters on warnings.
 
 
-@dataclass(frozen=True)
 class _Mrc:
-    path: Path
-    header: np.void
-    packed: bool
+    """An open MRC file whose header is within the limits."""
 
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return int(self.header["nz"]), int(self.header["ny"]), int(self.header["nx"])
-
-    @property
-    def stored(self) -> tuple[int, int, int]:
+    def __init__(self, path: Path, file: io.BufferedReader) -> None:
+        unpack = _PACKINGS.get(file.peek(3)[:3])
+        self.path, self.is_packed = path, unpack is not None
+        self.file = unpack(file) if unpack else file
+        self.header = header = _parse_header(self.file.read(HEADER_DTYPE.itemsize))
+        self.mode = int(header["mode"])
+        self.kind = np.dtype(_TYPES[self.mode]).newbyteorder(header.dtype["mode"].byteorder)
+        self.shape = depth, height, width = int(header["nz"]), int(header["ny"]), int(header["nx"])
+        self.stored = (depth, height, {_RGB: 3 * width, _HALF_BYTES: (width + 1) // 2}.get(self.mode, width))
         """The shape in values of ``kind``."""
-        depth, height, width = self.shape
-        return (
-            depth,
-            height,
-            {_RGB: 3 * width, _HALF_BYTES: (width + 1) // 2}.get(int(self.header["mode"]), width),
-        )
+        self.start = HEADER_DTYPE.itemsize + int(header["nsymbt"])
+        self.is_ours = bool(header["label"][0].strip() == _OUR_LABEL)
+        size = float(header["cella"]["x"]) / int(header["mx"]) if header["mx"] > 0 else None
+        self.pixel_size = recorded_pixel_size(size, self.is_ours)
+        if not self.is_packed:
+            check_length(path.stat().st_size, self.start + math.prod(self.stored) * self.kind.itemsize)
+        check_pixels((height, width))
 
-    @property
-    def kind(self) -> np.dtype:
-        return np.dtype(_TYPES[int(self.header["mode"])]).newbyteorder(self.header.dtype["mode"].byteorder)
+    def sections(self, first: int, count: int) -> np.ndarray:
+        """``(count, height, width)`` values, with three in a row for each pixel of a colour picture."""
+        stored = self._stored_sections(first, count)
+        if self.mode == _HALF_BYTES:
+            halves = np.stack([stored & 15, stored >> 4], axis=-1)
+            return halves.reshape(count, self.shape[1], -1)[..., : self.shape[2]]
+        return stored.view(np.uint8) if self.mode == 0 and self._is_unsigned else stored
 
-    @property
-    def start(self) -> int:
-        return HEADER_DTYPE.itemsize + int(self.header["nsymbt"])
+    def _stored_sections(self, first: int, count: int) -> np.ndarray:
+        if self.is_packed:
+            return self._decompressed(first, count)
+        return self._mapped()[first : first + count]
 
-    @property
-    def is_ours(self) -> bool:
-        return bool(self.header["label"][0].strip() == _OUR_LABEL)
+    def _mapped(self) -> np.ndarray:
+        # mrcfile lacks modes 16 and 101, and in mode 0 cannot tell the header's byte order if its stamp is wrong.
+        if self.kind.itemsize == 1:
+            return np.memmap(self.path, self.kind, "r", self.start, self.stored)
+        with _FILTERING, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="mrcfile")  # About wrong tags, stamps and lengths.
+            with mrcfile.mmap(self.path, permissive=True) as mrc:
+                return np.reshape(mrc.data, self.shape)
 
-    @property
-    def pixel_size(self) -> float | None:
-        size = float(self.header["cella"]["x"]) / int(self.header["mx"]) if self.header["mx"] > 0 else None
-        return recorded_pixel_size(size, self.is_ours)
+    def _decompressed(self, first: int, count: int) -> np.ndarray:
+        """Memory is taken only as the bytes turn up."""
+        section = math.prod(self.stored[1:]) * self.kind.itemsize
+        self.file.seek(self.start + first * section)
+        content, size = bytearray(), count * section
+        while len(content) < size and (piece := self.file.read(min(size - len(content), 1 << 24))):
+            content += piece
+        check_length(len(content), size)
+        return np.frombuffer(content, self.kind).reshape(count, *self.stored[1:])
 
     @cached_property
-    def is_unsigned(self) -> bool:
-        """Whether this is mode 0 from a program that counts it from 0 to 255. It is signed by the standard."""
-        if self.header["mode"] != 0:
-            return False
-        stamp, flags = np.frombuffer(self.header.tobytes(), self.header.dtype["mode"], 2, 152)
+    def _is_unsigned(self) -> bool:
+        """Whether mode 0 is from a program that counts it from 0 to 255. It is signed by the standard."""
+        header = self.header
+        stamp, flags = np.frombuffer(header.tobytes(), header.dtype["mode"], 2, 152)
         if stamp == _IMOD_STAMP:
             return not flags & 1
-        if self.header["dmin"] >= 0 and self.header["dmax"] > 127:
+        if header["dmin"] >= 0 and header["dmax"] > 127:
             return True
-        with _open(self.path)[0] as file:
-            section = _sections(self, file, self.shape[0] // 2, 1)[0]
-        return _wraps_round(section, says_signed=bool(self.header["dmin"] < 0))
+        middle = self._stored_sections(self.shape[0] // 2, 1)[0]
+        return _wraps_round(middle, says_signed=bool(header["dmin"] < 0))
 
 
-def _open(path: Path) -> tuple[IO[bytes], bool]:
-    with path.open("rb") as file:
-        opener = _PACKINGS.get(file.read(3))
-    return (opener(path, "rb"), True) if opener else (path.open("rb"), False)
-
-
-def _read_header(path: Path) -> _Mrc:
+def _parse_header(raw: bytes) -> np.void:
     """The header, in the byte order that gives a known mode and sizes. Real files' stamps are often wrong."""
-    file, packed = _open(path)
-    with file:
-        raw = file.read(HEADER_DTYPE.itemsize)
-    for order in "<>" if len(raw) == HEADER_DTYPE.itemsize else "":
-        header = np.frombuffer(raw, HEADER_DTYPE.newbyteorder(order))[0]
-        if not (all(0 < header[side] < 1 << 24 for side in ("nx", "ny", "nz")) and header["nsymbt"] >= 0):
-            continue
-        if header["mode"] in (3, 4):
-            raise BadImageError("it holds a Fourier transform (complex numbers), not an image")
-        if int(header["mode"]) in _TYPES:
-            mrc = _Mrc(path, header, packed)
-            if not packed:
-                check_length(path.stat().st_size, mrc.start + math.prod(mrc.stored) * mrc.kind.itemsize)
-            check_pixels(mrc.shape[1:])
-            return mrc
+    if len(raw) == HEADER_DTYPE.itemsize:
+        for layout in _HEADERS:
+            header = np.frombuffer(raw, layout)[0]
+            has_sizes = (
+                all(0 < header[side] < 1 << 24 for side in ("nx", "ny", "nz")) and header["nsymbt"] >= 0
+            )
+            if has_sizes and header["mode"] in (3, 4):
+                raise BadImageError("it holds a Fourier transform (complex numbers), not an image")
+            if has_sizes and int(header["mode"]) in _TYPES:
+                return header
     raise BadImageError(f"it is not an MRC file of mode {', '.join(map(str, _TYPES))}")
-
-
-def _sections(mrc: _Mrc, file: IO[bytes], first: int, count: int) -> np.ndarray:
-    """Some sections as stored. A compressed file gets memory only as its bytes turn up."""
-    shape = (count, *mrc.stored[1:])
-    size = math.prod(shape) * mrc.kind.itemsize
-    file.seek(mrc.start + first * size // count)
-    if not mrc.packed:
-        return np.fromfile(file, mrc.kind, math.prod(shape)).reshape(shape)
-    content = bytearray()
-    while len(content) < size and (piece := file.read(min(size - len(content), 1 << 24))):
-        content += piece
-    check_length(len(content), size)
-    return np.frombuffer(content, mrc.kind).reshape(shape)
-
-
-def _unpacked(mrc: _Mrc, stored: np.ndarray) -> np.ndarray:
-    if mrc.header["mode"] == _HALF_BYTES:
-        return np.stack([stored & 15, stored >> 4], -1).reshape(*stored.shape[:-1], -1)[..., : mrc.shape[2]]
-    return stored.view(np.uint8) if mrc.is_unsigned else stored
 
 
 def _wraps_round(section: np.ndarray, says_signed: bool) -> bool:
@@ -142,9 +128,8 @@ def _wraps_round(section: np.ndarray, says_signed: bool) -> bool:
     return bool(unsigned < signed and (is_level or not says_signed))
 
 
-def _advice(mrc: _Mrc) -> str:
+def _advice(mrc: _Mrc, suffixes: list[str]) -> str:
     depth, height, width = mrc.shape
-    suffixes = [suffix.lower() for suffix in mrc.path.suffixes[-2:]]
     if {".st", ".ali"} & set(suffixes):
         return "It looks like a tilt series, and picksort does no tomography"
     least_side = 2048 if ".mrcs" in suffixes or depth > 80 else 1000  # Of a movie's frames.
@@ -158,17 +143,14 @@ def _advice(mrc: _Mrc) -> str:
 @contextmanager
 def open_series(path: Path) -> Iterator[list[Series]]:
     """The file's one series. The sections of a ``.mrcs`` file are separate images, unless they are a movie's."""
-    mrc = _read_header(path)
-    advice = _advice(mrc)
-    is_stack = ".mrcs" in [suffix.lower() for suffix in path.suffixes[-2:]] and advice != MOVIE
-    shape = (*mrc.shape, 3 if mrc.header["mode"] == _RGB else 1)
-    with _open(path)[0] as file:
-
-        def frame(index: tuple[int, ...]) -> np.ndarray:
-            return _unpacked(mrc, _sections(mrc, file, index[0], 1))
-
+    with path.open("rb") as file:
+        mrc = _Mrc(path, file)
+        suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+        advice = _advice(mrc, suffixes)
+        axes = "PYXS" if ".mrcs" in suffixes and advice != MOVIE else "ZYXS"
+        shape = (*mrc.shape, 3 if mrc.mode == _RGB else 1)
         yield [
-            series_of("PYXS" if is_stack else "ZYXS", shape, frame, 1, mrc.pixel_size, advice, mrc.is_ours)
+            series_of(axes, shape, lambda at: mrc.sections(at[0], 1), 1, mrc.pixel_size, advice, mrc.is_ours)
         ]
 
 
@@ -177,23 +159,19 @@ def open_mrc(path: Path) -> tuple[np.ndarray, float | None]:
 
     The array is mapped read-only, unless the file is compressed or its bytes need unpacking.
     """
-    try:
-        mrc = _read_header(path)
-        if mrc.header["mode"] == _RGB:
+    with reading_image(), path.open("rb") as file:
+        mrc = _Mrc(path, file)
+        if mrc.mode == _RGB:
             raise BadImageError("it holds colour pictures")
-        if not mrc.packed and mrc.header["mode"] != _HALF_BYTES:
-            mapped = np.memmap(path, mrc.kind, "r", mrc.start, mrc.shape)
-            return _unpacked(mrc, mapped), mrc.pixel_size
-        check_pixels(mrc.shape)
-        with _open(path)[0] as file:
-            return _unpacked(mrc, _sections(mrc, file, 0, mrc.shape[0])), mrc.pixel_size
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadImageError(f"it cannot be read ({error})") from error
+        if mrc.is_packed or mrc.mode == _HALF_BYTES:
+            check_pixels(mrc.shape)
+        return mrc.sections(0, mrc.shape[0]), mrc.pixel_size
 
 
 def mrc_header(path: Path) -> np.void:
     """The header's fields, under mrcfile's names."""
-    return _read_header(path).header
+    with path.open("rb") as file:
+        return _Mrc(path, file).header
 
 
 def write_mrc(pixels: np.ndarray, path: Path, pixel_size: float | None = None) -> None:

@@ -30,10 +30,12 @@ class Image:
 
 def checked_z(z: ZChoice) -> ZChoice:
     """A choice as typed, in its one spelling."""
+    if z is None:
+        return None
     word = str(z).strip().lower()
-    if z is not None and not word.isdecimal() and word not in Z_CHOICES:
+    if not word.isdecimal() and word not in Z_CHOICES:
         raise PicksortError(f"`z` is a plane's number from 0, or one of {', '.join(Z_CHOICES)}; not '{z}'.")
-    return None if z is None else int(word) if word.isdecimal() else word
+    return int(word) if word.isdecimal() else word
 
 
 def checked_axes(axes: str | None) -> str | None:

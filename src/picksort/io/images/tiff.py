@@ -13,7 +13,7 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from picksort.core.errors import BadImageError
-from picksort.io.images.layout import MOVIE, UNTAGGED, Series, in_angstroms, series_of
+from picksort.io.images.layout import MOVIE, UNTAGGED, Series, series_of, square_pixel_size
 from picksort.io.limits import check_length
 
 _LETTERS = {**{axis: axis for axis in "TZCSYX"}, "I": "Z", "Q": "Z", "E": "C", "H": "C"}
@@ -136,16 +136,16 @@ def _unescaped(text: str) -> str:
 def _pixel_size(tiff: tifffile.TiffFile, page: tifffile.TiffPage, ome: dict[str, str] | None) -> float | None:
     if ome:
         width, height = (float(ome.get(f"PhysicalSize{axis}", 0)) for axis in "XY")
-        return in_angstroms(width, height, ome.get("PhysicalSizeXUnit", "um"))
+        return square_pixel_size(width, height, ome.get("PhysicalSizeXUnit", "um"))
     if tiff.is_lsm and (recorded := tiff.lsm_metadata):
-        return in_angstroms(recorded["VoxelSizeX"], recorded["VoxelSizeY"], "m")
+        return square_pixel_size(recorded["VoxelSizeX"], recorded["VoxelSizeY"], "m")
     across, down = (page.tags.valueof(tag) for tag in ("XResolution", "YResolution"))
     if not (isinstance(across, tuple) and isinstance(down, tuple) and across[0] and down[0]):
         return None
     width, height = across[1] / across[0], down[1] / down[0]
     unit = str((tiff.imagej_metadata or {}).get("unit"))  # ImageJ writes Å as \u00C5.
-    if size := in_angstroms(width, height, _unescaped(unit)):
+    if size := square_pixel_size(width, height, _unescaped(unit)):
         return size
     centimetres = {2: 2.54, 3: 1.0}.get(page.tags.valueof("ResolutionUnit"), 0)
-    size = in_angstroms(width * centimetres, height * centimetres, "cm")
+    size = square_pixel_size(width * centimetres, height * centimetres, "cm")
     return size if size and size < 1e4 else None  # From 1 µm up it is likelier a printer's or a scanner's.

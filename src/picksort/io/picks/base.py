@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.errors import PicksortError
 from picksort.core.names import TIFF_SUFFIXES
 from picksort.core.reference import PLANE_COLUMNS
-from picksort.io.images import Layout, read_layouts
+from picksort.io.images import Layout, known_layouts
 
 NUMERIC = ("x", "y", "score", "box", "diameter", *PLANE_COLUMNS)
 
@@ -31,10 +31,7 @@ class PickedImage:
     @cached_property
     def layout(self) -> Layout | None:
         """The axes of its first series, if it can be read."""
-        try:
-            return read_layouts(self.name, self.axes)[0]
-        except BadImageError:
-            return None
+        return next(iter(known_layouts(self.name, self.axes)), None)
 
     def shape(self, why: str) -> tuple[int, int]:
         """Its ``(height, width)``, which must be known for the reason given."""
