@@ -1,9 +1,12 @@
 import mrcfile
+import numpy as np
 import pandas as pd
 import starfile
 from playwright.sync_api import expect
 
 from benchmarks.workbench.driver import button, step
+from picksort.io.images import write_mrc
+from picksort.volumes.refine import refine
 from tests.workbench.harness import picks_csv
 
 
@@ -43,3 +46,23 @@ def test_the_kept_particles_give_a_map_and_its_fsc(visit, connect, folder, truth
     button(page, "Refine").click()
     expect(page.locator("aside")).not_to_contain_text("hand is undetermined")
     assert "--reference reference.mrc" in (client.export() / "repeat.sh").read_text()
+
+
+def test_the_workbench_the_command_and_the_function_give_one_map(connect, folder, truth, cli, tmp_path):
+    client = connect(folder)
+    client.post("pick/diameter", diameter=32)
+    client.upload("picks", picks_csv(truth))
+    client.run("clean/classify", "clean", count=2, size=24)
+    client.post(f"clean/rounds/{client.get('clean/classes')['run']}/verdict", classes=[1, 2], keep=True)
+    ball = tmp_path / "ball.mrc"
+    write_mrc(np.linalg.norm(np.mgrid[-12:12, -12:12, -12:12], axis=0) < 7, ball)
+    client.upload("reference", ball.read_bytes(), "ball.mrc")
+    client.run("refine", "refine", symmetry="O")
+    exported, settings = client.export(), client.get("state")["settings"]
+    kept, reference, mask = exported / "particles.star", exported / "reference.mrc", settings["clean"]["mask"]
+    result = refine(kept, reference=reference, symmetry="O", diameter=mask)
+    options = "--reference", reference, "--symmetry", "O", "--diameter", mask
+    printed = cli("refine", kept, *options, "--out", tmp_path / "map", "--json")
+    assert settings["map"]["notes"] == printed.json["notes"] == result.notes
+    for place in (exported, tmp_path / "map"):
+        assert np.array_equal(mrcfile.read(place / "half1.mrc"), result.halves[0])

@@ -18,8 +18,9 @@ _STYLE = """
 body { font: 15px/1.55 system-ui, sans-serif; color: #1c2430; max-width: 960px; margin: 40px auto; padding: 0 24px }
 h1 { font-size: 26px; margin-bottom: 4px; overflow-wrap: anywhere }
 h2 { font-size: 19px; margin-top: 40px; padding-bottom: 6px; border-bottom: 1px solid #dde2e9 }
-table { display: block; overflow-x: auto; border-collapse: collapse; margin: 12px 0; font-variant-numeric: tabular-nums }
+table { display: block; overflow-x: auto; border-collapse: collapse; margin: 12px 0 }
 th, td { padding: 5px 14px; border-bottom: 1px solid #e8ebf0; text-align: right }
+td { font-variant-numeric: tabular-nums }
 td:first-child, .facts td { overflow-wrap: anywhere }
 th { color: #566173; font-weight: 600 }
 th:first-child, td:first-child, .facts td { text-align: left }

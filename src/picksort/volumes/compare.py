@@ -297,11 +297,10 @@ def _refine_draws(
 
 
 def _map_notes(names: Iterable[str], maps: Mapping[tuple[str, str], RefineResult]) -> list[str]:
-    """A note that does not hold for every map names its own."""
+    """A note that does not hold for every map names those that it does."""
     unmapped = [name for name in names if (name, STAGES[0]) not in maps]
     notes = [f"The set {name} has too few particles for a map once edited." for name in unmapped]
-    for (name, stage), each in maps.items():
-        for note in each.notes:
-            general = all(note in other.notes for other in maps.values())
-            notes.append(note if general else f"{name}, {stage}: {note}")
+    for note in dict.fromkeys(note for each in maps.values() for note in each.notes):
+        which = [f"{name}, {stage}" for (name, stage), each in maps.items() if note in each.notes]
+        notes.append(note if len(which) == len(maps) else f"{'; '.join(which)}: {note}")
     return notes
