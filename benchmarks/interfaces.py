@@ -189,15 +189,15 @@ def commands_and_calls(diameter, warm_up):
 
 @contextlib.contextmanager
 def server(folder, *more):
-    """Gives a function that sends one request, waits for the job of a lane, and gives the answer."""
+    """Gives a function that sends one request, waits for the job of a kind, and gives the answer."""
     with (
         command(folder, *more) as process,
         httpx.Client(base_url=f"{process.url}api/", trust_env=False) as http,
     ):
 
-        def ask(path, body=None, lane=None):
+        def ask(path, body=None, kind=None):
             answer = http.request("GET" if body is None else "POST", path, json=body, timeout=600)
-            while lane and (job := http.get("state").json()["jobs"][lane])["status"] != "done":
+            while kind and (job := http.get("state").json()["jobs"][kind])["status"] != "done":
                 if job["error"]:
                     sys.exit(job["error"])
                 time.sleep(0.05)

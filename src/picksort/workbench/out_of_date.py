@@ -108,7 +108,7 @@ def _classes(bench: Workbench) -> Result | None:
     cleaning = bench.cleaning
     if not (about := cleaning.about):
         return None
-    body = {"count": about.get("count") or len(cleaning.round().table), "size": about["size"]}
+    body = {"count": about.get("count"), "size": about["size"]}
     update = Update("Make classes again", "clean", "clean/classify", body)
     return Result("The 2D classes are", about.get("inputs"), cleaning.inputs, update, "clean")
 

@@ -43,12 +43,15 @@ def files_stamp(run: Path) -> object:
 
 
 def first_fault(run: Path) -> Path | None:
-    """A file of a run that is missing, or is not as picksort wrote it."""
-    if run.is_file():
-        return next(iter(Ledger(run.parent).altered(run.name)), None)
-    if not any(run.glob("*")):
-        return run
-    return next((path for file in run.rglob(LEDGER) for path in Ledger(file.parent).altered()), None)
+    """A file of a run that is missing, cannot be read, or is not as picksort wrote it."""
+    try:
+        if run.is_file():
+            return next(iter(Ledger(run.parent).altered(run.name)), None)
+        if not any(run.glob("*")):
+            return run
+        return next((path for file in run.rglob(LEDGER) for path in Ledger(file.parent).altered()), None)
+    except OSError as error:
+        return Path(error.filename or run)
 
 
 def remove(path: Path) -> None:

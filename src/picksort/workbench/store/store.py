@@ -126,7 +126,7 @@ class Store:
 
     def _told(self, fault: Path) -> str:
         name = fault.relative_to(self.folder).as_posix()
-        how = "is damaged, and was left as it is" if fault.is_file() else "is missing"
+        how = "is damaged, and was left as it is" if fault.exists() else "is missing"
         return f"The project's {name} {how}. Restore it from a backup, or make that result again."
 
     def _clear_unfinished(self, part: Path) -> None:
