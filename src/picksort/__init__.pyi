@@ -8,7 +8,6 @@ from .io.info import describe_images as describe_images
 from .io.picks import read_picks as read_picks
 from .particles.classes import classes as classes
 from .particles.ctf import ctf as ctf
-from .particles.ctf_lookup import Microscope as Microscope
 from .particles.extract import extract as extract
 from .particles.keep import keep as keep
 from .particles.methods.ctf import Ctf as Ctf

@@ -145,6 +145,7 @@ def test_columns_that_are_not_used_pass_through_to_the_kept(project, tmp_path):
     keep(found, [1], tmp_path / "kept.star")
     rows = read_particles(tmp_path / "kept.star").rows
     assert rows["rlnHelicalTubeID"].tolist() == list("11122223333") and set(rows["grid_square"]) == {"007"}
+    assert "picksortLabel" not in rows
 
 
 def test_particles_that_are_extracted_again_keep_their_optics_and_lose_their_old_flags(project, tmp_path):

@@ -155,9 +155,9 @@ def _with_roots(optics: pd.DataFrame, roots: list[Path], folder: Path) -> pd.Dat
     """Each root is given from the file's folder and in full, so that either the file or all of it can move."""
     if roots == [folder]:
         return optics.drop(columns=ROOT, errors="ignore")
-    near = [os.path.relpath(root, folder) for root in roots if root.anchor == folder.anchor]
+    near = [Path(os.path.relpath(root, folder)) for root in roots if root.anchor == folder.anchor]
     far = [root for root in roots if root != folder]
-    return optics.assign(**{ROOT: "|".join(Path(root).as_posix() for root in (*near, *far))})
+    return optics.assign(**{ROOT: "|".join(root.as_posix() for root in (*near, *far))})
 
 
 def write_stack(images: np.ndarray, path: Path, pixel_size: float) -> None:

@@ -32,7 +32,8 @@ def carried_columns(source: Picks, picks: pd.DataFrame) -> tuple[pd.DataFrame, l
         shared = list(star.optics)
         whole = {label: star.column(label).to_numpy()[picks.index] for label in (*star.rows, *shared)}
         columns = pd.DataFrame(whole, picks.index)
-    return columns.drop(columns=_OF_EARLIER_IMAGES, errors="ignore"), shared
+    empty = [label for label, column in columns.items() if column.eq("").all()]
+    return columns.drop(columns=[*_OF_EARLIER_IMAGES, *empty], errors="ignore"), shared
 
 
 def _particle_file(source: Picks) -> Path | None:

@@ -68,7 +68,7 @@ class Cutter:
         )
         diameter_px = 0 if self.diameter is None else to_pixels(self.diameter, pixel_size)
         box, size = self._sides(diameter_px, pixel_size)
-        inside = ((centres > -1) & (centres < pixels.shape)).all(axis=1)
+        inside = np.asarray(((centres > -1) & (centres < pixels.shape)).all(axis=1))
         _check_image(pixels, box, inside)
         require_memory(memory_needed(inside.sum(), box, size), f"Cutting boxes of {box} px", _SMALLER)
 
@@ -119,7 +119,7 @@ def cut_in_memory(
     runner: Runner, cutter: Cutter, dark: bool | None
 ) -> tuple[dict[Ref, Cut], dict[str, np.ndarray]]:
     """What was cut from each usable image, and the stacks by name."""
-    cuts, stacks = {}, {}
+    cuts, stacks = dict[Ref, Cut](), dict[str, np.ndarray]()
     for ref, (cut, boxes) in _bright_stacks(runner, cutter, runner.images.refs, dark):
         if not cuts:
             count = sum(map(len, cutter.centres_yx.values()))

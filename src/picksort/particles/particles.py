@@ -104,7 +104,11 @@ class Particles(ParticleTable):
     def identity(self) -> tuple[object, ...]:
         """What changes when the table or any image does, for a journal's settings."""
         tables = (pd.util.hash_pandas_object(table).to_numpy() for table in (self.rows, self.optics))
-        return list(self.rows), hashlib.sha256(np.concatenate(list(tables))).hexdigest(), self.stacks.stamps
+        return (
+            list(self.rows),
+            hashlib.sha256(np.concatenate(list(tables)).data).hexdigest(),
+            self.stacks.stamps,
+        )
 
     def stack(self, use_ctf: bool = True, pixel_size: float | None = None) -> "Stack":
         """The particles as the methods take them, starting from the shifts that they have."""

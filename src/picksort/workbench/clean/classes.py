@@ -156,7 +156,9 @@ class Cleaning:
     def _lesson(self) -> Taught:
         from picksort.particles.examples import some_images
 
-        *earlier, last = (self._keep(run, examples=True).examples for run in self.about["rounds"])
+        *earlier, last = (
+            pd.DataFrame(self._keep(run, examples=True).examples) for run in self.about["rounds"]
+        )
         table = pd.concat([last, *(rows[rows["label"] == "junk"] for rows in earlier)])
         names = resolve_names(table["image"].unique(), None, self._library.images().names)
         table = table.assign(number=self._library.numbers(table.assign(image=table["image"].map(names))))

@@ -38,7 +38,7 @@ class Fitting:
         self._store, self._facts, self._library = store, store.facts, library
 
     @property
-    def optics(self) -> dict[str, float]:
+    def optics(self) -> dict[str, Any]:
         """Those of ``pixel_size``, ``voltage_kv``, ``cs_mm`` and ``amplitude_contrast`` that the user gave."""
         return self._facts.setting("optics", {})
 
