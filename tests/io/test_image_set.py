@@ -9,7 +9,7 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.notes import SkippedWarning
 from picksort.core.reference import Ref
 from picksort.execution.runner import Runner
-from picksort.io.image_set import Reading, open_images, reading_as
+from picksort.io.image_set import Reading, open_images
 from picksort.io.images import write_mrc
 from picksort.io.info import describe_images
 from picksort.io.picks import read_picks
@@ -142,12 +142,10 @@ def test_arrays():
     assert open_images(many, axes="ZYX", z="mean").read(Ref("0")).pixels.shape == (1, 20, 30)
 
 
-def test_scoped_choices_reach_every_opening_and_then_end(stack):
-    seen = []
-    with reading_as(Reading(z="each"), seen.append):
-        assert len(open_images(stack[0]).refs) == 6
-        assert len(open_images(stack[0], z="max").refs) == 2
-    assert len(seen) == 2 and open_images(stack[0]).reading == Reading()
+def test_an_empty_set_carries_its_choices_to_the_images_that_a_table_names(stack):
+    choices = open_images([], z="each", may_be_empty=True)
+    assert len(choices.others(stack[0]).refs) == 6
+    assert open_images(stack[0]).reading == Reading()
 
 
 def test_bad_images_are_named_and_spoil_nothing(tmp_path):

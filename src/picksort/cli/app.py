@@ -23,9 +23,7 @@ from picksort.cli import (
     volumes,
     workbench,
 )
-from picksort.cli.cluster import with_cluster_options
 from picksort.cli.flags import with_flags
-from picksort.cli.reading import add_reading_flags
 from picksort.core.cores import limit_thread_pools
 from picksort.core.errors import PicksortError
 from picksort.core.notes import SkippedWarning
@@ -39,12 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_PER_IMAGE = {"pick", "ctf", "extract", "features", "sort", "suggest", "map"}
 for area in (demo, workbench, picking, evaluate, denoise, sorting, particles, volumes, convert, info, relion):
-    for command in area.commands.registered_commands:
-        if command.callback and (command.name or command.callback.__name__) in _PER_IMAGE:
-            command.callback = with_cluster_options(command.callback)
-    add_reading_flags(area.commands)
     app.add_typer(area.commands)
 
 

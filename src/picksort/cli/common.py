@@ -1,10 +1,9 @@
 """What the commands share: options, the progress bar, and how results and skipped images are shown."""
 
-import inspect
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -78,17 +77,6 @@ SchedulerOption = Annotated[
 _LOG_SECONDS = 10
 
 
-def add_options(wrapper: Callable[..., None], options: Mapping[str, Any]) -> None:
-    """Show typer further options, None by default, on a wrapper made with ``functools.wraps``."""
-    signature = inspect.signature(wrapper, eval_str=True)
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in options.items()
-    ]
-    wrapper.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *added])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {**wrapper.__annotations__, **options}
-
-
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Progress on stderr: a bar on a terminal, and a plain line now and then in a log."""
@@ -136,21 +124,6 @@ def _log_lines() -> Progress:
             )
 
     return show
-
-
-def finish(
-    lines: Sequence[str], figures: Mapping[str, Any], as_json: bool, skipped: Sequence[Any] = ()
-) -> None:
-    """Print the summary ``lines`` or the ``figures``; then name the runner's ``skipped`` images and exit."""
-    if as_json:
-        left_out = [{"image": item.ref.image, "reason": with_flags(item.reason)} for item in skipped]
-        typer.echo(json.dumps({**figures, "skipped": left_out}, indent=2, default=_plain_value))
-    else:
-        typer.echo("\n".join(lines))
-    for item in skipped:
-        typer.echo(f"Skipped {item.ref.image}: {with_flags(item.reason)}.", err=True)
-    if any(item.is_fault for item in skipped):
-        raise typer.Exit(SKIPPED_STATUS)
 
 
 def report(result: Result, lines: Sequence[str], as_json: bool, **more: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from picksort.core.cores import core_count
 from picksort.core.errors import PicksortError
-from picksort.execution.pool import remote_lanes
+from picksort.execution.pool import remote_pool
 
 MOST_WORKERS = 512
 _LOOPBACK = "127.0.0.1"
@@ -68,7 +68,7 @@ def cluster(workers: int | None = None, scheduler: Any = None) -> Iterator[Any]:
             client = stack.enter_context(Client(scheduler, set_as_default=False)) if own else scheduler
         except (OSError, ValueError) as error:
             raise PicksortError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
-        stack.callback(remote_lanes.reset, remote_lanes.set(partial(DaskPool, client)))
+        stack.callback(remote_pool.reset, remote_pool.set(partial(DaskPool, client)))
         yield client
 
 

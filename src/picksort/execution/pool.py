@@ -28,7 +28,7 @@ class Pool(Protocol):
         """Drop what has not started."""
 
 
-remote_lanes: ContextVar[Callable[[Work], Pool] | None] = ContextVar("remote_lanes", default=None)
+remote_pool: ContextVar[Callable[[Work], Pool] | None] = ContextVar("remote_pool", default=None)
 """Set inside ``with picksort.cluster(...)``."""
 
 

@@ -11,7 +11,7 @@ from picksort.core.names import some_of
 from picksort.core.notes import Skipped, job_notes
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
-from picksort.execution.pool import Pool, ThreadPool, remote_lanes
+from picksort.execution.pool import Pool, ThreadPool, remote_pool
 from picksort.execution.tasks import Done, Work, next_size
 from picksort.io.image_set import ImageSet
 from picksort.io.images import Image
@@ -69,7 +69,7 @@ class Runner:
         """
         refs, whole = self.images.refs if refs is None else refs, Work(self.images, work, together)
         self.progress(stage, 0, len(refs))
-        remote = remote_lanes.get() if bulk else None
+        remote = remote_pool.get() if bulk else None
         failures: list[Skipped] = []
         known = set(self.skipped)
         with closing(remote(whole) if remote else ThreadPool(whole, len(refs))) as pool:

@@ -2,9 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from collections.abc import Container, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -185,21 +184,6 @@ class ImageSet:
 Images = PathLike | np.ndarray | Iterable[PathLike | np.ndarray] | Mapping[str, np.ndarray] | ImageSet
 """Files, folders, globs or micrograph lists; or one array, several, or a mapping of names to arrays."""
 
-_SCOPE: ContextVar[tuple[Reading, Callable[[ImageSet], None]] | None] = ContextVar("reading", default=None)
-
-
-@contextmanager
-def reading_as(reading: Reading, opened: Callable[[ImageSet], None] = lambda _: None) -> Iterator[None]:
-    """Within the block, these are the defaults of ``open_images``, which shows each new set to ``opened``.
-
-    So a command's flags also reach the images that only its tables name.
-    """
-    token = _SCOPE.set((reading.over(Reading()), opened))
-    try:
-        yield
-    finally:
-        _SCOPE.reset(token)
-
 
 def open_images(
     images: Images,
@@ -259,24 +243,18 @@ def open_images(
     check_pixel_size(pixel_size)
     if isinstance(channels, str) and channels.strip().lower() == "none":
         channels = False
-    usual, opened = _SCOPE.get() or (Reading(), None)
     asked = Reading(z, axes, channels, pattern)
     if isinstance(images, ImageSet):
         images = replace(images, pixel_size=pixel_size or images.pixel_size)
         if asked == Reading():
-            return images if images.refs else replace(images, reading=images.reading.over(usual))
-        found = _listed(replace(images, reading=asked.over(images.reading)))
-    else:
-        sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=asked.over(usual))
-        if all_channels:
-            others = other_files(
-                sources.listing.images, sources.reading.channels, sources.reading.z != "each"
-            )
-            sources.listing.images |= dict.fromkeys(others)
-        found = _listed(sources, strict=not may_be_empty)
-    if opened:
-        opened(found)
-    return found
+            return images
+        return _listed(replace(images, reading=asked.over(images.reading)))
+    reading = asked.over(Reading())
+    sources = replace(_sources(images, may_be_empty), pixel_size=pixel_size, reading=reading)
+    if all_channels:
+        others = other_files(sources.listing.images, reading.channels, reading.z != "each")
+        sources.listing.images |= dict.fromkeys(others)
+    return _listed(sources, strict=not may_be_empty)
 
 
 def _sources(images: Any, may_be_empty: bool) -> ImageSet:

@@ -19,7 +19,7 @@ from picksort.core.notes import Skipped, job_notes
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
 from picksort.core.sizes import Size
-from picksort.execution.pool import remote_lanes
+from picksort.execution.pool import remote_pool
 from picksort.execution.runner import Runner
 from picksort.io.image_set import Images
 from picksort.io.inputs import PathLike
@@ -320,7 +320,7 @@ def _compute(
 ) -> None:
     """Measure and store some rows. The cache gets them in small batches, so a stopped job loses little."""
     for part in parts:
-        if isinstance(part, BuiltIn) and remote_lanes.get() is None:  # Workers load their own.
+        if isinstance(part, BuiltIn) and remote_pool.get() is None:  # Workers load their own.
             progress(f"Loading {part.name}", 0, 1)
             part.load()
     runner, row_of = Runner(objects, progress), {objects.refs[row]: row for row in rows}
