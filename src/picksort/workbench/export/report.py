@@ -3,24 +3,16 @@
 from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.particles.plots.class_averages import averages_figure
 from picksort.plotting.html import Page
 from picksort.plotting.style import new_figure
 from picksort.workbench.export.plots import scores_figure
 from picksort.workbench.project import Workbench
 from picksort.workbench.wording import counted
-
-if TYPE_CHECKING:
-    from picksort.sorting.sort import Sorted
-    from picksort.workbench.clean.rounds import Round
-    from picksort.workbench.sort.classifier import Classifier
 
 
 def start_report(bench: Workbench) -> Page:
@@ -72,82 +64,6 @@ def report_picks(page: Page, bench: Workbench, picks: pd.DataFrame) -> None:
             figure,
             f"Against {figures['truth']:,} particles in {annotated}.{caution}",
         )
-
-
-def report_classes(page: Page, classifier: "Classifier", result: "Sorted") -> None:
-    """The counts, the accuracy with its basis, and some members of each class."""
-    from picksort.sorting.pictures import members_figure
-    from picksort.sorting.plots.classes import confusion_figure
-
-    objects, labelling, counts = classifier.collection.objects, classifier.labelling(), result.counts
-    page.heading("Classes")
-    page.text(
-        f"{objects.listed:,} {classifier.source}, sorted from {(labelling.classes >= 0).sum():,} labels."
-    )
-    overall = counts[counts["by"] == "all"]
-    table = pd.DataFrame(
-        {"Class": overall["label"], "Count": overall["count"], "Share": overall["share"].map("{:.1%}".format)}
-    )
-    if "corrected" in overall and overall["corrected"].notna().all():
-        limits = zip(overall["corrected_low"], overall["corrected_high"], strict=True)
-        table["Corrected by the audit"] = overall["corrected"].round().astype(int)
-        table["95% interval"] = [f"{low:.0f} to {high:.0f}" for low, high in limits]
-    page.table(table)
-    if found := result.assessment:
-        if found.source == "audit":
-            page.text(
-                f"Accuracy: {found.accuracy}, from a blind audit of {found.count:,} objects drawn at random."
-            )
-        else:
-            page.text(
-                f"Cross-validated accuracy: {found.accuracy.value:.1%}. A rough guide: only an audit is fair."
-            )
-        page.picture(confusion_figure(found.confusion, found.source), "True classes against predicted ones.")
-    labels = result.classes["label"].astype(pd.CategoricalDtype(labelling.names))
-    if len(shown := labels[~labelling.audit[: objects.listed]]):
-        page.picture(members_figure(objects, shown))
-
-
-def report_ctfs(page: Page, table: pd.DataFrame, usable: int) -> None:
-    """How many micrographs are in use, and the spread of their fits."""
-    from picksort.particles.plots.ctf import draw_fits
-
-    page.heading("CTF")
-    page.text(f"{usable:,} of {len(table):,} micrographs have a good fit and are in use.")
-    figure = draw_fits(table, {})
-    figure.axes[0].set_title("", loc="left")
-    figure.axes[1].set_ylim(0, 1.2 * figure.axes[1].get_ylim()[1])
-    page.picture(figure)
-
-
-def report_averages(page: Page, last: "Round", kept: list[int], rounds: int) -> None:
-    """The last round's averages, with those kept marked."""
-    sizes = last.table.set_index("class")["particles"]
-    page.heading("2D classes")
-    page.text(
-        f"Round {rounds}: kept {sizes[kept].sum():,} of {sizes.sum():,} particles, "
-        f"in {len(kept)} of {(sizes > 0).sum()} classes."
-    )
-    page.picture(
-        averages_figure(last.averages, sizes.to_numpy(), sizes.index.isin(kept)),
-        "Kept classes are framed, and rejected ones are faded.",
-    )
-
-
-def report_map(page: Page, about: dict[str, Any], folder: Path) -> None:
-    """The resolution with its notes, and the refinement's own pictures."""
-    page.heading("3D map")
-    page.text(
-        " ".join(
-            [
-                f"{about['particles']:,} particles, symmetry {about['symmetry']}.",
-                about["summary"],
-                *about["notes"],
-            ]
-        )
-    )
-    for name in ("map", "fsc", "views"):
-        page.picture(folder / f"{name}.png")
 
 
 def end_report(page: Page, notes: list[str], commands: list[str]) -> None:
