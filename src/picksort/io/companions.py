@@ -6,10 +6,10 @@ left out only when a better one of the same exposure or field is there: ``a_PS.m
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,8 +79,7 @@ _JOB = re.compile(r"[\\/](?:(?P<relion>\w+)[\\/]job(?P<number>\d+)|[JS]\d+[\\/](
 _MOTION_JOBS = ("MotionCorr", "motioncorrected")
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
+class _File(NamedTuple):
     path: str
     folder: str
     stem: str
@@ -95,8 +94,8 @@ class _File:
 def companions(files: Sequence[str]) -> dict[str, str]:
     """Those of these image files that are not the specimen, or repeat it, each with its kind."""
     found = by_name(files, is_em=any(is_mrc(file) or file.lower().endswith(".eer") for file in files))
-    rest = _with_headers([_parsed(file) for file in files if file not in found])
-    found |= _outranked(rest)
+    rest = [_parsed(file) for file in files if file not in found]
+    found |= _outranked(_with_headers(_with_namesakes(rest)))
     found |= _stray_spectra(rest, found)
     rest = [file for file in rest if file.path not in found]
     return found | _particle_stacks(rest) | _other_jobs([file.path for file in rest])
@@ -183,6 +182,12 @@ def _endings(stem: str, in_mrc: bool, is_picture: bool) -> tuple[tuple[int, int]
     return cut, len(base), kind, rank
 
 
+def _with_namesakes(files: list[_File]) -> list[_File]:
+    """Those that share a name with another, with or without its endings. Only they can be outranked."""
+    uses = Counter(name for file in files for name in {file.base, file.stem})
+    return [file for file in files if uses[file.base] > 1 or uses[file.stem] > 1]
+
+
 def _with_headers(files: list[_File]) -> list[_File]:
     """Rank down the movies and copies among namesakes. One header stands for all the like files of a folder."""
     namesakes = defaultdict(list)
@@ -208,11 +213,11 @@ def _reranked(file: _File, layout: Layout | None, has_mrc: bool) -> _File:
     folder = os.path.split(file.folder)[1].casefold()
     kind = _FOLDERS.get(folder) or (_FOLDERS_BESIDE_MRC.get(folder) if has_mrc else None)
     if kind and file.rank < _DERIVED:
-        return replace(file, kind=kind, rank=_DERIVED)
+        return file._replace(kind=kind, rank=_DERIVED)
     is_movie = file.path.lower().endswith(".eer") or (layout is not None and layout.advice == MOVIE)
     if is_movie or (has_mrc and layout is not None and layout.count("PZ") > 1):
-        return replace(file, kind=STACKS if layout and "P" in layout.axes else MOVIES, rank=_MOVIE)
-    return replace(file, is_ours=layout is not None and layout.is_ours)
+        return file._replace(kind=STACKS if layout and "P" in layout.axes else MOVIES, rank=_MOVIE)
+    return file._replace(is_ours=layout is not None and layout.is_ours)
 
 
 def _outranked(files: list[_File]) -> dict[str, str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.io.limits import check_file, check_rows, parsing
 
-MICROGRAPH, STACK = "location/micrograph_path", "blob/path"
+MICROGRAPH, STACK, SCORE = "location/micrograph_path", "blob/path", "pick_stats/ncc_score"
 
 _OPTICS = {
     "rlnVoltage": "ctf/accel_kv",
@@ -24,7 +24,7 @@ _AS_THEY_ARE = {
     "rlnDefocusV": "ctf/df2_A",
     "rlnCtfBfactor": "ctf/bfactor",
     "rlnCtfScalefactor": "ctf/scale",
-    "rlnAutopickFigureOfMerit": "pick_stats/ncc_score",
+    "rlnAutopickFigureOfMerit": SCORE,
     "cryosparcUid": "uid",
 }
 _RADIANS = {"rlnDefocusAngle": "ctf/df_angle_rad", "rlnPhaseShift": "ctf/phase_shift_rad"}

@@ -26,9 +26,7 @@ from picksort.io.optics import CTF_LABELS, MICROSCOPE, into_groups, read_optics_
 from picksort.io.resolver import mismatch_notes, resolve_column
 from picksort.io.star import write_star
 from picksort.io.star_names import star_names
-from picksort.io.tables import read_table, read_text, write_table
-from picksort.io.tables.frames import with_our_names
-from picksort.io.tables.numbers import any_floats
+from picksort.io.tables import read_table, read_text, table_numbers, with_our_names, write_table
 
 CtfSource: TypeAlias = PathLike | pd.DataFrame
 
@@ -61,7 +59,7 @@ def read_ctf_table(
     where, mirrors = path or "the CTF table", tuple[str, ...]()
     if path is None:
         table = with_our_names(pd.DataFrame(source), ["image", *_DEFOCUS], COLUMNS, "The CTF table")
-        table = table.assign(**any_floats(table.filter(_LABELS), "The CTF table, row"))
+        table = table.assign(**table_numbers(table.filter(_LABELS), "The CTF table, row", finite=False))
     elif path.suffix.lower() == ".star":
         table, mirrors = read_micrograph_list(path), TIFF_SUFFIXES
         if missing := [_LABELS[name] for name in _DEFOCUS if name not in table]:
@@ -133,7 +131,7 @@ def read_micrograph_list(path: Path) -> pd.DataFrame:
     """``image``, as the file spells it, and those of our other columns that a RELION list has."""
     star = read_optics_table(path, "rlnMicrographName", _LABELS["pixel_size"])
     columns = {name: star.column(label) for name, label in _LABELS.items() if label in star}
-    numbers = any_floats(pd.DataFrame(columns, star.rows.index), f"{path}, row")
+    numbers = table_numbers(pd.DataFrame(columns, star.rows.index), f"{path}, row", finite=False)
     return numbers.assign(image=star.rows["rlnMicrographName"])
 
 
@@ -145,10 +143,8 @@ def _is_ctffind(path: Path) -> bool:
 
 
 def _read_ctffind(path: Path) -> pd.DataFrame:
-    files = (
-        sorted(path.rglob("*.txt"), key=lambda file: natural_order(str(file))) if path.is_dir() else [path]
-    )
-    rows = [_ctffind_row(file) for file in files if _is_ctffind(file)]
+    files = path.rglob("*.txt") if path.is_dir() else [path]
+    rows = [_ctffind_row(file) for file in sorted(files, key=natural_order) if _is_ctffind(file)]
     if not rows:
         raise PicksortError(f"There are no CTFFIND results (.txt) in {path}.")
     return pd.DataFrame(rows)

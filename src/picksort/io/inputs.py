@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -30,13 +31,16 @@ PathLike = str | os.PathLike[str]
 
 MASK_ENDINGS = ("_cp_masks", "_masks", "_mask", "_labels", "_seg")
 
+_DIGITS = re.compile("([0-9]+)")
 _MOST_STRAY_PICTURES = 3
 _FOLDERS_GLANCED_AT = 8
 
 
-def natural_order(name: str) -> list[str | int]:
+def natural_order(name: PathLike) -> list[str | int]:
     """A sort key that puts ``a2`` before ``a10``."""
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", name))]
+    pieces: list[Any] = _DIGITS.split(os.fspath(name))
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces
 
 
 @dataclass

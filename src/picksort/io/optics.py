@@ -43,9 +43,8 @@ class OpticsTable:
         """Each row's value as it was read, from the row itself or else from its group."""
         if label in self.rows:
             return self.rows[label]
-        return (
-            self.rows[GROUP].map(dict(zip(self.optics[GROUP], self.optics[label], strict=True))).rename(label)
-        )
+        of_group = dict(zip(self.optics[GROUP], self.optics[label], strict=True))
+        return self.rows[GROUP].map(of_group).rename(label)
 
     def numbers(self, labels: Iterable[str]) -> pd.DataFrame:
         """Each row's values as floats. A missing column or a value that is no number is refused."""
@@ -88,9 +87,8 @@ def optics_table(blocks: Mapping[str, pd.DataFrame], path: Path, key: str, pixel
 def _upgraded(rows: pd.DataFrame, path: Path, pixel_label: str) -> OpticsTable:
     if set(_OLD_SCALE) <= set(rows):
         detector, magnification = star_numbers(rows, _OLD_SCALE, path).to_numpy().T
-        rows = rows.drop(columns=_OLD_SCALE).assign(
-            **{pixel_label: 1e4 * detector / magnification.clip(1e-9)}
-        )
+        rows = rows.drop(columns=_OLD_SCALE)
+        rows[pixel_label] = 1e4 * detector / magnification.clip(1e-9)
     if {pixel_label, *_OLD_ORIGINS} <= set(rows):
         values = star_numbers(rows, [pixel_label, *_OLD_ORIGINS], path)
         origins = {f"{label}Angst": values[label] * values[pixel_label] for label in _OLD_ORIGINS}
@@ -105,7 +103,7 @@ def into_groups(rows: pd.DataFrame, labels: Iterable[str]) -> tuple[pd.DataFrame
     rows = rows.assign(**{GROUP: numbers}).astype({GROUP: str})
     optics = rows[[GROUP, *labels]].drop_duplicates(GROUP)
     names = optics.pop(_GROUP_NAME) if _GROUP_NAME in optics else None
-    optics.insert(
-        0, _GROUP_NAME, names if names is not None and names.is_unique else "opticsGroup" + optics[GROUP]
-    )
+    if names is None or not names.is_unique:
+        names = "opticsGroup" + optics[GROUP]
+    optics.insert(0, _GROUP_NAME, names)
     return optics, rows.drop(columns=labels)

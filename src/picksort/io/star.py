@@ -67,29 +67,28 @@ def _words(line: str) -> list[str]:
 
 
 def _read_block(content: bytes, start: int, end: int, wanted: Collection[str] | None, path: Path) -> pa.Table:
-    pairs, labels, in_loop, rows_start = [], [], False, end
+    labels, values, in_loop, rows_start = list[str](), list[str](), False, end
     for line in _LINE.finditer(content, start, end):
         if line[0].startswith(b"loop_") and not in_loop:
-            in_loop = True
+            labels, in_loop = [], True
         elif line[0].startswith(b"_"):
-            label, *values = _words(line[0].decode())
-            labels += [label[1:]] if in_loop else []
-            pairs += [] if in_loop else [(label[1:], " ".join(values))]
+            label, *words = _words(line[0].decode())
+            labels.append(label[1:])
+            values.append(" ".join(words))
         elif not line[0].startswith(b"#"):
             rows_start = line.start()
             break
-    names = labels if in_loop else [label for label, _ in pairs]
-    if len(set(names)) < len(names):
+    if len(set(labels)) < len(labels):
         raise PicksortError(f"{path} names a column twice.")
-    kept = {label: index for index, label in enumerate(names) if wanted is None or label in wanted}
+    kept = {label: index for index, label in enumerate(labels) if wanted is None or label in wanted}
     if not in_loop and rows_start == end:
         return pa.table(
-            {label: pa.array([pairs[index][1]], pa.large_string()) for label, index in kept.items()}
+            {label: pa.array([values[index]], pa.large_string()) for label, index in kept.items()}
         )
     columns: dict[str, list[pa.Array]] = {label: [] for label in kept}
     for piece in _pieces(content, rows_start, end):
         rows = split_rows(piece)
-        if (np.diff(rows.offsets.to_numpy()) != len(labels)).any():
+        if not in_loop or (np.diff(rows.offsets.to_numpy()) != len(labels)).any():
             raise PicksortError(
                 f"{path} is damaged or cut short: its rows do not all have {len(labels)} values."
             )
@@ -144,10 +143,8 @@ def joined_lines(columns: list[pa.Array], separator: str) -> bytes:
     columns = [column.cast(pa.large_string()) for column in columns]
     lines = pc.binary_join_element_wise(*columns, between, null_handling="replace")
     lines = lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
-    return (
-        pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), end)[0].as_buffer().to_pybytes()
-        + b"\n"
-    )
+    whole = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), end)[0]
+    return whole.as_buffer().to_pybytes() + b"\n"
 
 
 def hidden(block: bytes) -> bytes:

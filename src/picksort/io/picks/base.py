@@ -1,6 +1,6 @@
 """What the pick formats share: how one is described, the image that a file is about, and its columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,8 @@ from picksort.core.names import TIFF_SUFFIXES
 from picksort.core.reference import PLANE_COLUMNS
 from picksort.io.images import Layout, known_layouts
 
-NUMERIC = ("x", "y", "score", "box", "diameter", *PLANE_COLUMNS)
+XY = ("x", "y")
+NUMERIC = (*XY, "score", "box", "diameter", *PLANE_COLUMNS)
 
 Columns = dict[str, Any]
 """One file's picks: ``x`` and ``y`` and perhaps more, each an array or a list."""
@@ -87,12 +88,10 @@ def between_row_orders(picks: pd.DataFrame, mirrors: tuple[str, ...] | None = TI
         return picks
     codes, images = picks["image"].factorize()
     why = "The rows of these picks are counted from the other end of the image"
-    heights = np.array(
-        [
-            PickedImage(name).shape(why)[0] if mirrors is None or name.lower().endswith(mirrors) else 0
-            for name in images
-        ]
-    )
+    heights = np.zeros(len(images), int)
+    for number, name in enumerate(images):
+        if mirrors is None or name.lower().endswith(mirrors):
+            heights[number] = PickedImage(name).shape(why)[0]
     if not heights.any():
         return picks
     return picks.assign(y=np.where(heights[codes] > 0, heights[codes] - 1 - picks["y"], picks["y"]))
@@ -116,15 +115,48 @@ def _text(values: Any) -> pa.Array | pa.ChunkedArray:
 
 
 def from_rows(rows: Sequence[tuple[Any, ...]], names: Sequence[str]) -> Columns:
-    """Columns from rows, less a ``label`` or ``diameter`` that no row has."""
-    columns = {name: [row[index] for row in rows] for index, name in enumerate(names)}
+    """Columns from rows, less those that no row sets."""
+    return without_unset({name: [row[index] for row in rows] for index, name in enumerate(names)})
+
+
+def without_unset(columns: Columns) -> Columns:
+    """The columns, less a label, score or size that no pick has."""
+    unset = [name for name in ("score", "box", "diameter") if not np.isfinite(columns.get(name, [])).any()]
     if not any(columns.get("label", [])):
-        columns.pop("label", None)
-    if np.isnan(columns.get("diameter", [])).all():
-        columns.pop("diameter", None)
-    return columns
+        unset.append("label")
+    return {name: values for name, values in columns.items() if name not in unset}
+
+
+def check_flat(is_3d: np.ndarray, path: Path) -> None:
+    """Refuse picks of which any has a depth."""
+    if is_3d.any():
+        raise PicksortError(f"{path} holds picks in a tomogram, and picksort works in 2D only.")
+
+
+def placed_axes(picks: pd.DataFrame) -> str:
+    """Those of ``T`` and ``Z`` along which any pick has a place."""
+    return "".join(name.upper() for name in ("t", "z") if name in picks and picks[name].notna().any())
+
+
+def by_label_and_plane(picks: pd.DataFrame) -> Iterable[tuple[Any, pd.DataFrame]]:
+    """Each ``(label, t, z)`` with its rows, in order of first appearance."""
+    labels = picks["label"] if "label" in picks else np.full(len(picks), "")
+    return picks.groupby([labels, plane_numbers(picks, "t"), plane_numbers(picks, "z")], sort=False)
 
 
 def plane_numbers(picks: pd.DataFrame, name: str) -> np.ndarray:
     """The column ``t`` or ``z`` as whole numbers, with 0 where it is not set."""
     return picks[name].fillna(0).to_numpy(int) if name in picks else np.zeros(len(picks), int)
+
+
+def outline_centre(rings: Sequence[Any]) -> tuple[float, float, float]:
+    """The centroid ``(x, y)`` of outlines of ``(n, 2)`` corners, and the diameter of a disc of their area."""
+    moments, area = np.zeros(2), 0.0
+    corners = [np.asarray(ring, float)[:, :2] for ring in rings]
+    for here in corners:
+        after = np.roll(here, -1, axis=0)
+        cross = here[:, 0] * after[:, 1] - after[:, 0] * here[:, 1]
+        sign = np.sign(cross.sum())
+        moments, area = moments + sign * cross @ (here + after) / 6, area + sign * cross.sum() / 2
+    x, y = moments / area if area > 0 else np.concatenate(corners).mean(axis=0)
+    return x, y, 2 * np.sqrt(area / np.pi)

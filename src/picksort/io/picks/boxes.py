@@ -8,8 +8,15 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import DM_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
-from picksort.io.picks.base import Columns, Format, PickedImage, from_rows
-from picksort.io.picks.outlines import outline_centre
+from picksort.io.picks.base import (
+    Columns,
+    Format,
+    PickedImage,
+    check_flat,
+    from_rows,
+    outline_centre,
+    without_unset,
+)
 from picksort.io.star import as_words, joined_lines, loop_header, read_blocks, split_rows
 from picksort.io.tables import as_floats, read_text, read_utf8
 
@@ -35,9 +42,16 @@ def _write_rows(columns: list[pd.Series], path: Path, separator: str, header: by
     path.write_bytes(header + joined_lines([as_words(column) for column in columns], separator))
 
 
+def _box_columns(content: bytes, path: Path) -> dict[str, np.ndarray]:
+    """A box's corner and sides, under crYOLO's names. Before 1.8, it added a confidence, sizes or both."""
+    values, starts = _rows_of_numbers(content, path, 4)
+    count = int(np.diff(starts).min(initial=7))
+    names = (*_CBOX[:4], *_CBOX[5:]) if count == 6 else _CBOX[:count]
+    return {name: values[starts[:-1] + index] for index, name in enumerate(names)}
+
+
 def _read_box(path: Path, _: PickedImage) -> Columns:
-    values, starts = _rows_of_numbers(read_utf8(path), path, 4)
-    left, low, width, height = (values[starts[:-1] + index] for index in range(4))
+    left, low, width, height, *_others = _box_columns(read_utf8(path), path).values()
     sizes = {"box": np.maximum(width, height)} if (width > 0).all() else {}
     return {"x": left + width // 2, "y": low + height // 2, **sizes}
 
@@ -49,17 +63,14 @@ def _write_box(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
 
 def _read_cbox(path: Path, _: PickedImage) -> Columns:
     content = read_utf8(path)
-    found = _cbox_block(path) if b"data_" in content else _old_cbox(content, path)
+    found = _cbox_block(path) if b"data_" in content else _box_columns(content, path)
     x, y, width, height = (found[name] for name in _CBOX[:4])
-    columns = {"x": x + width / 2, "y": y + height / 2, "score": found.get("Confidence")}
-    columns["box"] = np.maximum(width, height) if (width > 0).all() else None
+    columns = {"x": x + width / 2, "y": y + height / 2, "score": found.get("Confidence", [])}
+    if (width > 0).all():
+        columns["box"] = np.maximum(width, height)
     if "EstWidth" in found and "EstHeight" in found:
         columns["diameter"] = (found["EstWidth"] + found["EstHeight"]) / 2
-    return {
-        name: values
-        for name, values in columns.items()
-        if values is not None and (name in "xy" or np.isfinite(values).any())
-    }
+    return without_unset(columns)
 
 
 def _cbox_block(path: Path) -> dict[str, np.ndarray]:
@@ -73,17 +84,8 @@ def _cbox_block(path: Path) -> dict[str, np.ndarray]:
         for name in (*_CBOX, "CoordinateZ")
         if name in block.column_names
     }
-    if (found.get("CoordinateZ", np.zeros(0)) > 0).any():
-        raise PicksortError(f"{path} holds picks in a tomogram, and picksort works in 2D only.")
+    check_flat(found.get("CoordinateZ", np.zeros(0)) > 0, path)
     return found
-
-
-def _old_cbox(content: bytes, path: Path) -> dict[str, np.ndarray]:
-    """Before crYOLO 1.8: a box, then the confidence, the estimated sizes or both."""
-    values, starts = _rows_of_numbers(content, path, 4)
-    count = int(np.diff(starts).min(initial=7))
-    names = (*_CBOX[:4], *_CBOX[5:]) if count == 6 else _CBOX[:count]
-    return {name: values[starts[:-1] + index] for index, name in enumerate(names)}
 
 
 def holds_weak_picks(path: Path) -> bool:
@@ -120,12 +122,9 @@ def _read_spider(path: Path, _: PickedImage) -> Columns:
         rows.append([*values[2:5], np.nan][:3])
     table = np.array(rows).reshape(-1, 3)
     # The format does not fix the columns. WEB and its followers put the particle's number first.
-    counts = (
-        np.isfinite(table).all()
-        and (np.diff(table[:, 0]) == 1).all()
-        and (len(table) > 1 or (table[:, 0] == 1).all())
-    )
-    first = int(counts and not re.match(r"[\s/]*x", heading, re.IGNORECASE))
+    counts_up = (np.diff(table[:, 0]) == 1).all() and (len(table) > 1 or (table[:, 0] == 1).all())
+    is_numbered = counts_up and np.isfinite(table).all() and not re.match(r"[\s/]*x", heading, re.IGNORECASE)
+    first = 1 if is_numbered else 0
     return {"x": table[:, first] - 1, "y": table[:, first + 1] - 1}
 
 
@@ -150,8 +149,7 @@ def _read_yolo(path: Path, image: PickedImage) -> Columns:
         pairs = np.reshape(numbers, (-1, 2)) * (width, height)
         x, y, size = (*pairs[0], pairs[1].max()) if len(pairs) == 2 else outline_centre([pairs])
         rows.append((x - 0.5, y - 0.5, size, score, names[int(kind)] if kind < len(names) else f"{kind:.0f}"))
-    columns = from_rows(rows, ("x", "y", "diameter", "score", "label"))
-    return {name: own for name, own in columns.items() if name != "score" or np.isfinite(own).any()}
+    return from_rows(rows, ("x", "y", "diameter", "score", "label"))
 
 
 def _yolo_classes(path: Path) -> list[str]:

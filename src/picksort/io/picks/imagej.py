@@ -12,9 +12,17 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, open_archive, parsing
-from picksort.io.picks.base import Columns, Format, PickedImage, from_rows, plane_numbers
+from picksort.io.picks.base import (
+    Columns,
+    Format,
+    PickedImage,
+    by_label_and_plane,
+    from_rows,
+    outline_centre,
+    placed_axes,
+    plane_numbers,
+)
 from picksort.io.picks.junk import JUNK, means_junk
-from picksort.io.picks.outlines import outline_centre
 from picksort.io.tables import read_text
 
 _AUTOMATIC_NAME = re.compile(r"(\d{4,6}-){1,2}\d{4,6}(-\d+)?|")
@@ -112,11 +120,9 @@ def _write_roi(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
 
 def _write_roi_set(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
     """A multi-point ROI for each label and plane."""
-    labels = picks["label"] if "label" in picks else np.full(len(picks), "")
-    groups = picks.groupby([labels, plane_numbers(picks, "t"), plane_numbers(picks, "z")], sort=False)
-    placed = any(name in picks and picks[name].notna().any() for name in "tz")
+    placed = placed_axes(picks)
     with zipfile.ZipFile(path, "w") as archive:
-        for number, ((label, t, z), rows) in enumerate(groups, start=1):
+        for number, ((label, t, z), rows) in enumerate(by_label_and_plane(picks), start=1):
             roi = _points(rows, label or "picks")
             roi.props = f"label: {label}\n"
             if placed and image.layout and sum(axis in image.layout.axes for axis in "CZT") < 2:
@@ -163,9 +169,8 @@ def _read_markers(path: Path, image: PickedImage) -> Columns:
             raise PicksortError(f"{path} is not a Cell Counter file, or it is cut short.")
         for tag, text in elements:
             if tag == "marker":
-                rows.append(
-                    (marker.pop("markerx"), marker.pop("markery"), marker.pop("markerz", 1) - 1, label)
-                )
+                x, y, index = marker.pop("markerx"), marker.pop("markery"), marker.pop("markerz", 1)
+                rows.append((x, y, index - 1, label))
             elif tag in ("markerx", "markery", "markerz"):
                 marker[tag] = float(text)
             elif tag == "type" or (tag == "name" and not re.fullmatch(r"(Type \d+)?", text)):

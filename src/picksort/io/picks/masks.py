@@ -29,10 +29,9 @@ def _read_mask(path: Path, image: PickedImage) -> Columns:
             for (number, t), refs in stacks.items():
                 check_pixels((len(refs), *shape))
                 objects = _objects(np.stack([_labels(read_plane(series, ref, None).pixels) for ref in refs]))
-                where = {name: value for name, value in (("series", number), ("t", t)) if value is not None}
-                found.append(
-                    objects | {name: np.full(len(objects["x"]), value) for name, value in where.items()}
-                )
+                plane = {"series": number, "t": t}
+                objects |= {name: [own] * len(objects["x"]) for name, own in plane.items() if own is not None}
+                found.append(objects)
     except BadImageError as error:
         raise PicksortError(f"{path} cannot be used as a mask: {error}.") from error
     return {name: own.to_numpy() for name, own in joined([""] * len(found), found).items() if name != "image"}
@@ -42,11 +41,8 @@ def _axes_of(path: Path, image: PickedImage) -> str | None:
     """Masks are saved without metadata. One of its image's shape, channels aside, has its image's axes."""
     if image.layout is None:
         return None
-    own = {
-        axis: length
-        for axis, length in zip(image.layout.axes, image.layout.shape, strict=True)
-        if axis not in "CS"
-    }
+    lengths = zip(image.layout.axes, image.layout.shape, strict=True)
+    own = {axis: length for axis, length in lengths if axis not in "CS"}
     return "".join(own) if tuple(own.values()) == read_layouts(path)[0].shape else None
 
 
@@ -57,9 +53,8 @@ def _labels(pixels: np.ndarray) -> np.ndarray:
         return pixels[0]
     if len(pixels) > 4:
         raise BadImageError(f"it has {len(pixels)} channels")
-    colours, labels = np.unique(
-        np.tensordot(1 << 16 * np.arange(len(pixels)), pixels, 1), return_inverse=True
-    )
+    packed = np.tensordot(1 << 16 * np.arange(len(pixels)), pixels, 1)  # One number for each colour.
+    colours, labels = np.unique(packed, return_inverse=True)
     background = 0 if colours[0] == 0 else np.bincount(labels.ravel()).argmax()
     return np.where(labels == background, 0, labels + 1).reshape(pixels.shape[1:])
 

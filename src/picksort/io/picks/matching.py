@@ -11,17 +11,7 @@ from picksort.io.picks.base import PickedImage
 from picksort.io.picks.catalogue import suffix_of
 from picksort.io.resolver import Resolver
 
-_ENDINGS = (
-    *MASK_ENDINGS,
-    "_autopick",
-    "_manualpick",
-    "_extract",
-    "_automatch",
-    "_picks",
-    "_points",
-    "_roiset",
-    "_rois",
-)
+_ENDINGS = (*MASK_ENDINGS, "_(?:autopick|manualpick|extract|automatch|picks|points|roiset|rois)")
 _DECORATION = re.compile(f"^(?:CellCounter|RoiSet)_|(?:{'|'.join(_ENDINGS)})$", re.IGNORECASE)
 
 

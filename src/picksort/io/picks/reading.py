@@ -18,17 +18,17 @@ from picksort.io.companions import is_our_picture
 from picksort.io.inputs import MASK_ENDINGS, PathLike, natural_order
 from picksort.io.limits import check_rows, parsing
 from picksort.io.picks import boxes, relion
-from picksort.io.picks.base import NUMERIC, between_row_orders, joined
+from picksort.io.picks.base import NUMERIC, XY, between_row_orders, joined
 from picksort.io.picks.catalogue import PER_IMAGE, READ, format_of, mirrors_of, named
 from picksort.io.picks.imagej import counted_image
 from picksort.io.picks.matching import ImageFinder
 from picksort.io.resolver import resolve_names
-from picksort.io.tables import read_table, to_numbers
-from picksort.io.tables.frames import with_our_names
+from picksort.io.tables import read_table, to_numbers, with_our_names
 
 Picks: TypeAlias = PathLike | pd.DataFrame
 
 _FARTHEST = 1e8
+_ONE_FOR_EACH_IMAGE = (*PER_IMAGE, "star", "topaz")
 _IN_FOLDERS = (
     ".star",
     *(suffix for kind in PER_IMAGE.values() for suffix in kind.suffixes if suffix != ".json"),
@@ -38,6 +38,7 @@ _IN_FOLDERS = (
 @dataclass(frozen=True)
 class _Request:
     path: Path
+    format: str
     files: list[Path]
     known: list[str]
     weak: bool
@@ -95,7 +96,7 @@ def read_picks(
     else:
         path = Path(source).expanduser()
         name, files = find_format(path, format)
-        picks = _READERS.get(name, _read_per_image)(name, _Request(path, files, known, weak, extras))
+        picks = _READERS.get(name, _read_per_image)(_Request(path, name, files, known, weak, extras))
     where = str(path or "the table")
     codes, names = picks["image"].factorize()
     resolved = resolve_names(names, path / relion.LIST_NAME if path and path.is_dir() else path, known)
@@ -115,7 +116,9 @@ def _check_numbers(picks: pd.DataFrame, where: str) -> None:
         fine = np.abs(values) < _FARTHEST
         if name in PLANE_COLUMNS:
             fine &= (values >= 0) & (values == values.round())
-        if not (fine := fine if name in "xy" else fine | np.isnan(values)).all():
+        if name not in XY:
+            fine |= np.isnan(values)
+        if not fine.all():
             raise PicksortError(f"In {where}, {name} cannot be {values[fine.argmin()]:g}.")
 
 
@@ -137,25 +140,20 @@ def find_format(path: Path, format: str | None = None) -> tuple[str, list[Path]]
         kinds = {name: files for name, files in kinds.items() if name == asked}
     elif len(kinds) > 1:
         kinds.pop("masks", None)  # They are likelier the images themselves.
-    if len(kinds) != 1:
-        found = (
-            f"picks in several formats ({', '.join(kinds)}): give one's folder"
-            if kinds
-            else "no files of picks"
-        )
-        raise PicksortError(f"{path} holds {found}.")
+    if not kinds:
+        raise PicksortError(f"{path} holds no files of picks.")
+    if len(kinds) > 1:
+        raise PicksortError(f"{path} holds picks in several formats ({', '.join(kinds)}): give one's folder.")
     return next(iter(kinds.items()))
 
 
 def _formats_in(folder: Path) -> dict[str, list[Path]]:
     kinds = defaultdict(list)
-    for file in sorted(folder.rglob("*"), key=lambda file: natural_order(str(file))):
-        if any(part.startswith(".") for part in file.parts[len(folder.parts) :]):
+    for file in sorted(folder.rglob("*"), key=natural_order):
+        is_hidden = any(part.startswith(".") for part in file.parts[len(folder.parts) :])
+        if is_hidden or file.name == boxes.YOLO_CLASSES or not file.name.lower().endswith(_IN_FOLDERS):
             continue
-        may_be = (
-            file.name.lower().endswith(_IN_FOLDERS) and file.name != boxes.YOLO_CLASSES and file.is_file()
-        )
-        if may_be and not is_our_picture(file) and (name := format_of(file)) in (*PER_IMAGE, "star", "topaz"):
+        if file.is_file() and not is_our_picture(file) and (name := format_of(file)) in _ONE_FOR_EACH_IMAGE:
             kinds[str(name)].append(file)
     # Cellpose saves its masks among the images.
     if marked := [file for file in kinds.get("masks", []) if file.stem.endswith(MASK_ENDINGS)]:
@@ -169,47 +167,45 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
     if picks["image"].isna().any():
         raise PicksortError(f"The table of picks, row {picks['image'].isna().idxmax()}: image is empty.")
     for name in picks.columns.intersection(NUMERIC):
-        picks[name] = to_numbers(picks[name], "The table of picks, row", name in "xy")
+        picks[name] = to_numbers(picks[name], "The table of picks, row", name in XY)
     return picks.assign(label=picks["label"].astype(str).fillna("")) if "label" in picks else picks
 
 
-def _read_csv(_: str, request: _Request) -> pd.DataFrame:
+def _read_csv(request: _Request) -> pd.DataFrame:
     picks = read_table(request.path, ["image", "x", "y"], NUMERIC, ["label"])
     if (nameless := picks["image"] == "").any():
         raise PicksortError(f"{request.path}, line {nameless.idxmax()}: image is empty.")
     return picks
 
 
-def _read_topaz(_: str, request: _Request) -> pd.DataFrame:
+def _read_topaz(request: _Request) -> pd.DataFrame:
     tables, finder = [], ImageFinder(request.known)
     for file in request.files:
         table = read_table(file, ["x_coord", "y_coord"], ["x_coord", "y_coord", "score"], ["image_name"])
         image = table["image_name"] if "image_name" in table else finder.image_of(file, request.root).name
-        picks = pd.DataFrame({"image": image, "x": table["x_coord"], "y": table["y_coord"]}).astype(
-            {"image": str}
-        )
+        picks = pd.DataFrame({"image": image, "x": table["x_coord"], "y": table["y_coord"]})
         if "score" in table:  # Topaz's are log-odds.
             picks["score"] = np.exp(-np.logaddexp(0, -table["score"].fillna(0))).where(table["score"].notna())
         tables.append(picks)
-    return pd.concat(tables)
+    return pd.concat(tables).astype({"image": str})
 
 
-def _read_cs(_: str, request: _Request) -> pd.DataFrame:
+def _read_cs(request: _Request) -> pd.DataFrame:
     fields = cryosparc.read_fields(request.path)
     if cryosparc.MICROGRAPH not in fields:
         raise PicksortError(
             f"{request.path} holds no places on micrographs. Put the job's *_passthrough_*.cs file beside it."
         )
     with parsing(request.path, "a cryoSPARC file of picks"), np.errstate(all="ignore"):
-        scores = {"score": fields[name].astype(float)} if (name := "pick_stats/ncc_score") in fields else {}
+        scores = {"score": fields[cryosparc.SCORE].astype(float)} if cryosparc.SCORE in fields else {}
         return pd.DataFrame(cryosparc.locations(fields) | scores)
 
 
-def _read_cellprofiler(_: str, request: _Request) -> pd.DataFrame:
+def _read_cellprofiler(request: _Request) -> pd.DataFrame:
     return read_cellprofiler(request.path, request.known).filter(["image", *PLANE_COLUMNS, "x", "y"])
 
 
-def _read_star(_: str, request: _Request) -> pd.DataFrame:
+def _read_star(request: _Request) -> pd.DataFrame:
     for file in request.files:
         may_list = file == request.path or (file.parent == request.path and _is_list_name(file.name))
         if may_list and (listed := relion.listed_files(file)) is not None:
@@ -234,8 +230,9 @@ def _is_list_name(name: str) -> bool:
     return name in (relion.LIST_NAME, "manualpick.star") or name.startswith(relion.OLD_LIST)
 
 
-def _read_per_image(name: str, request: _Request) -> pd.DataFrame:
-    finder, images, files, rows = ImageFinder(request.known), [], [], 0
+def _read_per_image(request: _Request) -> pd.DataFrame:
+    name, finder = request.format, ImageFinder(request.known)
+    images, files, rows = [], [], 0
     for file in request.files:
         title = counted_image(file) if name == "cellcounter" else None
         image = finder.image_of(file, request.root, title, alone=request.root is None)

@@ -14,7 +14,7 @@ from picksort.core.names import TIFF_SUFFIXES, strip_suffix
 from picksort.core.stems import short_names
 from picksort.io.file_names import absolute
 from picksort.io.outputs import Outputs
-from picksort.io.picks.base import NUMERIC, Columns, joined
+from picksort.io.picks.base import NUMERIC, XY, Columns, check_flat, joined
 from picksort.io.picks.junk import is_junk
 from picksort.io.resolver import locator
 from picksort.io.star import as_words, hidden, joined_lines, loop_header, read_blocks, write_star
@@ -48,18 +48,25 @@ def read_coordinates(path: Path, extras: bool = False) -> Columns | None:
         raise PicksortError(f"{path} has no column {_LABELS['y']}.")
     columns: Columns = {}
     for label, text in zip(block.column_names, block.columns, strict=True):
-        name = _COLUMNS.get(label, f"_{label}")
-        if label == "rlnCoordinateZ" and (as_floats(text, label, f"{path}, row", False) > 1).any():
-            raise PicksortError(f"{path} holds picks in a tomogram, and picksort works in 2D only.")
-        if name in NUMERIC:
-            values = as_floats(text, label, f"{path}, row", name in "xy")
-            values = values if name in "xy" else np.where(np.isin(values, (_UNSET, -9999)), np.nan, values)
-            if name in "xy" or not len(values) or np.isfinite(values).any():
-                columns[name] = values
-                continue
-        if name in ("image", "label") or extras:
-            columns[name if name not in NUMERIC else f"_{label}"] = text
+        name, where = _COLUMNS.get(label, ""), f"{path}, row"
+        if label == "rlnCoordinateZ":
+            check_flat(as_floats(text, label, where, required=False) > 1, path)
+        if name in XY:
+            columns[name] = as_floats(text, label, where)
+        elif name in ("image", "label"):
+            columns[name] = text
+        elif name in NUMERIC and (values := _set_values(text, label, where)) is not None:
+            columns[name] = values
+        elif extras:
+            columns[f"_{label}"] = text
     return columns
+
+
+def _set_values(text: pa.ChunkedArray, label: str, where: str) -> np.ndarray | None:
+    """A column with NaN for RELION's placeholders, or None if it has nothing else."""
+    values = as_floats(text, label, where, required=False)
+    values = np.where(np.isin(values, (_UNSET, -9999)), np.nan, values)
+    return None if len(values) and np.isnan(values).all() else values
 
 
 def listed_files(path: Path) -> list[tuple[str, Path]] | None:
@@ -75,13 +82,11 @@ def listed_files(path: Path) -> list[tuple[str, Path]] | None:
     with path.open("rb") as file:
         if FILES.encode() not in file.read(1 << 16):
             return None
-    block = next(
-        (block for block in read_blocks(path, (NAME, FILES)).values() if block.num_columns == 2), None
-    )
-    if block is None:
+    blocks = [block for block in read_blocks(path, (NAME, FILES)).values() if block.num_columns == 2]
+    if not blocks:
         return None
     listed = []
-    for name, own in zip(block[NAME].to_pylist(), block[FILES].to_pylist(), strict=True):
+    for name, own in zip(blocks[0][NAME].to_pylist(), blocks[0][FILES].to_pylist(), strict=True):
         parts = own.split("/")  # The job's folder may have been moved or renamed, with the list in it.
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
         if (found := next(filter(None, map(find, tails)), None)) is None:

@@ -11,8 +11,16 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.io.cellprofiler import BIO_FORMATS_MIRRORS
 from picksort.io.limits import MAX_UNPACKED_BYTES, check_file, parsing
-from picksort.io.picks.base import Columns, Format, PickedImage, from_rows, plane_numbers
-from picksort.io.picks.outlines import outline_centre
+from picksort.io.picks.base import (
+    Columns,
+    Format,
+    PickedImage,
+    by_label_and_plane,
+    from_rows,
+    outline_centre,
+    placed_axes,
+    plane_numbers,
+)
 from picksort.io.tables import read_table, read_text, write_table
 
 NAPARI_AXES = [f"axis-{number}" for number in range(7)]
@@ -36,27 +44,22 @@ def _read_napari(path: Path, image: PickedImage) -> Columns:
         )
     *leading, y, x = (table[name].to_numpy() for name in NAPARI_AXES if name in table)
     letters = _leading_axes(image, len(leading), path)
-    planes = {
-        _COLUMN_OF[axis]: own.round()
-        for axis, own in zip(letters, leading, strict=True)
-        if axis in _COLUMN_OF
-    }
-    return {
-        "x": x,
-        "y": y,
-        **planes,
-        **{name: table[name].tolist() for name in ("score", "label") if name in table},
-    }
+    columns: Columns = {"x": x, "y": y}
+    for axis, values in zip(letters, leading, strict=True):
+        if axis in _COLUMN_OF:
+            columns[_COLUMN_OF[axis]] = values.round()
+    return columns | {name: table[name].tolist() for name in ("score", "label") if name in table}
 
 
 def _write_napari(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
-    placed = "".join(name.upper() for name in "tz" if name in picks and picks[name].notna().any())
-    stored = (
-        image.layout.axes.partition("Y")[0] if image.layout and placed else "TZ" if "T" in placed else placed
-    )
+    stored = placed_axes(picks)
+    if stored and image.layout:
+        stored = image.layout.axes.partition("Y")[0]
+    elif stored == "T":
+        stored = "TZ"
     axes = [*(plane_numbers(picks, _COLUMN_OF.get(axis, "")) for axis in stored), picks["y"], picks["x"]]
     table = pd.DataFrame({"index": np.arange(len(picks)), **dict(zip(NAPARI_AXES, axes, strict=False))})
-    write_table(table.join(picks[[name for name in ("score", "label") if name in picks]]), path)
+    write_table(table.join(picks.filter(["score", "label"])), path)
 
 
 def _read_geojson(path: Path, image: PickedImage) -> Columns:
@@ -108,15 +111,10 @@ def _centres(geometry: dict[str, Any]) -> Iterator[tuple[float, float, float]]:
 
 def _write_geojson(picks: pd.DataFrame, path: Path, _: PickedImage) -> None:
     """A points annotation for each label and plane, as QuPath's counting tool makes them."""
-    labels = picks["label"] if "label" in picks else np.full(len(picks), "")
     features = []
-    for (label, t, z), rows in picks.groupby(
-        [labels, plane_numbers(picks, "t"), plane_numbers(picks, "z")], sort=False
-    ):
-        geometry = {
-            "type": "MultiPoint",
-            "coordinates": (rows[["x", "y"]].to_numpy() + 0.5).round(4).tolist(),
-        }
+    for (label, t, z), rows in by_label_and_plane(picks):
+        points = (rows[["x", "y"]].to_numpy() + 0.5).round(4).tolist()
+        geometry = {"type": "MultiPoint", "coordinates": points}
         geometry |= {"plane": {"c": -1, "z": int(z), "t": int(t)}} if t or z else {}
         properties = {"objectType": "annotation"} | ({"classification": {"name": label}} if label else {})
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})

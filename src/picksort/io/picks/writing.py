@@ -121,15 +121,7 @@ def _write_at_once(
         names = _star_names(target.with_suffix(".star"), list(picked))
         relion.write_one_table(between_row_orders(picks), outputs.stage(target), names)
     else:
-        files = picks_files(target, list(picked), name)
-        _write_per_image(
-            _sized(picks, name, box), name, dict(zip(files, picked.values(), strict=True)), outputs
-        )
-        if files != [target]:
-            _replace_earlier(target, name, outputs)
-        if name == "yolo" and any(classes := _classes(picks, name)):
-            folder = target.parent if files == [target] else target
-            outputs.stage(folder / YOLO_CLASSES).write_text("".join(f"{own}\n" for own in classes), "utf-8")
+        _write_per_image(_sized(picks, name, box), target, name, picked, outputs)
 
 
 def _replace_earlier(folder: Path, name: str, outputs: Outputs) -> None:
@@ -171,9 +163,9 @@ def _sized(picks: pd.DataFrame, name: str, box: float | None) -> pd.DataFrame:
     if not PER_IMAGE[name].needs_size:
         return picks
     if box is not None:
-        return picks.assign(box=float(box)).drop(
-            columns=["diameter"] if name == "yolo" else [], errors="ignore"
-        )
+        # YOLO has one size, in which a diameter would come before the box.
+        sized = picks.assign(box=float(box))
+        return sized.assign(diameter=np.nan) if name == "yolo" else sized
     sizes = picks.reindex(columns=["box", "diameter"]).bfill(axis=1)["box"].astype(float)
     if sizes.isna().any():
         raise PicksortError(f"The format {name} gives each pick a size, and these have none. Give `box`.")
@@ -192,14 +184,19 @@ def _classes(picks: pd.DataFrame, name: str) -> list[str]:
 
 
 def _write_per_image(
-    picks: pd.DataFrame, name: str, files: dict[Path, PickedImage], outputs: Outputs
+    picks: pd.DataFrame, target: Path, name: str, picked: dict[str, PickedImage], outputs: Outputs
 ) -> None:
-    kind, classes = PER_IMAGE[name], _classes(picks, name)
+    kind, classes, files = PER_IMAGE[name], _classes(picks, name), picks_files(target, list(picked), name)
+    assert kind.write is not None
     numbers = pd.Index(classes).get_indexer(picks["label"]) if "label" in picks else 0
     picks = between_row_orders(picks, kind.mirrors).assign(**{"class": numbers})
     rows = picks.groupby("image", sort=False).indices
-    for file, image in files.items():
+    for file, image in zip(files, picked.values(), strict=True):
         own = picks.iloc[rows.get(image.name, [])].reset_index(drop=True)
         own.attrs["classes"] = classes
-        assert kind.write is not None
         kind.write(own, outputs.stage(file), image)
+    if files != [target]:
+        _replace_earlier(target, name, outputs)
+    if name == "yolo" and any(classes):
+        folder = target.parent if files == [target] else target
+        outputs.stage(folder / YOLO_CLASSES).write_text("".join(f"{own}\n" for own in classes), "utf-8")

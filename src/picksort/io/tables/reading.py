@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from picksort.core.errors import PicksortError
-from picksort.io.tables.numbers import any_floats, decimal_mark, to_numbers
+from picksort.io.tables.numbers import table_numbers
 from picksort.io.tables.text import read_utf8, unguarded
 from picksort.io.tables.workbooks import WORKBOOK_SUFFIXES, sheets_as_csv
 
@@ -61,16 +61,11 @@ def read_table(
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise PicksortError(f"{path} has two columns named '{twice[0]}'.")
     table = _without_filler(_read_cells(content, header, path), names, header)
-    numbers = {name: table[name] for name in numeric if name in table}
-    mark = decimal_mark(list(numbers.values()), "," if header.separator == ";" else ".")
-    if not finite:
-        return table.apply(unguarded).assign(**any_floats(table[list(numbers)], f"{path}, line", mark))
-    columns = {
-        name: to_numbers(text, f"{path}, line", name in required, mark)
-        if name in numbers
-        else unguarded(text)
-        for name, text in table.items()
-    }
+    usual_mark = "," if header.separator == ";" else "."
+    numbers = table_numbers(
+        table.filter(numeric), f"{path}, line", required if finite else (), usual_mark, finite
+    )
+    columns = {name: numbers[name] if name in numbers else unguarded(text) for name, text in table.items()}
     return pd.DataFrame(columns, copy=False)
 
 
@@ -158,9 +153,8 @@ def _evened_out(content: bytes, header: Header, path: Path) -> bytes:
                     f"{path}, line {header.line + rows.line_num}: more values than the header has columns. "
                     f"A value that holds '{header.separator}' needs quotation marks."
                 )
-            writer.writerow(
-                [] if row == [_LAST_LINE] or not any(row) else row[:width] + [""] * (width - len(row))
-            )
+            is_empty = row == [_LAST_LINE] or not any(row)
+            writer.writerow([] if is_empty else row[:width] + [""] * (width - len(row)))
     except csv.Error as error:
         raise open_quote from error
     if row != [_LAST_LINE]:
