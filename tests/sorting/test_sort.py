@@ -114,6 +114,17 @@ def test_audit_rows_never_train(cells):
     )
 
 
+def test_an_audit_row_that_cannot_be_told_may_be_of_any_class(cells):
+    labels = cells.truth.assign(role=[""] * 15 + ["audit"] * 72 + ["Cannot tell"] * 3)
+    labels.loc[87:, "label"] = ""
+    result = sort(cells.folder, labels, **QUICK)
+    counts = result.counts[result.counts["by"] == "all"].set_index("label")
+    assert counts["corrected_low"].to_dict() == labels["label"][:87].value_counts().to_dict()
+    assert (counts["corrected_high"] - counts["corrected_low"] == 3).all() and counts["corrected"].sum() == 90
+    assert (result.assessment.count, result.assessment.unsure) == (72, 3)
+    assert [note[:45] for note in result.notes] == ["3 of the 75 audit objects could not be judged"]
+
+
 def test_a_full_audit_gives_the_true_counts_in_each_condition(cells, tmp_path):
     labels = cells.truth.assign(label=np.random.default_rng(0).permutation(cells.truth["label"]))
     labels["role"] = np.where(labels.index < 15, "", "audit")

@@ -23,6 +23,8 @@ Labels: TypeAlias = Table | Iterable[Table]
 """Tables of ``image`` and ``label``, or folders with a sub-folder for each class."""
 
 AUDIT = "audit"
+UNSURE = "cannot tell"
+"""The role of an audit row whose object could not be judged, and the column of ``read_labels`` that marks it."""
 _NUMERIC = (*PLANE_COLUMNS, *PLACE_COLUMNS)
 _TRAINING_ROLES = ("", "train", "training")
 
@@ -71,7 +73,7 @@ def read_labels(sources: Labels, known: Iterable[str] = (), classes: Iterable[st
         else _from_table(source, known)
         for source in listed
     ]
-    rows = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["image", "label", AUDIT])
+    rows = pd.concat(tables or [pd.DataFrame(columns=["image", "label", AUDIT, UNSURE])], ignore_index=True)
     return rows.assign(label=rows["label"].map(spellings(rows["label"], classes)))
 
 
@@ -79,11 +81,12 @@ def _from_table(source: Table, known: list[str]) -> pd.DataFrame:
     table = read_rows(source, known, ["label"])
     name = table.attrs["name"]
     roles = table.pop("role").str.strip().str.lower() if "role" in table else pd.Series("", table.index)
-    if len(odd := roles[~roles.isin([AUDIT, *_TRAINING_ROLES])]):
+    if len(odd := roles[~roles.isin([AUDIT, UNSURE, *_TRAINING_ROLES])]):
         raise PicksortError(
-            f"{name}, line {odd.index[0]}: the role '{odd.iloc[0]}' must be '{AUDIT}' or empty."
+            f"{name}, line {odd.index[0]}: the role '{odd.iloc[0]}' must be '{AUDIT}' or empty, "
+            f"or '{UNSURE}' for an audit object that cannot be judged."
         )
-    table[AUDIT] = roles == AUDIT
+    table[AUDIT], table[UNSURE] = roles.isin([AUDIT, UNSURE]), roles == UNSURE
     table = table[(table["label"] != "") | table[AUDIT]]
     if len(lost := table.loc[table["image"].isna(), "written"]):
         raise PicksortError(
@@ -104,7 +107,7 @@ def _from_folders(folder: Path, known: list[str]) -> pd.DataFrame:
     if (table["image"] == "").all():
         raise PicksortError(f"{folder} holds no labels. It needs a sub-folder of images for each class.")
     resolved = resolve_names(table["image"], None, known) | {"": ""}
-    return table.assign(image=table["image"].map(resolved), audit=False)
+    return table.assign(image=table["image"].map(resolved), **{AUDIT: False, UNSURE: False})
 
 
 def read_features(source: Table, known: Iterable[str]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -9,7 +9,7 @@ import pandas as pd
 from picksort.core.progress import Progress, silent
 from picksort.sorting.collection import Collection, Trained
 from picksort.sorting.labels import Labelling
-from picksort.sorting.methods.audit import Estimate, accuracy, balanced_accuracy, confusion
+from picksort.sorting.methods.audit import Estimate, accuracy_with_unsure, balanced_accuracy, confusion
 from picksort.sorting.methods.sampling import UNLABELLED, assign_folds
 
 
@@ -22,6 +22,8 @@ class Assessment:
     accuracy: Estimate
     confusion: pd.DataFrame
     """Numbers of objects; rows are the truth."""
+    unsure: int = 0
+    """How many more audit objects could not be judged. The interval allows for any answer to those."""
 
     @property
     def count(self) -> int:
@@ -38,6 +40,7 @@ class Assessment:
         interval = {"interval": [self.accuracy.low, self.accuracy.high]} if self.source == "audit" else {}
         return {
             "count": self.count,
+            **({"unsure": self.unsure} if self.unsure else {}),
             "accuracy": self.accuracy.value,
             **interval,
             "balanced_accuracy": self.balanced_accuracy,
@@ -70,12 +73,15 @@ def assess(
             return None
         folds = assign_folds(truth, labelling.groups, collection.seed)
         predicted = _held_out(collection, labelling, trained, folds, truth, progress)
-    rows = np.flatnonzero((truth != UNLABELLED) & (predicted != UNLABELLED))
-    if not len(rows):
+    judged = (truth != UNLABELLED) & (predicted != UNLABELLED)
+    if not judged.any():
         return None
-    names, groups = labelling.names, None if labelling.groups is None else labelling.groups[rows]
-    matrix = pd.DataFrame(confusion(truth[rows], predicted[rows], len(names)), names, names)
-    return Assessment(source, accuracy(truth[rows] == predicted[rows], groups), matrix)
+    unsure = labelling.unsure & (source == "audit")
+    names, rows = labelling.names, judged | unsure
+    matrix = pd.DataFrame(confusion(truth[judged], predicted[judged], len(names)), names, names)
+    groups = None if labelling.groups is None else labelling.groups[rows]
+    share = accuracy_with_unsure((truth == predicted)[rows], unsure[rows], groups)
+    return Assessment(source, share, matrix, int(unsure.sum()))
 
 
 def _held_out(

@@ -10,7 +10,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import Ref, table_to_refs
 from picksort.io.inputs import natural_order
-from picksort.io.labels import AUDIT
+from picksort.io.labels import AUDIT, UNSURE
 from picksort.sorting.metadata import match_rows
 from picksort.sorting.methods.sampling import UNLABELLED
 
@@ -39,6 +39,8 @@ class Labelling:
     """``(n,)``: whether an object was drawn for the audit. These are never trained on or suggested."""
     truth: np.ndarray
     """``(n,)``: the answers given for audit objects."""
+    unsure: np.ndarray
+    """``(n,)``: whether an audit object was looked at, and could not be judged."""
     groups: np.ndarray | None = None
     """``(n,)``: each object's well, animal or the like. A group stays on one side of every split."""
 
@@ -49,10 +51,12 @@ class Labelling:
         labels: Mapping[int, str] | None = None,
         audit: Mapping[int, str] | None = None,
         names: Iterable[str] = (),
+        unsure: Iterable[int] = (),
     ) -> "Labelling":
         """From class names by position. An audit object not yet answered has ``""``.
 
-        ``names`` fixes the first class numbers, and may hold classes that have no example.
+        ``names`` fixes the first class numbers, and may hold classes that have no example. ``unsure`` has the
+        positions of the audit objects that could not be judged.
         """
         labels, audit = labels or {}, audit or {}
         listed = list(dict.fromkeys([*names, *in_order([*labels.values(), *audit.values()])]))
@@ -61,7 +65,8 @@ class Labelling:
         classes[list(labels)] = [numbers[name] for name in labels.values()]
         truth[list(audit)] = [numbers[name] for name in audit.values()]
         classes[list(audit)], drawn[list(audit)] = UNLABELLED, True
-        return cls(listed, classes, drawn, truth)
+        unjudged = np.isin(np.arange(count), list(unsure)) & drawn & (truth == UNLABELLED)
+        return cls(listed, classes, drawn, truth, unjudged)
 
     @property
     def learnt(self) -> np.ndarray:
@@ -78,6 +83,11 @@ class Labelling:
         """``(n,)``: the class that the user gave, for training or in the audit."""
         return np.maximum(self.classes, self.truth)
 
+    @property
+    def unanswered(self) -> np.ndarray:
+        """``(n,)``: whether an audit object still waits for its answer."""
+        return self.audit & (self.truth == UNLABELLED) & ~self.unsure
+
     def or_predicted(self, predicted: np.ndarray | None) -> np.ndarray:
         """``(n,)``: each object's training label, or else its prediction, or else -1."""
         return self.classes if predicted is None else np.where(self.classes >= 0, self.classes, predicted)
@@ -86,10 +96,17 @@ class Labelling:
         """The same, less the training labels of a boolean mask."""
         return replace(self, classes=np.where(hidden, UNLABELLED, self.classes))
 
+    def without_audit(self) -> "Labelling":
+        """The training labels alone."""
+        nothing = np.zeros_like(self.audit)
+        return replace(self, audit=nothing, truth=np.full_like(self.truth, UNLABELLED), unsure=nothing)
+
     def subset(self, kept: np.ndarray) -> "Labelling":
         """The labelling of some of the objects."""
         groups = None if self.groups is None else self.groups[kept]
-        return Labelling(self.names, self.classes[kept], self.audit[kept], self.truth[kept], groups)
+        return Labelling(
+            self.names, self.classes[kept], self.audit[kept], self.truth[kept], self.unsure[kept], groups
+        )
 
     def need_two_classes(self) -> None:
         """Refuse labels from which nothing can be sorted."""
@@ -119,7 +136,9 @@ def place_labels(
     found = np.concatenate([found, outside])
     rows = rows.iloc[found[found >= 0]].set_axis(np.flatnonzero(found >= 0))
     training, audit = (rows.loc[rows[AUDIT] == role, "label"].to_dict() for role in (False, True))
-    labelling = Labelling.of(len(refs) + len(outside), training, audit, names)
+    labelling = Labelling.of(
+        len(refs) + len(outside), training, audit, names, rows.index[rows[UNSURE].astype(bool)]
+    )
     return rows, [places[row] for row in outside], labelling
 
 
@@ -151,7 +170,6 @@ def _one_row_each(labels: pd.DataFrame) -> pd.DataFrame:
         rows = labels[key == key[clash.idxmax()]]
         both = " and ".join(map(repr, rows["label"][rows["label"] != ""].unique()))
         raise PicksortError(f"{table_to_refs(rows)[0]} has the labels {both}. Keep one.")
-    merged = labels.assign(
-        label=answered.transform("first").fillna(""), audit=labels[AUDIT].groupby(key).transform("any")
-    )
+    roles = {role: labels[role].groupby(key).transform("any") for role in (AUDIT, UNSURE)}
+    merged = labels.assign(label=answered.transform("first").fillna(""), **roles)
     return merged[~key.duplicated()].reset_index(drop=True)

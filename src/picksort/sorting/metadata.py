@@ -10,7 +10,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import PLACE_COLUMNS, PLANE_COLUMNS, Ref, refs_to_table, table_to_refs
 from picksort.core.spelling import alike_but_for_case, spellings
-from picksort.io.labels import AUDIT
+from picksort.io.labels import AUDIT, UNSURE
 from picksort.io.resolver import mismatch_notes
 
 
@@ -73,7 +73,7 @@ def attributes(
     refs: list[Ref], images: list[str], label_rows: pd.DataFrame, tables: Iterable[pd.DataFrame]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Text about each object, with notes: its image and plane, further columns of the labels, and the metadata."""
-    own, notes = ["written", AUDIT, *Ref.__slots__], []
+    own, notes = ["written", AUDIT, UNSURE, *Ref.__slots__], []
     known = _as_text(label_rows.drop(columns=[*own, "label"], errors="ignore").reindex(range(len(refs))))
     for table in tables:
         found = match_rows(table, refs)

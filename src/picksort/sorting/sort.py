@@ -191,7 +191,7 @@ def summarise(
             "accuracy_all": found.accuracy_all,
             "used": "chosen" if found.uses_chosen else "all",
         }
-    notes = [*_doubts(collection, labelling, trained.model, assessment), *collection.notes]
+    notes = [*doubts(collection, labelling, trained.model, assessment), *collection.notes]
     classes = _classes_table(collection.objects, labelling, trained)
     counts = count_classes(collection, labelling, trained.predicted, by)
     return Sorted(classes, counts, assessment, trained.model, search, notes, collection.skipped)
@@ -209,15 +209,21 @@ def _classes_table(objects: Objects, labelling: Labelling, trained: Trained) -> 
     return pd.concat([table, rounded], axis=1).assign(given=names[labelling.given[:listed]])
 
 
-def _doubts(
+def doubts(
     collection: Collection, labelling: Labelling, model: SorterModel, assessment: Assessment | None
 ) -> Iterator[str]:
+    """What the labels, the audit and the images give reason to doubt about a sorting."""
     if empty := [name for number, name in enumerate(labelling.names) if number not in model.learnt]:
         yield f"Nothing can be sorted into a class with no training label: {some_of(map(repr, empty), 10)}."
     if alike := alike_but_for_case(labelling.names):
         yield f"These classes differ only in letter case, and are kept apart: {some_of(map(repr, alike), 10)}."
-    if blank := int((labelling.audit & (labelling.truth == UNLABELLED)).sum()):
+    if blank := int(labelling.unanswered.sum()):
         yield f"{blank} audit rows have no label. If those are the hard ones, the figures are too good."
+    if unsure := int(labelling.unsure.sum()):
+        yield (
+            f"{unsure:,} of the {labelling.audit.sum():,} audit objects could not be judged. "
+            "The intervals are wider for that, and hold whatever their classes are."
+        )
     if assessment is None and (labelling.truth != UNLABELLED).any():
         yield "No accuracy is given, because all the training labels are in the audit sample's one group."
     if not len(labelling.learnt) and (block := _strange_block(collection, model)):

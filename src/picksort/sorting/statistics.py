@@ -46,11 +46,12 @@ def _count(labelling: Labelling, rows: np.ndarray, predicted: np.ndarray) -> np.
     figures = np.full((4, size), np.nan)
     figures[0] = np.bincount(np.where(classes != UNLABELLED, classes, predicted), minlength=size)
     if (checked := truth != UNLABELLED).any():
-        given = np.maximum(classes, truth)
-        unknown = np.bincount(predicted[given == UNLABELLED], minlength=size)
-        matrix = confusion(truth[checked], predicted[checked], size)
-        figures[1:] = np.bincount(given[given != UNLABELLED], minlength=size) + corrected_counts(
-            unknown, matrix
+        given, is_unsure = np.maximum(classes, truth), labelling.unsure[rows]
+        known = np.bincount(given[given != UNLABELLED], minlength=size)
+        unknown = np.bincount(predicted[(given == UNLABELLED) & ~is_unsure], minlength=size)
+        unsure = np.bincount(predicted[is_unsure], minlength=size)
+        figures[1:] = known + corrected_counts(
+            unknown, confusion(truth[checked], predicted[checked], size), unsure
         )
     return figures
 
