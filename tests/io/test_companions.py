@@ -1,5 +1,6 @@
 """Folders as other programs leave them. A name that starts with + is the specimen."""
 
+import gzip
 from pathlib import Path
 
 import mrcfile
@@ -30,6 +31,8 @@ FOLDERS = {
     f"{SQUARE}/FoilHoles/FoilHole_9015889_20250108_154715.jpg +{SQUARE}/Data/{HOLE}.mrc "
     f"{SQUARE}/Data/{HOLE}.jpg {SQUARE}/Data/{HOLE}_Fractions.mrc* 20250108_EER_GainReference.tif",
     "serialem": "grid_LMM.st CountRef_a_0001.mrc session_gain.mrc=1 +a_0001.mrc frames/a_0001.tif*",
+    "converted": "+a.mrc a.tif a.tiff +b.tif +c.mrc",
+    "namesakes in other folders": "+em/a.mrc +light/a.tif",
     "ctffind": "+a.mrc a_diag.mrc a_ctf.mrc diagnostic_output.mrc",
     "a spectrum whose sum is gone": "+a.mrc a_PS.mrc b_PS.mrc",
     "metaxpress": f"+P_A01_w1{GUID}1.tif P_A01_w1_thumb{GUID}2.tif +P_A02_w1.TIF P_A02_thumb_w1.TIF",
@@ -80,6 +83,14 @@ def test_each_exposure_or_field_is_taken_once(tmp_path, maker):
     words = FOLDERS[maker].split()
     write(tmp_path, *words)
     assert taken(tmp_path) == sorted(word[1:].removesuffix("*") for word in words if word[0] == "+")
+
+
+def test_a_namesake_in_another_format_is_a_copy_only_at_the_same_size(tmp_path):
+    write(tmp_path, "a.mrc", "b.mrc")
+    (tmp_path / "a.mrc.gz").write_bytes(gzip.compress((tmp_path / "a.mrc").read_bytes()))
+    tifffile.imwrite(tmp_path / "b.tif", np.ones((11, 9), "u1"))
+    assert taken(tmp_path) == ["a.mrc", "b.mrc", "b.tif"]
+    assert "copies in another format (a.mrc.gz)" in open_images(tmp_path).notes()[0]
 
 
 def test_cellposes_own_files(shared):

@@ -21,7 +21,7 @@ from picksort.io.images.layout import MOVIE
 
 REFERENCES, OVERVIEWS, SPECTRA, SUMS = "camera references", "overviews", "spectra", "second sums"
 MOVIES, STACKS, MASKS, PREVIEWS = "movies", "particle stacks", "masks and outlines", "previews"
-RESULTS, OTHER_JOBS = "processed copies", "other jobs' files"
+RESULTS, COPIES, OTHER_JOBS = "processed copies", "copies in another format", "other jobs' files"
 
 # Ranks: of the files of one exposure or field, those with the lowest are taken.
 _PLAIN, _MOVIE, _PICTURE, _DERIVED = 0, 9, 10, 20
@@ -98,7 +98,7 @@ def companions(files: Sequence[str]) -> dict[str, str]:
     found |= _outranked(_with_headers(_with_namesakes(rest)))
     found |= _stray_spectra(rest, found)
     rest = [file for file in rest if file.path not in found]
-    return found | _particle_stacks(rest) | _other_jobs([file.path for file in rest])
+    return found | _conversions(rest) | _particle_stacks(rest) | _other_jobs([file.path for file in rest])
 
 
 def by_name(files: Iterable[str], is_em: bool = True) -> dict[str, str]:
@@ -245,6 +245,14 @@ def _stray_spectra(files: list[_File], found: dict[str, str]) -> dict[str, str]:
     paired = {file.folder: file.path for file in spectra if file.path in found}
     strays = [file for file in spectra if file.path not in found and file.folder in paired]
     return {file.path: SPECTRA for file in strays if _shape(file.path) == _shape(paired[file.folder])}
+
+
+def _conversions(files: list[_File]) -> dict[str, str]:
+    """The files that repeat a ``.mrc`` file beside them, with its name and size, in another format."""
+    originals = {file.path.removesuffix(".mrc"): file.path for file in files if file.path.endswith(".mrc")}
+    others = (file.path for file in files if originals and not file.path.endswith(".mrc"))
+    pairs = {file: originals[name] for file in others if (name := strip_suffix(file)) in originals}
+    return {file: COPIES for file, mrc in pairs.items() if _shape(mrc) and _shape(file) == _shape(mrc)}
 
 
 def _shape(file: str) -> tuple[int, ...] | None:

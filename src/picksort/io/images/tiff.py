@@ -24,6 +24,7 @@ _BEST_RATIO: dict[int, int] = {
     COMPRESSION.DEFLATE: 1100,
     COMPRESSION.ADOBE_DEFLATE: 1100,
 }
+_X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296  # Tags are slow to find by name.
 _REMEMBERED_FROM = 16
 _recent: dict[tuple[object, ...], list[Series]] = {}
 
@@ -139,13 +140,13 @@ def _pixel_size(tiff: tifffile.TiffFile, page: tifffile.TiffPage, ome: dict[str,
         return square_pixel_size(width, height, ome.get("PhysicalSizeXUnit", "um"))
     if tiff.is_lsm and (recorded := tiff.lsm_metadata):
         return square_pixel_size(recorded["VoxelSizeX"], recorded["VoxelSizeY"], "m")
-    across, down = (page.tags.valueof(tag) for tag in ("XResolution", "YResolution"))
+    across, down = (page.tags.valueof(tag) for tag in (_X_RESOLUTION, _Y_RESOLUTION))
     if not (isinstance(across, tuple) and isinstance(down, tuple) and across[0] and down[0]):
         return None
     width, height = across[1] / across[0], down[1] / down[0]
     unit = str((tiff.imagej_metadata or {}).get("unit"))  # ImageJ writes Å as \u00C5.
     if size := square_pixel_size(width, height, _unescaped(unit)):
         return size
-    centimetres = {2: 2.54, 3: 1.0}.get(page.tags.valueof("ResolutionUnit"), 0)
+    centimetres = {2: 2.54, 3: 1.0}.get(page.tags.valueof(_RESOLUTION_UNIT), 0)
     size = square_pixel_size(width * centimetres, height * centimetres, "cm")
     return size if size and size < 1e4 else None  # From 1 µm up it is likelier a printer's or a scanner's.
