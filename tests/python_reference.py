@@ -12,6 +12,18 @@ INTRODUCTION = """# Python reference
 
 This page is made from the docstrings of every name in `picksort`, and the tests run its examples.
 [The Python page](python.md) shows how the functions go together.
+
+These arguments mean the same wherever they stand:
+
+| Argument | Meaning |
+| --- | --- |
+| `overwrite` | Also replace files that picksort did not write, or that were changed since. |
+| `device` | `"auto"`, `"cpu"`, `"cuda"` or `"cuda:N"`. |
+| `seed` | The seed of all random choices. |
+| `progress` | A function that is called as `progress(stage, done, total)`. It stops the job by raising. |
+
+Every job's result has `notes`, the sentences on what was skipped, assumed or doubted; `skipped`, the images that
+could not be used, each of which also gives a warning; and `figures()`, which is what `--json` prints.
 """
 
 
@@ -50,7 +62,7 @@ def _members(kind):
     """A line for each public method and property that picksort defines."""
     for name, member in vars(kind).items():
         is_field = dataclasses.is_dataclass(kind) and name in kind.__dataclass_fields__
-        if name.startswith("_") or is_field or not (member := getattr(member, "__func__", member)).__doc__:
+        if name.startswith("_") or is_field or isinstance(member, classmethod) or not member.__doc__:
             continue
         if not (inspect.isfunction(member) or inspect.isdatadescriptor(member) or hasattr(member, "func")):
             continue

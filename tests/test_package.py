@@ -1,5 +1,6 @@
 """The package as users get it: the wheel, the public names, and the docs that are made from the code."""
 
+import inspect
 import os
 import re
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 
 import picksort
 from picksort.io.images import write_mrc
-from tests.command_reference import reference
+from tests import command_reference, python_reference
 from tests.scenes import simulated
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -20,8 +21,21 @@ def test_every_public_name_loads():
     assert all(callable(getattr(picksort, name)) for name in picksort.__all__)
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference(), "run: make docs"
+@pytest.mark.parametrize("name", picksort.__all__)
+def test_a_public_name_shows_its_arguments_its_result_and_an_example(name):
+    thing = getattr(picksort, name)
+    sections = python_reference.sections(inspect.getdoc(thing))
+    assert ">>> " in sections["Examples"] and "+SKIP" not in sections["Examples"]
+    if not inspect.isclass(thing):
+        assert sections.keys() & {"Returns", "Yields"}
+        assert all(own.kind is not own.VAR_KEYWORD for own in inspect.signature(thing).parameters.values())
+
+
+@pytest.mark.parametrize(
+    ("page", "maker"), [("commands.md", command_reference), ("python-reference.md", python_reference)]
+)
+def test_the_references_are_current(page, maker):
+    assert (ROOT / "docs" / page).read_text() == maker.reference(), "run: make docs"
 
 
 @pytest.mark.parametrize(

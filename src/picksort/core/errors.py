@@ -20,7 +20,17 @@ def spelled(message: str, spell: Callable[[str, str | None], str]) -> str:
 
 
 class PicksortError(Exception):
-    """Bad input, or a job that cannot be done. The message names the cause and, if known, the remedy."""
+    """Bad input, or a job that cannot be done. The message names the cause and, if known, the remedy.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> try:
+    ...     picksort.open_images("missing.mrc")
+    ... except picksort.PicksortError as error:
+    ...     print(error)
+    There is no file or folder missing.mrc.
+    """
 
 
 class BadImageError(PicksortError):

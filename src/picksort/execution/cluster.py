@@ -43,7 +43,17 @@ def cluster(workers: int | None = None, scheduler: Any = None) -> Iterator[Any]:
         Or use an existing cluster: its scheduler's address, a Dask cluster object, or a ``Client``. Its
         workers need picksort, and must see the images at the same paths.
 
-    Yields the Dask client. Results equal those of a run in this process.
+    Yields
+    ------
+    distributed.Client or None
+        None if neither argument is given: the work then stays in this process. The results are the same.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> with picksort.cluster(workers=1) as client:
+    ...     len(client.nthreads())
+    1
     """
     if workers is None and scheduler is None:
         yield None

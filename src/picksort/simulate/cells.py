@@ -14,6 +14,8 @@ def simulate_cells(
 
     Parameters
     ----------
+    count, size
+        How many cells, and the side of each image in pixels.
     shares
         The chance of each of ``PHASES``; equal by default.
     photons
@@ -25,6 +27,13 @@ def simulate_cells(
         uint8 ``(count, 3, size, size)``, with DNA in magenta and tubulin in green.
     labels
         Each cell's phase.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> images, labels = picksort.simulate_cells(5, size=33)
+    >>> images.shape, len(labels)
+    ((5, 3, 33, 33), 5)
     """
     rng = np.random.default_rng(seed)
     labels = rng.choice(PHASES, count, p=shares).tolist()
