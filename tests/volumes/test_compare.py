@@ -82,13 +82,19 @@ def test_each_image_merges_picks_by_its_own_diameter():
 def test_draws_are_equal_and_an_object_has_one_half_in_every_set():
     places = [("a", 30 * number, 0) for number in range(90)]
     picks, kept = pooled(a=places[:70], b=places[20:], few=places[:6]), np.arange(90) % 3 > 0
-    draws = equal_draws(picks, kept, 5, 12, 0)
+    draws = equal_draws(picks, np.arange(len(picks)), kept, 5, 12, 0)
     assert {name for name, _ in draws} == {"a", "b"}
     assert all(np.bincount(halves).tolist() == [12, 12] for halves in draws.values())
     assert kept[picks["object"][draws["a", "edited"].index]].all()
     assert not kept[picks["object"][draws["a", "unedited"].index]].all()
     every = pd.concat(draws.values())
     assert (every.groupby(picks["object"][every.index].to_numpy()).nunique() == 1).all()
+
+
+def test_objects_whose_picks_overlap_have_one_half():
+    picks = pooled(a=[("a", 30 * number, 0) for number in range(60)])
+    halves = equal_draws(picks, np.arange(60) % 30, np.ones(60, bool), 5, 30, 0)["a", "edited"].to_numpy()
+    assert np.array_equal(halves[:30], halves[30:]) and halves.sum() == 30
 
 
 def test_the_edited_union_stands_in_for_the_truth(study, compared):

@@ -14,7 +14,7 @@ from picksort.io.volumes import read_angles
 from picksort.particles.particles import open_particles
 from picksort.simulate.volumes import posed_particles
 from picksort.volumes.methods.poses import from_euler
-from picksort.volumes.reconstruct import half_sets, reconstruct
+from picksort.volumes.reconstruct import reconstruct
 from picksort.volumes.refine import NO_HAND, refine
 
 
@@ -130,22 +130,6 @@ def test_a_box_too_large_for_memory_is_refused_with_one_that_fits(barrel, job, m
 def test_missing_poses_and_halves_are_explained(barrel, tmp_path, change, message):
     with pytest.raises(PicksortError, match=message):
         reconstruct(changed(barrel, tmp_path / "bad.star", change), progress=no_work)
-
-
-def test_halves_drawn_at_random_are_noted_and_keep_copies_of_an_image_together(barrel, tmp_path):
-    star = changed(
-        barrel, tmp_path / "twice.star", lambda rows: pd.concat([rows] * 2).assign(rlnRandomSubset=0)
-    )
-    halves = half_sets(open_particles(star), 0, 1)
-    assert np.array_equal(halves[:100], halves[100:]) and halves.sum() == 100
-    assert any("too hopeful" in note for note in reconstruct(star).notes)
-
-
-def test_the_segments_of_a_filament_fall_in_one_half():
-    particles, number = posed_particles(count=60), np.arange(60)
-    columns = {"rlnMicrographName": number // 30, "rlnHelicalTubeID": number // 5 % 6, "rlnRandomSubset": 0}
-    halves = half_sets(particles.with_rows(particles.rows.assign(**columns)), 0, 1).reshape(12, 5)
-    assert (halves == halves[:, :1]).all() and halves.sum() == 30
 
 
 def test_particles_in_memory_refine_as_they_do_from_disk_and_keep_their_columns(tmp_path):

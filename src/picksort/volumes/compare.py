@@ -34,6 +34,7 @@ from picksort.particles.particles import Particles
 from picksort.particles.plots.class_averages import save_contact_sheet
 from picksort.particles.sizes import WORKING_SIZE
 from picksort.volumes.compare_report import CompareResult, report_files
+from picksort.volumes.halves import overlapping_groups
 from picksort.volumes.methods.search import Viewer
 from picksort.volumes.methods.starting import starting_model
 from picksort.volumes.methods.symmetry import Symmetry
@@ -149,7 +150,8 @@ def compare(
             )
         start = reference or _common_start(objects.subset(kept), group, chosen, seed, progress, notes)
         job = partial(refine, reference=start, symmetry=symmetry, device=device, seed=seed)
-        draws = equal_draws(members, kept, LEAST_IN_HALF, particles // 2, seed)
+        groups = overlapping_groups(cut.particles, cut.particles.stack())
+        draws = equal_draws(members, groups, kept, LEAST_IN_HALF, particles // 2, seed)
         maps = _refine_draws(job, cut.particles, draws, progress)
         curves, scores = score_sets(pooled, members, union, true, threshold)
         facts: dict[str, object] = {

@@ -10,10 +10,10 @@ from picksort.core.progress import Progress, silent
 from picksort.imaging.device import choose_device
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
-from picksort.io.particle_labels import FILAMENT
-from picksort.io.particles import CLASS, MICROGRAPH
+from picksort.io.particles import CLASS
 from picksort.io.volumes import HALF, read_angles, read_halves
 from picksort.particles.particles import Particles, ParticleSource, open_particles
+from picksort.volumes.halves import half_sets
 from picksort.volumes.maps import MapResult, map_files
 from picksort.volumes.methods.poses import Poses, from_euler
 from picksort.volumes.methods.reconstruction import reconstruct_halves
@@ -42,7 +42,8 @@ def reconstruct(
     ----------
     particles : path, Particles or result
         A RELION STAR file, a folder that holds ``particles.star``, or what ``refine`` returned. Its
-        ``rlnRandomSubset`` gives the halves; without one they are drawn at random.
+        ``rlnRandomSubset`` gives the halves; without one they are drawn at random. Repeats of a particle are
+        always put in one half.
     out : path, optional
         The folder for ``map.mrc``, ``half1.mrc``, ``half2.mrc``, ``filtered.mrc``, ``fsc.csv`` and the pictures.
     symmetry : str
@@ -64,35 +65,17 @@ def reconstruct(
     """
     group, source, chosen = Symmetry.named(symmetry), open_particles(particles), choose_device(device)
     poses = Poses(from_euler(read_angles(source)), np.zeros((len(source), 2)))
-    stack, halves = source.stack(use_ctf, pixel_size), half_sets(source, seed, least=1)
+    stack = source.stack(use_ctf, pixel_size)
     check_memory(stack.box, chosen)
     with Outputs(overwrite) as outputs:
         outputs.check(*map_files(out, pictures))
+        halves, repeats = half_sets(source, stack, seed, least=1)
         whole, both = reconstruct_halves(stack, poses, halves, group, chosen, progress)
         result = MapResult(whole, both, stack.pixel_size, group, poses, stack.ctfs is not None)
-        result.notes.extend(job_notes(result.doubts(), source.notes, _doubts_on_poses(source)))
+        result.notes.extend(job_notes(result.doubts(), source.notes, repeats, _doubts_on_poses(source)))
         if out is not None:
             result.write(out, outputs, pictures)
     return result
-
-
-def half_sets(particles: Particles, seed: int, least: int) -> np.ndarray:
-    """Each particle's half, 0 or 1, as the table gives it or else at random. Each half needs ``least`` particles.
-
-    Copies of an image, and the overlapping segments of a filament, stay together: the halves must share no noise.
-    """
-    if (halves := read_halves(particles)) is None:
-        table = (
-            particles.rows.filter([MICROGRAPH, FILAMENT]) if FILAMENT in particles.rows else particles.members
-        )
-        units = table.groupby(list(table), sort=False).ngroup().to_numpy()
-        halves = np.random.default_rng([seed, 5]).permutation(units.max() + 1)[units] % 2
-    if (sizes := np.bincount(halves, minlength=2)).min() < least:
-        raise PicksortError(
-            f"There are too few particles in {particles.path}: the halves hold {sizes[0]} and {sizes[1]}, "
-            f"and each needs at least {least}."
-        )
-    return halves
 
 
 def check_memory(box: int, device: torch.device) -> None:

@@ -20,6 +20,7 @@ from picksort.io.volumes import SCORE, open_map, with_poses
 from picksort.particles.methods.stack import Stack
 from picksort.particles.particles import Particles, ParticleSource, open_particles
 from picksort.volumes.fsc import read_into_box
+from picksort.volumes.halves import half_sets
 from picksort.volumes.maps import MapResult, map_files
 from picksort.volumes.methods.filters import masked, soft_sphere
 from picksort.volumes.methods.poses import Poses, to_euler
@@ -29,7 +30,7 @@ from picksort.volumes.methods.refinement import DONE, Iteration, Refinement, Sta
 from picksort.volumes.methods.search import Viewer
 from picksort.volumes.methods.starting import starting_model
 from picksort.volumes.methods.symmetry import Symmetry
-from picksort.volumes.reconstruct import check_memory, half_sets
+from picksort.volumes.reconstruct import check_memory
 
 LEAST_IN_HALF = 10
 NO_HAND = "The hand is undetermined: with no reference, the map is as likely to be the mirror image."
@@ -106,7 +107,7 @@ def refine(
     ----------
     particles : path, Particles or result
         A RELION STAR file, a folder that holds ``particles.star``, or what ``extract`` or ``keep`` returned. Its
-        shifts and halves are kept; its angles are not used.
+        shifts are kept, and its halves unless they part the repeats of a particle. Its angles are not used.
     out : path, optional
         The folder for ``particles.star`` and for all that ``reconstruct`` writes.
     reference : path or numpy.ndarray, optional
@@ -139,7 +140,8 @@ def refine(
     files, notes = map_files(out, more=["particles.star"]), [NO_HAND] if reference is None else []
     if not overwrite:
         check_not_inputs(files, source.path, None if isinstance(reference, np.ndarray) else reference)
-    stack, halves = source.stack(use_ctf, pixel_size), half_sets(source, seed, LEAST_IN_HALF)
+    stack = source.stack(use_ctf, pixel_size)
+    halves, repeats = half_sets(source, stack, seed, LEAST_IN_HALF)
     diameter_px, width = source.mask_px(stack, diameter), stack.box * stack.pixel_size
     start = _starting_filter(stack, diameter_px, start_resolution)
     check_memory(stack.box, chosen)
@@ -166,7 +168,7 @@ def refine(
             iterations=_history(state, width),
             resumed=resumed,
         )
-        result.notes.extend(job_notes(result.doubts(), source.notes, notes))
+        result.notes.extend(job_notes(result.doubts(), source.notes, repeats, notes))
         if out is not None:
             result.particles.write(files[-1], outputs)
             result.write(out, outputs)

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from picksort.core.scoring import Curve, score_picks
 from picksort.imaging.peaks import spread_out
+from picksort.volumes.methods.repeats import linked_groups, same_label
 
 STAGES = ("unedited", "edited")
 _IMAGE_GAP = 1e6
@@ -78,14 +79,17 @@ def score_sets(
 
 
 def equal_draws(
-    picks: pd.DataFrame, kept: np.ndarray, least: int, most: int, seed: int
+    picks: pd.DataFrame, groups: np.ndarray, kept: np.ndarray, least: int, most: int, seed: int
 ) -> dict[tuple[str, str], pd.Series]:
     """By set and stage, the half (0 or 1) of each pick for its map. Every half has as many picks as any other.
 
     The objects have one random order and one half in all the sets, so that sets differ only by what they picked,
-    and opposite halves share no particle. A set that keeps fewer than ``least`` in a half is left out.
+    and opposite halves share no particle. So have the picks with one number in ``groups``, which overlap. A set
+    that keeps fewer than ``least`` in a half is left out.
     """
-    ranks = np.random.default_rng([seed, 6]).permutation(len(kept))[picks["object"]]
+    objects = picks["object"].to_numpy()
+    units = linked_groups(objects[same_label(groups)], len(kept))
+    ranks = np.random.default_rng([seed, 6]).permutation(units.max() + 1)[units[objects]]
     ordered = picks.assign(half=ranks % 2, kept=kept[picks["object"]]).iloc[np.argsort(ranks, kind="stable")]
     pools, room = {}, most
     for name in picks["set"].unique():
