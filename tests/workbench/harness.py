@@ -108,7 +108,7 @@ class Client:
 
     def upload(self, kind, content, name="table.csv", send="post"):
         data = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
-        return getattr(self, send)(f"import/{kind}", files=[{"name": name, "content": data}])
+        return getattr(self, send)(f"import/{kind}?confirmed=true", files=[{"name": name, "content": data}])
 
     def export(self):
         return Path(self.run("exports", "export").result["folder"])

@@ -85,12 +85,12 @@ def test_an_edit_during_a_job_leaves_its_result_out_of_date(client):
 def test_picks_of_a_size_in_angstroms_follow_the_pixel_size(client):
     client.post("pick/diameter", diameter="160A")
     client.run("pick/train", "pick", method="blob")
-    before = client.get("pick/images/2")["picks"]
+    before = client.get("pick/images/3")["picks"]
     client.post("clean/optics", pixel_size=4.0)
     assert client.changed("picks") == ["pixel_size"]
     client.update("picks")
     assert client.changed("picks") is None
-    assert client.get("pick/images/2")["picks"] not in (before, [[], [], []])
+    assert client.get("pick/images/3")["picks"] not in (before, [[], [], []])
 
 
 def test_optics_that_were_corrected_in_the_earlier_release_are_not_overlooked(client, connect, folder):

@@ -64,6 +64,9 @@ def test_marks_replace_close_ones_and_undo_step_by_step(client):
         ("pick/images/1/mark", {"x": "NaN", "y": 5, "label": "example"}, "“X” must be a finite number"),
         ("pick/diameter", {"diameter": "wide"}, "not a size"),
         ("pick/diameter", {"diameter": 1}, "from 4 to"),
+        ("pick/diameter", {"diameter": "10A"}, "from 4 to"),
+        ("pick/margin", {"margin": "abc"}, "“Edge margin” must be a valid number"),
+        ("pick/margin", {"margin": 101}, "“Edge margin” must be less than or equal to 100"),
         ("pick/threshold", {"threshold": 2}, "“Threshold” must be less than or equal to 1"),
         ("redo", {}, "nothing to redo"),
     ],
@@ -91,7 +94,8 @@ def test_counts_histogram_and_export_agree_after_corrections(trained, truth):
         trained.post("pick/threshold", threshold=threshold)
         summary, table = trained.get("pick"), pd.read_csv(trained.export() / "picks.csv")
         assert table.groupby("image").size().tolist() == list(summary["counts"].values())
-        assert len(table) == sum(summary["histogram"][round(100 * threshold) :])
+        assert len(table) == summary["totals"][round(100 * threshold)]
+        assert trained.get("pick/images/2")["counts"][round(100 * threshold)] == summary["counts"]["2"]
     assert trained.changed("picker") == ["marks"]
     trained.run("pick/train", "pick", method="correlation")
     assert np.linalg.norm(shown(trained, 2) - deleted, axis=1).min() > 10

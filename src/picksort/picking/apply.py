@@ -11,7 +11,7 @@ import pandas as pd
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.memory import require_memory
 from picksort.core.reference import Ref, refs_to_table
-from picksort.core.sizes import Size, to_pixels
+from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.imaging.device import choose_device
 from picksort.io.ctf_tables import CtfSource
 from picksort.io.image_set import ImageSet
@@ -37,8 +37,18 @@ def diameter_in_pixels(size: Size, pixel_size: float | None) -> float:
     return diameter
 
 
-def diameter_in(image: Image, size: Size, picker: Picker) -> float:
-    """A diameter in one image's pixels. It is refused if the picker's enlargement would not fit in memory."""
+def magnification(image: Image, pixel_size: float | None) -> float:
+    """How many of an image's pixels make one of this ``pixel_size``; 1 unless both are known."""
+    return pixel_size / image.pixel_size if pixel_size and image.pixel_size else 1.0
+
+
+def diameter_in(image: Image, size: Size, picker: Picker, pixel_size: float | None = None) -> float:
+    """A diameter in one image's pixels, given in Å or in pixels of this ``pixel_size``.
+
+    It is refused if the picker's enlargement would not fit in memory.
+    """
+    if not in_angstroms(size):
+        size = to_pixels(size) * magnification(image, pixel_size)
     diameter = diameter_in_pixels(size, image.pixel_size)
     if (zoom := picker.diameter / diameter) > 1:
         height, width = image.pixels.shape[1:]
@@ -51,8 +61,8 @@ def diameter_in(image: Image, size: Size, picker: Picker) -> float:
 
 
 def sized_for(image: Image, model: PickingModel, size: Size | None) -> PickingModel:
-    """The model at one image's scale. A ``size`` in Å follows its pixel size; None keeps the model's own."""
-    return replace(model, diameter=diameter_in(image, size or model.diameter, model.picker))
+    """The model at one image's scale. A ``size`` in pixels, like the model's own, is at the model's pixel size."""
+    return replace(model, diameter=diameter_in(image, size or model.diameter, model.picker, model.pixel_size))
 
 
 @dataclass(frozen=True)

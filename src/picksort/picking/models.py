@@ -67,7 +67,7 @@ def carried_over(model: PickingModel, runner: Runner, size: Size | None) -> tupl
     if pixel_size and model.pixel_size and model.pixel_size != 1:
         diameter = diameter_in_pixels(model.diameter * (model.pixel_size / pixel_size), None)
         return replace(model, diameter=diameter, pixel_size=pixel_size), []
-    return model, [
+    return replace(model, pixel_size=pixel_size), [
         f"The model's diameter of {model.diameter:.4g} px was kept, as its images and these do not both record "
         "a pixel size."
     ]

@@ -1,5 +1,6 @@
 """Bringing existing examples, picks, labels, CTFs, pickers and references into a project."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,16 +13,19 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.workbench.clean.ctfs import packed_rows
 from picksort.workbench.clean.refinement import Refining
-from picksort.workbench.pick.marks import place_key
+from picksort.workbench.pick.marks import painted, places
 from picksort.workbench.pick.picker import Training
 from picksort.workbench.pick.picks import Picking, packed
 from picksort.workbench.sort.labels import Given, Source, Spot, checked, spot
 from picksort.workbench.sort.objects import Sorting
-from picksort.workbench.store.facts import Changes, setting
+from picksort.workbench.store.facts import Key, setting
 from picksort.workbench.store.runs import IMPORTED, new_run
 from picksort.workbench.wording import counted
 
 Importable = Literal["examples", "picks", "labels", "ctf", "picker", "reference"]
+
+_MOST_OUTSIDE = 0.1
+"""With a greater share of its points outside their images, a file is on another scale, and all are wrong."""
 
 
 class Importing:
@@ -65,7 +69,15 @@ class Importing:
                 raise type(error)(message) from error
 
     def _ours(self, table: pd.DataFrame, what: str) -> tuple[pd.DataFrame, str]:
-        """The rows about this folder's images, with their ``number``, and a sentence that counts them."""
+        """The rows that fit this folder's images, with their ``number``, and a sentence that counts them."""
+        ours, left = self._matched(table, what)
+        return (
+            ours,
+            f"Imported {counted(len(ours), what)} on {counted(ours['number'].nunique(), 'image')}.{left}",
+        )
+
+    def _matched(self, table: pd.DataFrame, what: str) -> tuple[pd.DataFrame, str]:
+        """The same rows, and sentences on the others."""
         table = table.assign(number=self._library.numbers(table))
         ours, others = table[table["number"] > 0], table.loc[table["number"] == 0, "image"]
         names = some_of(Path(str(name)).name for name in others.unique())
@@ -74,10 +86,27 @@ class Importing:
                 f"None of the {what}s are on this folder's images. They name {names or 'none'}."
             )
         left = f" Left out {len(others):,} on other images: {names}." if len(others) else ""
-        return (
-            ours,
-            f"Imported {counted(len(ours), what)} on {counted(ours['number'].nunique(), 'image')}.{left}",
-        )
+        ours, refused = self._inside(ours, what) if "x" in ours else (ours, "")
+        return ours, left + refused
+
+    def _inside(self, table: pd.DataFrame, what: str) -> tuple[pd.DataFrame, str]:
+        """The points that lie inside their images, and a sentence on the others. If those are many, none fits."""
+        codes, images = pd.factorize(table["number"])
+        sizes = np.array([self._picking.headers.size(image) or (np.inf, np.inf) for image in images])[codes]
+        xy = table[["x", "y"]].to_numpy(float)
+        outside = ((xy < -1) | (xy > sizes)).any(axis=1)
+        if not outside.any():
+            return table, ""
+        first = int(outside.argmax())
+        (x, y), (width, height) = xy[first], sizes[first]
+        title = self._library.entry(images[codes[first]]).title
+        where = f"such as x {x:g}, y {y:g} on {title}, which is {width:g} x {height:g} px"
+        if outside.mean() > _MOST_OUTSIDE:
+            raise PicksortError(
+                f"Nothing was imported: outside the images are {outside.sum():,} of {counted(len(table), what)}, "
+                f"{where}. Were they made at another binning, or are x and y swapped?"
+            )
+        return table[~outside], f" Refused {outside.sum():,} outside the images, {where}."
 
     def _read_picks(self, path: Path, weak: bool) -> pd.DataFrame:
         from picksort.io.picks import read_picks
@@ -87,13 +116,32 @@ class Importing:
     def _examples(self, path: Path) -> str:
         from picksort.io.picks import is_junk
 
-        table, message = self._ours(self._read_picks(path, weak=False), "example")
-        rows = zip(table["number"].tolist(), table["x"], table["y"], is_junk(table), strict=True)
-        changes: Changes = {
-            ("mark", image, place_key(x, y)): "junk" if junk else "example" for image, x, y, junk in rows
+        table, left = self._matched(self._read_picks(path, weak=False), "example")
+        table = table.assign(junk=is_junk(table))
+        changes: dict[Key, str | None] = {}
+        added, replaced, hidden = Counter[str](), 0, 0
+        with self._store.facts.lock:
+            for image, rows in table.groupby("number"):
+                marking = self._picking.marking(int(image))
+                new = marking.new_marks(rows[["x", "y"]].to_numpy(float), rows["junk"].to_numpy())
+                old = marking.replaced_by(places(new))
+                changes |= {
+                    ("mark", int(image), key): label for key, label in (dict.fromkeys(old) | new).items()
+                }
+                added.update(new.values())
+                replaced += sum(marking.marks[key] != "removed" for key in old)
+                hidden += painted(places(new), marking.strokes).sum()
+            self._store.facts.act("Import examples", changes)
+        junk = f" and {added['junk']:,} junk" if added["junk"] else ""
+        images = counted(len({image for _, image, _ in changes}), "image")
+        sentences = {
+            " Merged {} with marks at the same places.": len(table) - added.total(),
+            " Replaced {} of your marks that said the opposite.": replaced,
+            " Under paint, where they do not count, are {}.": hidden,
         }
-        self._store.facts.act("Import examples", changes)
-        return message
+        more = "".join(text.format(f"{count:,}") for text, count in sentences.items() if count)
+        saved = f"Imported {counted(added['example'], 'example')}{junk} on {images}."
+        return (saved if changes else "Nothing is new.") + more + left
 
     def _picks(self, path: Path) -> str:
         from picksort.io.picks import without_junk
@@ -110,8 +158,11 @@ class Importing:
             {int(image): packed(rows[["x", "y", "score"]].to_numpy()) for image, rows in by_image},
         )
         settings = {setting("picker"): {"run": run}, setting("threshold"): 0.0}
-        if self._picking.diameter is None and "diameter" in table and table["diameter"].median() > 0:
-            settings[setting("diameter")] = round(float(table["diameter"].median()), 1)
+        sizes = table["diameter"] if "diameter" in table else pd.Series([0.0])
+        # With the picker goes any diameter that was its own.
+        if self._picking.given_size is None:
+            stated = round(float(sizes.median()), 1)
+            settings[setting("diameter")] = stated if stated > 0 else self._picking.diameter
         self._store.facts.act("Import picks", settings)
         return message
 
@@ -156,7 +207,10 @@ class Importing:
 
     def _picker(self, path: Path) -> str:
         model = self._training.import_picker(path)
-        return f"Imported a {model.method} picker for particles of {model.diameter:.0f} px."
+        diameter, threshold = self._picking.diameter, self._picking.threshold
+        return (
+            f"Imported a {model.method} picker for {diameter:.0f} px, with its threshold of {threshold:.2f}."
+        )
 
     def _reference(self, path: Path) -> str:
         self._refining.set_reference(path)

@@ -70,8 +70,9 @@ def out_of_date_notes(bench: Workbench) -> list[str]:
 
 
 def _picker(bench: Workbench) -> Result | None:
-    if "examples" not in (picker := bench.picking.picker):  # It was not trained here.
+    if not bench.picking.is_trained_here:
         return None
+    picker = bench.picking.picker
     update = Update("Train again", "pick", "pick/train", {"method": picker["method"]})
     return Result("The picker is", picker.get("inputs"), bench.training.inputs, update, "picker")
 

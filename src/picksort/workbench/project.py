@@ -56,6 +56,7 @@ class Workbench:
                     **self.store.results.revisions,
                 },
                 "settings": facts.on_image("setting", 0),
+                "diameter": self.picking.diameter,
                 "history": facts.next_steps(),
                 "edition": measured and measured.edition,
                 "search": measured and measured.map.search_figures(),

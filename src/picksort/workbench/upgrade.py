@@ -38,7 +38,7 @@ def record_missing_inputs(bench: "Workbench") -> None:
 def _picker_digest(bench: "Workbench") -> str:
     examples = bench.training.examples()
     rows = examples[["x", "y", "label"]].to_numpy().tolist()
-    return digest(bench.library.numbers(examples), rows, bench.picking.diameter)
+    return digest(bench.library.numbers(examples), rows, bench.store.facts.setting("diameter"))
 
 
 def _classes_digest(bench: "Workbench") -> str | None:
@@ -51,7 +51,8 @@ def _classes_digest(bench: "Workbench") -> str | None:
     later = dropwhile(is_earlier, bench.store.facts.setting_changes())
     if any(name in ("optics", "diameter") for name, _ in later):
         return None
-    scores = {image: zlib.crc32(histogram.tobytes()) for image, histogram in picking.histograms().items()}
+    histograms = picking.histograms(bench.library.entries)
+    scores = {image: zlib.crc32(histogram.tobytes()) for image, histogram in histograms.items()}
     return digest(digest(picking.run, picking.threshold, scores), bench.fitting.run, bench.fitting.usable())
 
 

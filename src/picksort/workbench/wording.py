@@ -9,6 +9,7 @@ FIELDS = {
     "count": "Classes",
     "cs_mm": "Spherical aberration",
     "ctf": "CTF fits",
+    "margin": "Edge margin",
     "model": "Picker",
     "rescale": "Particle size",
     "size": "Particle size",

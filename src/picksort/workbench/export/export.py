@@ -92,11 +92,9 @@ def _picks(job: Draft) -> None:
 
         model = replace(picking.model(), threshold=picking.threshold)
         write_picker(model, job.stage("picker.safetensors", "The trained picker, with your threshold."))
-        fitting, size, flags = job.bench.fitting, picking.picker.get("size"), list[object]()
-        if "pixel_size" in fitting.optics:  # The model may record the files' pixel size, or the user's.
-            size, flags = size or model.diameter, ["--pixel-size", fitting.optics["pixel_size"]]
-        if size:
-            flags += ["--diameter", size]
+        fitting, flags = job.bench.fitting, list[object]()
+        if "pixel_size" in fitting.optics:
+            flags = ["--pixel-size", fitting.optics["pixel_size"]]
         if model.phase_flipped:
             flags += ["--ctf", "$OUT/ctf.csv" if fitting.is_ours else "ctf.csv"]
         job.command("pick", "$IMAGES", "--model", "picker.safetensors", *flags, "--out", job.picks)

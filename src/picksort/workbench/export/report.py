@@ -43,11 +43,12 @@ def report_picks(page: Page, bench: Workbench, picks: pd.DataFrame) -> None:
     figure, shown = new_figure(10, 4.4), list(dict.fromkeys(picked[:1] + picked[-1:]))
     for column, image in enumerate(shown, start=1):
         with suppress(PicksortError):  # Imported picks may lie on an image that cannot be read.
-            picture = thumbnail(bench.viewing.read(image)[0].pixels, picking.reach)
+            diameter = picking.marking(image).diameter
+            picture = thumbnail(bench.viewing.read(image)[0].pixels, diameter)
             xy = picking.table([image])[["x", "y"]].to_numpy()
             show_panel(
                 figure.add_subplot(1, len(shown), column),
-                Panel(bench.library.entry(image).title, *picture, xy, picking.reach),
+                Panel(bench.library.entry(image).title, *picture, xy, diameter),
             )
     page.picture(figure, "The first and the last image, with their picks.")
     if picker:

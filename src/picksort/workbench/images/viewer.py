@@ -59,7 +59,8 @@ class Viewing:
         read, plain = self.read(image)
         if view == View():
             return plain
-        made_by = None if view.name == "image" else (self._picking.run, self._picking.size)
+        picking = self._picking
+        made_by = view.name != "image" and (picking.run, picking.diameter_in(image), picking.margin)
 
         def compute() -> Pyramid:
             if view.name == "image":

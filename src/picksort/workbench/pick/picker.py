@@ -13,20 +13,25 @@ import pandas as pd
 from picksort.core.cores import core_count
 from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.progress import Progress, silent
-from picksort.core.sizes import Size, in_angstroms
+from picksort.core.reference import Ref
+from picksort.core.sizes import in_angstroms, recorded_pixel_size
 from picksort.execution.runner import Runner
 from picksort.io.outputs import output
 from picksort.workbench.inputs import Inputs, changed, fingerprints
-from picksort.workbench.pick.marks import REACH, near, painted, places
+from picksort.workbench.pick.marks import places
 from picksort.workbench.pick.picks import Picking, packed
 from picksort.workbench.store.facts import Changes, setting
-from picksort.workbench.store.runs import new_run
+from picksort.workbench.store.results import Kind
+from picksort.workbench.store.runs import IMPORTED, new_run
+from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
     from picksort.picking.methods.model import PickingModel
 
 ENOUGH_ELSEWHERE = 10
 """With this many examples on other images, fully annotated ones are kept out of training, to be a fair test."""
+_STUDIED = 64
+"""With no examples, a picker teaches itself from at most this many images, the first."""
 
 Taught = dict[tuple[int, str], str]
 """``example`` or ``junk`` by image and place, from a decision on classes."""
@@ -44,31 +49,13 @@ class Training:
 
     def examples(self, taught: Taught | None = None) -> pd.DataFrame:
         """What a picker would learn from now, as a table of examples."""
-        facts, rows = self._store.facts, []
-        by_image: dict[int, dict[str, str]] = defaultdict(dict)
-        for (image, key), label in (facts.of_kind("taught") if taught is None else taught).items():
-            by_image[image][key] = label
-        for image in sorted((facts.images("mark") | by_image.keys()) & self._library.entries.keys()):
-            marking, xy = self._picking.marking(image), places(by_image[image])
-            overruled = near(xy, places(marking.marks), REACH * self._picking.reach) | painted(
-                xy, marking.strokes
-            )
-            given = [(place, label) for label in ("example", "junk") for place in marking.places(label)]
-            decided = zip(xy, by_image[image].values(), overruled | marking.complete, strict=True)
-            given += [(place, label) for place, label, dropped in decided if not dropped]
-            rows += [
-                (image, *place, "junk" if label == "junk" else "", marking.complete) for place, label in given
-            ]
-        table = pd.DataFrame(rows, columns=["number", "x", "y", "label", "complete"]).astype(
-            {"complete": bool}
-        )
-        if (~table["complete"] & (table["label"] == "")).sum() >= ENOUGH_ELSEWHERE:
-            table = table[~table["complete"]].reset_index(drop=True)
-        return self._library.table(table["number"]).join(table[["x", "y", "label"]])
+        marks = self._marks(taught)
+        marks = _held_back(marks[~marks["number"].isin(self._picking.left_out())])
+        return self._library.table(marks["number"]).join(marks[["x", "y", "label"]])
 
     def inputs(self) -> Inputs:
-        """What a picker would be trained from now."""
-        return self._inputs(self.examples(), self._picking.size)
+        """What the picker would be trained from now."""
+        return self._inputs(None, self._picking.picker.get("studied", []))
 
     def train(self, method: str, progress: Progress = silent, taught: Taught | None = None) -> None:
         """Learn from the marks, or from the diameter alone, and make that the project's picker.
@@ -76,28 +63,38 @@ class Training:
         ``taught`` replaces what earlier decisions on classes have taught.
         """
         progress("Starting", 0, 1)
-        with self._store.facts.lock:
-            examples, size, margin = self.examples(taught), self._picking.size, self._picking.margin
-            inputs = self._inputs(examples, size)
-        if examples.empty and size is None:
-            raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
         from picksort.picking.train import Settings, train
 
-        runner = Runner(self._library.images(), progress)
-        settings = Settings(diameter=size, method=method, margin=margin)
-        model = train(runner, None if examples.empty else examples, settings).model
+        picking = self._picking
+        with self._store.facts.lock:
+            examples, size, in_use = self.examples(taught), picking.given_size, picking.in_use()
+            studied = in_use[:_STUDIED] if examples.empty else []
+            settings = Settings(diameter=size, method=method, margin=picking.margin)
+            images, inputs = self._library.images(in_use), self._inputs(taught, studied)
+        if not in_use:
+            raise PicksortError("Every image is left out. Use some again in Clean first.")
+        if examples.empty and size is None:
+            raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
+        trained = train(Runner(images, progress), None if examples.empty else examples, settings)
         progress("Saving", 0, 1)
         changes: Changes = {}
         if taught is not None:
             lesson = dict.fromkeys(self._store.facts.of_kind("taught")) | taught
             changes = {("taught", image, key): label for (image, key), label in lesson.items()}
+        teachers = self._library.numbers(examples)
         about = {
             "examples": int((examples["label"] == "").sum()),
             "junk": int((examples["label"] == "junk").sum()),
-            "learnt_from": sorted(set(self._library.numbers(examples))),
-            "inputs": fingerprints({**inputs, "diameter": size or round(model.diameter, 1)}),
+            "learnt_from": sorted(set(teachers)),
+            "studied": studied,
+            "notes": [with_fields(note) for note in trained.notes],
+            "inputs": fingerprints(inputs),
         }
-        self._adopt("Train the picker", model, size, about, changes)
+        if in_angstroms(size or 0):
+            about["size"] = size
+        elif images.pixel_size:  # The correction may be taken back.
+            about["pixel_size"] = picking.headers.pixel_size([*teachers, *studied][0])
+        self._adopt("Train the picker", trained.model, about, changes)
 
     def import_picker(self, path: Path) -> "PickingModel":
         """Make a saved model the project's picker. It is tried on two images, so that a misfit is refused."""
@@ -105,32 +102,38 @@ class Training:
         from picksort.picking.models import load_picker
         from picksort.picking.train import Settings, train
 
-        saved, size = load_picker(path), self._picking.size
+        saved, size = load_picker(path), self._picking.given_size
         runner = Runner(self._picking.images_for(saved))
-        model = train(runner, None, Settings(diameter=size, margin=self._picking.margin), saved).model
-        list(islice(runner.map(PickImage(model, size), "Picking"), 2))
-        self._adopt("Import a picker", model, size, {}, {})
-        return model
+        trained = train(runner, None, Settings(diameter=size), saved)
+        list(islice(runner.map(PickImage(trained.model, size), "Picking"), 2))
+        notes = [with_fields(note) for note in trained.notes]
+        about = {"notes": notes, "pixel_size": recorded_pixel_size(saved.pixel_size)}
+        self._adopt("Import a picker", saved, about, {setting("threshold"): round(saved.threshold, 2)})
+        return saved
 
-    def _adopt(
-        self, title: str, model: "PickingModel", size: Size | None, about: dict[str, Any], changes: Changes
-    ) -> None:
-        """Save a model, and make it the project's picker in one step with some other changes."""
+    def _adopt(self, title: str, model: "PickingModel", about: dict[str, Any], changes: Changes) -> None:
+        """Save a model, and make it the project's picker in one step with some other changes.
+
+        The threshold stays, unless it was chosen for the scores of another program.
+        """
         from picksort.picking.models import write_picker
 
-        run, before = new_run(), self._picking.run
+        run, picking = new_run(), self._picking
         with output(self._store.path("pickers", run).with_suffix(".safetensors")) as path:
             write_picker(model, path)
         own = {name: getattr(model, name) for name in ("method", "diameter", "margin", "phase_flipped")}
-        if size is not None and in_angstroms(size):
-            own["size"] = size
-        own["applied"] = fingerprints(self._picking.inputs(own))
-        settings = {
-            setting("picker"): {"run": run, **own, **about},
-            setting("diameter"): self._picking.diameter or round(model.diameter, 1),
-            setting("threshold"): round(model.threshold, 2),
-        }
-        self._store.facts.act(title, {**changes, **settings})
+        picker = {"run": run, **own, "pixel_size": model.pixel_size, **about}
+        with self._store.facts.lock:
+            before, threshold = picking.run, picking.threshold
+            if before.startswith(IMPORTED) and setting("threshold") not in changes:
+                threshold = round(model.threshold, 2)
+                picker["notes"].append(
+                    f"The threshold went back to {threshold:.2f}, as these are new scores."
+                )
+            picker["applied"] = fingerprints(picking.inputs(picker))
+            self._store.facts.act(
+                title, {setting("picker"): picker, setting("threshold"): threshold, **changes}
+            )
         self._store.results.keep_only("picks", (before, run))
         self.paused = False
 
@@ -164,27 +167,65 @@ class Training:
     def _pick(self, images: list[int], done: int, progress: Progress) -> None:
         from picksort.picking.apply import PickImage
 
-        picker, results = self._picking.picker, self._store.results
-        run, numbers = picker["run"], {self._library.entry(image).ref: image for image in images}
-        work = PickImage(self._picking.model(run), picker.get("size"))
-        runner = Runner(
-            self._picking.images_for(work.model),
-            lambda stage, more, _: progress(stage, done + more, len(self._library.entries)),
-        )
-        with suppress(NoUsableImageError):
-            for ref, found in runner.map(work, "Picking", list(numbers)):
-                results.put("picks", run, {numbers[ref]: packed(np.column_stack([found.xy, found.scores]))})
-        if runner.skipped:
-            reasons = {numbers[item.ref]: item.reason.encode(errors="replace") for item in runner.skipped}
-            results.put("problem", run, reasons)
+        picking, results = self._picking, self._store.results
+        with self._store.facts.lock:  # Undo may have taken the picker, or the images' turn, meanwhile.
+            entries = self._library.entries
+            waiting = entries.keys() & picking.waiting()
+            chosen = {entries[image].ref: entries[image] for image in images if image in waiting}
+            if not chosen:
+                return
+            run, work = picking.run, PickImage(picking.model())
+            runner = Runner(
+                picking.images_for(work.model),
+                lambda stage, more, _: progress(stage, done + more, len(entries)),
+            )
 
-    def _inputs(self, examples: pd.DataFrame, size: Size | None) -> Inputs:
-        numbers = self._library.numbers(examples)
-        in_pixels = size is None or not in_angstroms(size)
+        def save(kind: Kind, ref: Ref, data: bytes) -> None:
+            """Unless the file has changed since it was listed."""
+            if self._library.entries.get(chosen[ref].id) == chosen[ref]:
+                results.put(kind, run, {chosen[ref].id: data})
+
+        with suppress(NoUsableImageError):
+            for ref, found in runner.map(work, "Picking", list(chosen)):
+                save("picks", ref, packed(np.column_stack([found.xy, found.scores])))
+        for item in runner.skipped:
+            save("problem", item.ref, item.reason.encode(errors="replace"))
+
+    def _marks(self, taught: Taught | None) -> pd.DataFrame:
+        """The examples and junk of all images, the user's own and those from classes."""
+        facts, rows = self._store.facts, []
+        by_image: dict[int, dict[str, str]] = defaultdict(dict)
+        for (image, key), label in (facts.of_kind("taught") if taught is None else taught).items():
+            by_image[image][key] = label
+        for image in sorted((facts.images("mark") | by_image.keys()) & self._library.entries.keys()):
+            marking = self._picking.marking(image)
+            given = {key: marking.marks[key] for key in (*marking.keys("example"), *marking.keys("junk"))}
+            labels = given | marking.unopposed(by_image[image])
+            rows += [
+                (image, *place, "junk" if label == "junk" else "", marking.complete)
+                for place, label in zip(places(labels), labels.values(), strict=True)
+            ]
+        return pd.DataFrame(rows, columns=["number", "x", "y", "label", "complete"]).astype(
+            {"complete": bool}
+        )
+
+    def _inputs(self, taught: Taught | None, studied: list[int]) -> Inputs:
+        """``studied`` are the images from which a picker with no examples teaches itself."""
+        picking, marks = self._picking, _held_back(self._marks(taught))
+        numbers, size = marks["number"].tolist(), picking.given_size
+        teachers = {*numbers, *studied}
+        gone = sorted(teachers - self._library.entries.keys())
         return {
-            "marks": (numbers, examples[["x", "y", "label"]].to_numpy().tolist()),
-            "images": self._library.editions(set(numbers)),
+            "marks": (numbers, marks[["x", "y", "label"]].to_numpy().tolist()),
+            "images": [*self._library.editions(teachers), *gone],
+            "left_out": sorted(teachers.intersection(picking.left_out())),
             "diameter": size,
-            "margin": self._picking.margin,
-            "pixel_size": None if in_pixels else self._library.images([]).pixel_size,
+            "margin": picking.margin,
+            "pixel_size": self._library.images([]).pixel_size if in_angstroms(size or 0) else None,
         }
+
+
+def _held_back(marks: pd.DataFrame) -> pd.DataFrame:
+    """Marks without those of the fully annotated images, once the others are enough."""
+    is_enough = (~marks["complete"] & (marks["label"] == "")).sum() >= ENOUGH_ELSEWHERE
+    return (marks[~marks["complete"]] if is_enough else marks).reset_index(drop=True)

@@ -5,7 +5,6 @@ from matplotlib import colormaps
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
-from picksort.core.sizes import to_pixels
 from picksort.picking.apply import sized_for
 from picksort.picking.denoise import texton_views
 from picksort.workbench.images.pyramid import Pyramid
@@ -22,18 +21,18 @@ def stage_pyramid(name: str, ref: Ref, picking: Picking) -> Pyramid:
 
 def _confidence(ref: Ref, picking: Picking) -> Pyramid:
     image = picking.images_for(picking.model()).read(ref)
-    model = sized_for(image, picking.model(), picking.picker.get("size"))
+    model = sized_for(image, picking.model(), None)
     scores = model.confidence(model.scan(image.pixels), image.pixels.shape)
     factor = model.factor * model.picker.stride
     return _coloured(scores, "inferno", factor, (model.factor - factor) / 2)
 
 
 def _textons(name: str, ref: Ref, picking: Picking) -> Pyramid:
-    if not (size := picking.size):
+    if not (diameter := picking.diameter_in(picking.library.ids[ref])):
         raise PicksortError("Set the diameter first: this view is made at the particles' scale.")
     model = picking.model() if picking.picker.get("method") == "texton" else None
     image = picking.library.images([]).read(ref)
-    views, factor = texton_views(image.pixels, to_pixels(size, image.pixel_size), model)
+    views, factor = texton_views(image.pixels, diameter, model)
     if name == "denoised":
         return Pyramid(views[name], factor)
     return _coloured(views[name][0] / max(views[name].max(), 1), "viridis", factor)

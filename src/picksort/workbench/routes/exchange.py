@@ -14,7 +14,7 @@ from pydantic import Base64Bytes, Field
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
 from picksort.workbench.imports import Importable
-from picksort.workbench.server.session import Body, OpenSession, Session
+from picksort.workbench.server.session import Body, OpenSession, Session, ask_first
 
 routes = APIRouter()
 
@@ -33,8 +33,10 @@ class _Export(Body):
 
 
 @routes.post("/import/{kind}")
-def bring(session: OpenSession, kind: Importable, body: _Files) -> Response:
+def bring(session: OpenSession, kind: Importable, body: _Files, confirmed: bool = False) -> Response:
     """Import the files sent."""
+    if kind in ("picks", "picker") and session.bench.picking.run:
+        ask_first(confirmed, f"This replaces {session.bench.picking.described()}. Your marks stay.", "Import")
     files = {file.name: file.content for file in body.files}
     return session.done(message=session.bench.importing.bring_uploaded(kind, files))
 

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from picksort.core.progress import Progress
-from picksort.workbench.server.session import Body, OpenSession, reply
+from picksort.workbench.server.session import Body, OpenSession, ask_first, reply
+from picksort.workbench.wording import counted
 
 routes = APIRouter(prefix="/pick")
 
@@ -102,21 +103,28 @@ def complete(session: OpenSession, image: int, body: _Switch) -> Response:
 @routes.post("/images/{image}/accept")
 def accept(session: OpenSession, image: int) -> Response:
     """Turn the image's picks into examples."""
-    session.bench.editing.accept(image)
-    return session.done()
+    return session.done(
+        message=f"Made {counted(session.bench.editing.accept(image), 'example')} of the picks."
+    )
+
+
+@routes.post("/images/{image}/restore")
+def restore(session: OpenSession, image: int) -> Response:
+    """Bring back the image's deleted picks."""
+    return session.done(message=f"Restored {counted(session.bench.editing.restore(image), 'pick')}.")
 
 
 @routes.post("/images/{image}/clear")
 def clear(session: OpenSession, image: int) -> Response:
     """Remove the image's marks and paint."""
-    session.bench.editing.clear(image)
-    return session.done()
+    marks = counted(session.bench.editing.clear(image), "mark")
+    return session.done(message=f"Cleared {marks} and any paint from this image. Undo brings them back.")
 
 
 @routes.post("/diameter")
-def diameter(session: OpenSession, body: _Diameter) -> Response:
-    """Set the diameter, or leave it to be estimated."""
-    session.bench.editing.set_diameter(body.diameter)
+def diameter(session: OpenSession, body: _Diameter, image: int | None = None) -> Response:
+    """Set the diameter, whose pixels are those of the ``image`` in view, or leave it to be estimated."""
+    session.bench.editing.set_diameter(body.diameter, image)
     return session.done()
 
 
@@ -135,8 +143,11 @@ def threshold(session: OpenSession, body: _Threshold) -> Response:
 
 
 @routes.post("/train")
-def train(session: OpenSession, body: _Training) -> Response:
+def train(session: OpenSession, body: _Training, confirmed: bool = False) -> Response:
     """Train, then pick every image."""
+    picking = session.bench.picking
+    if picking.run and not picking.is_trained_here:
+        ask_first(confirmed, f"Training replaces {picking.described()}. Your marks stay.", "Train")
 
     def work(progress: Progress) -> None:
         session.bench.training.train(body.method, progress)
@@ -153,7 +164,9 @@ def resume(session: OpenSession) -> Response:
 
 
 @routes.post("/forget")
-def forget(session: OpenSession) -> Response:
+def forget(session: OpenSession, confirmed: bool = False) -> Response:
     """Drop the examples that came from classes."""
+    marks = counted(sum(session.bench.picking.summary()["taught"].values()), "particle")
+    ask_first(confirmed, f"The next training will no longer learn from the {marks} from Clean.", "Forget")
     session.bench.training.forget_taught()
-    return session.done()
+    return session.done(message=f"Forgot {marks} from Clean.")

@@ -1,7 +1,7 @@
-// Picks, marks, paint and the pointer, over the image. The three kinds of mark differ in shape as well as colour.
+// Picks, marks, paint and the pointer, over the image. The kinds of mark differ in shape as well as colour.
 import { scatter } from "../ui/scatter.js";
 
-const [PICK, EXAMPLE, JUNK, PAINT] = ["#ffc933", "#4cc9ff", "#ff7ab8", "#b4458a"];
+const [PICK, EXAMPLE, JUNK, PAINT, DELETED] = ["#ffc933", "#4cc9ff", "#ff7ab8", "#b4458a", "#fff"];
 const UNKNOWN_RADIUS = 9;
 
 const onCanvas = (view, x, y) => [x * view.scale + view.left, y * view.scale + view.top];
@@ -78,6 +78,11 @@ export function drawMarks(context, view, { overlay, diameter, threshold, pointer
       erase: tool === "erase",
     }));
     if (overlay.strokes.length || wet.length) drawPaint(context, view, [...overlay.strokes, ...strokes]);
+    context.beginPath();
+    for (const place of overlay.deleted) ring(context, onCanvas(view, ...place), radius);
+    context.setLineDash([2 * view.ratio, 5 * view.ratio]);
+    outline(context, view, DELETED, 1);
+    context.setLineDash([]);
     for (const [places, colour] of [
       [overlay.example, EXAMPLE],
       [overlay.junk, JUNK],

@@ -11,13 +11,9 @@ import { STEPS, Threshold } from "./threshold.js";
 
 const METHODS = { net: "Network", texton: "Textons", correlation: "Correlation", blob: "Blobs" };
 
-/** The diameter in the pixels of the image in view. One that was given in Å follows its pixel size. */
-export const diameterIn = (info, { diameter, angstroms }) =>
-  angstroms && info?.pixel_size ? angstroms / info.pixel_size : diameter;
-
-function Examples({ settings, info, summary }) {
-  const pixels = diameterIn(info, settings);
-  const typed = settings.angstroms ? `${settings.angstroms}A` : pixels;
+function Examples({ settings, image, info, summary, overlay }) {
+  const pixels = overlay?.diameter;
+  const typed = settings.angstroms ? `${settings.angstroms}A` : settings.diameter;
   const angstroms = pixels && info?.pixel_size ? ` · ${Math.round(pixels * info.pixel_size)} Å` : "";
   const taught = summary?.taught ?? {};
   return html`
@@ -25,11 +21,11 @@ function Examples({ settings, info, summary }) {
       <${Form} class="row inline" onSubmit=${() => {}}>
         <${Field}
           label="Diameter"
-          unit=${settings.angstroms ? `${Math.round(pixels)} px` : `px${angstroms}`}
-          placeholder="estimate"
+          unit=${settings.angstroms ? pixels && `${Math.round(pixels)} px` : `px${angstroms}`}
+          placeholder=${pixels && !settings.diameter ? pixels : "estimate"}
           title="In pixels, or in ångströms as 180A. Left empty, it is estimated from the examples."
           name="diameter"
-          path="pick/diameter"
+          path=${`pick/diameter?image=${image.id}`}
           value=${typed}
         />
       <//>
@@ -55,7 +51,7 @@ function Examples({ settings, info, summary }) {
         </span>
       </div>
       ${
-        (taught.example || taught.junk) &&
+        (taught.example > 0 || taught.junk > 0) &&
         html`
           <p class="small muted">
             And from Clean, ${number(taught.example ?? 0)} kept and ${number(taught.junk ?? 0)} rejected.${" "}
@@ -76,7 +72,8 @@ function Train({ settings, summary }) {
   const training = job && job.stage !== "Picking";
   const possible =
     summary && !training && !isBlocked && (summary.examples || summary.taught.example || settings.diameter);
-  const train = async () => possible && (await allAccepted()) && (await act("pick/train", { method })) && setMethod(null);
+  const train = async () =>
+    possible && (await allAccepted()) && (await act("pick/train", { method })) && setMethod(null);
   useKeys({ t: train });
   const due = !picker || method !== (picker.method ?? method);
   const bad = Object.keys(summary?.problems ?? {}).length;
@@ -116,6 +113,11 @@ function Train({ settings, summary }) {
             ${picker.phase_flipped && " It picks the images that have a CTF."}
             ${bad > 0 && ` ${count(bad, "image")} could not be used.`}
           </p>
+          ${picker.notes?.map(
+            (note) => html`
+              <p class="small muted">${note}</p>
+            `,
+          )}
         `
       }
     <//>
@@ -149,7 +151,7 @@ function Curve({ curve, threshold }) {
 function Check({ image, summary, overlay, threshold }) {
   const send = (action, body) => act(`pick/images/${image.id}/${action}`, body);
   const version = [
-    revision("setting", "mark", "stroke", "complete"),
+    revision("setting", "mark", "stroke", "complete", "excluded"),
     ...summary.complete.map((id) => summary.counts[id]),
     summary.waiting,
   ];
@@ -170,6 +172,15 @@ function Check({ image, summary, overlay, threshold }) {
         <//>
         <${Button} kind="small" disabled=${!marked} onClick=${() => send("clear")}>Clear marks<//>
       </div>
+      ${
+        overlay?.deleted.length > 0 &&
+        html`
+          <p class="small muted">
+            ${count(overlay.deleted.length, "pick")} deleted.${" "}
+            <button type="button" class="link" onClick=${() => send("restore")}>Restore</button>
+          </p>
+        `
+      }
       <label
         class="check"
         title="Tick this when every particle here is an example. The picker is then tested against them."
@@ -203,7 +214,7 @@ export const Panel = (props) => html`
       props.summary &&
       props.settings.picker &&
       html`
-        <${Threshold} threshold=${props.threshold} histogram=${props.summary.histogram} overlay=${props.overlay} />
+        <${Threshold} threshold=${props.threshold} summary=${props.summary} overlay=${props.overlay} />
       `
     }
     ${

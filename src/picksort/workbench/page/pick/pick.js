@@ -1,6 +1,6 @@
 // The step Pick: the list of images, the viewer with its tools, and the panel that trains.
 import { revision, running, useResource } from "../api.js";
-import { count, html, useKeys, useRef, useSettled, useState } from "../lib.js";
+import { count, html, useKeys, useLayoutEffect, useRef, useSettled, useState } from "../lib.js";
 import { useView } from "../place.js";
 import { IconButton, Select } from "../ui/controls.js";
 import { DisplayMenu, useDisplay } from "../ui/display.js";
@@ -8,20 +8,22 @@ import { Icon } from "../ui/icons.js";
 import { ImageList, useCurrent } from "../ui/images.js";
 import { Viewer } from "../ui/viewer.js";
 import { drawMarks } from "./draw.js";
-import { Panel, diameterIn } from "./panel.js";
+import { Panel } from "./panel.js";
 import { useThreshold } from "./threshold.js";
 import { TOOLS, makeTool } from "./tools.js";
 
 const VIEWS = { image: "Image", denoised: "Denoised", textons: "Textons", confidence: "Confidence" };
 const GOOD_COUNT = 20;
+const EDITS = ["images", "setting", "mark", "stroke", "complete", "excluded"];
 
 /** A value that changes whenever the picks that count do. */
-export const picksRevision = () => revision("images", "setting", "mark", "stroke", "complete", "picks", "problem");
+export const picksRevision = () => revision(...EDITS, "picks", "problem");
 
-function advice(tool, settings, summary) {
+function advice(tool, settings, summary, overlay) {
+  if (overlay?.left_out) return "This image is left out in Clean, so its picks and marks count nowhere.";
   if (tool === "diameter") return "Drag across one particle, from edge to edge, to set the diameter.";
   if (tool === "paint" || tool === "erase")
-    return `Drag to ${tool === "paint" ? "leave out carbon or ice" : "erase paint"}. Shift+drag pans.`;
+    return `Drag to ${tool === "paint" ? "leave out carbon or ice" : "erase paint and restore picks"}. Shift+drag pans.`;
   if (tool === "junk") return "Click things that should not be picked. They teach the picker the next time you train.";
   if (tool === "delete") return "Click a pick or a mark to delete it. That teaches the picker nothing; Junk does.";
   if (!summary) return null;
@@ -33,6 +35,7 @@ function advice(tool, settings, summary) {
 
 function describe(image, summary) {
   if (!summary) return {};
+  if (summary.left_out.includes(image.id)) return { text: "Left out" };
   const picks = summary.counts[image.id];
   const marked = summary.marked.includes(image.id) && { icon: "example", text: "Has your marks" };
   return {
@@ -45,7 +48,7 @@ function describe(image, summary) {
 export function Pick({ state, images }) {
   const { settings } = state;
   const [image, next] = useCurrent(images);
-  const [toolName, setTool] = useState(settings.diameter ? "example" : "diameter");
+  const [chosenTool, setTool] = useState(null);
   const [view, setView] = useView(Object.keys(VIEWS));
   const [hidden, setHidden] = useState(false);
   const [brush, setBrush] = useState(28);
@@ -54,12 +57,14 @@ export function Pick({ state, images }) {
   const { filter, query: plain } = useDisplay();
   const threshold = useThreshold(settings.threshold ?? 0.5);
   const summary = useResource("pick", picksRevision() + revision("taught")).data;
-  const own = [
-    revision("images", "setting", "mark", "stroke", "complete"),
-    summary?.counts[image.id],
-    summary?.waiting === 0,
-  ];
+  const own = [revision(...EDITS), summary?.counts[image.id], summary?.waiting === 0];
   const overlay = useResource(`pick/images/${image.id}`, own.join()).data;
+  const toolName = chosenTool ?? (state.diameter || summary?.examples ? "example" : "diameter");
+  // However the diameter or marks arrive, by typing or from a file, measuring is over.
+  useLayoutEffect(
+    () => setTool((now) => (now === "diameter" ? "example" : now)),
+    [settings.diameter, settings.angstroms, revision("mark")],
+  );
   const overdue = useSettled(Boolean(summary), 1500);
 
   const names = Object.keys(VIEWS);
@@ -68,8 +73,8 @@ export function Pick({ state, images }) {
     h: () => setHidden(!hidden),
     v: () => setView(names[(names.indexOf(view) + 1) % names.length]),
   });
-  const made = `&of=${settings.picker?.run}-${settings.angstroms}-${settings.diameter}`;
-  const diameter = diameterIn(info, settings);
+  const made = `&of=${[settings.picker?.run, state.diameter, settings.angstroms, settings.margin].join("-")}`;
+  const diameter = overlay?.diameter;
   const query = view === "image" ? plain : `view=${view}${made}`;
   const tool = makeTool(toolName, { image, info, diameter, brush, pointer, setTool });
   const scene = { overlay, diameter, threshold: threshold.value, pointer, tool: toolName, brush };
@@ -120,7 +125,7 @@ export function Pick({ state, images }) {
         draw=${hidden ? null : (context, frame) => drawMarks(context, frame, scene)}
       />
       <div class="hint">
-        <span>${advice(toolName, settings, summary)}</span>
+        <span>${advice(toolName, settings, summary, overlay)}</span>
         ${
           ["paint", "erase"].includes(toolName) &&
           html`

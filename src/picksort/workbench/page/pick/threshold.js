@@ -1,6 +1,6 @@
 // The threshold: a slider over the histogram of scores. It acts while it moves, and is saved when let go.
 import { act } from "../api.js";
-import { clamp, html, number, sum, useKeys, useMemo, useState } from "../lib.js";
+import { clamp, html, number, useKeys, useMemo, useState } from "../lib.js";
 import { Figures, Section } from "../ui/controls.js";
 
 export const STEPS = 100; // As on the server.
@@ -26,12 +26,13 @@ function bars(histogram) {
   return pairs.map((value, index) => `M${2 * index + 0.2} 40v${-height(value)}h1.6V40z`).join("");
 }
 
-export function Threshold({ threshold, histogram, overlay }) {
+export function Threshold({ threshold, summary: { histogram, totals }, overlay }) {
   const step = Math.round(threshold.value * STEPS);
   const shape = useMemo(() => bars(histogram), [histogram]);
-  const here = overlay
-    ? overlay.picks[2].reduce((total, score) => total + (score >= threshold.value), overlay.example.length)
-    : 0;
+  const figures = {
+    "in this image": overlay ? number(overlay.counts[step]) : "…",
+    "in all images": number(totals[step]),
+  };
   const read = ({ target }) => target.value / STEPS;
   return html`
     <${Section} title="Threshold" aside=${threshold.value.toFixed(2)}>
@@ -52,7 +53,7 @@ export function Threshold({ threshold, histogram, overlay }) {
           onPointerUp=${({ target }) => target.blur()}
         />
       </div>
-      <${Figures} figures=${{ "in this image": number(here), "in all images": number(sum(histogram.slice(step))) }} />
+      <${Figures} figures=${figures} />
     <//>
   `;
 }

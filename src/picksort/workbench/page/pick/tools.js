@@ -7,7 +7,7 @@ export const TOOLS = {
   junk: { key: "j", label: "Junk", hint: "Click something that should not be picked" },
   delete: { key: "x", label: "Delete", hint: "Click a pick or a mark to delete it; or right-click with any tool" },
   paint: { key: "p", label: "Paint", hint: "Paint carbon or ice to leave out" },
-  erase: { key: "o", label: "Erase", hint: "Erase paint" },
+  erase: { key: "o", label: "Erase", hint: "Erase paint, and bring back deleted picks" },
 };
 
 const SHORTEST_DRAG = 6;
@@ -37,10 +37,13 @@ export function makeTool(name, { image, info, diameter, brush, pointer, setTool 
     const length = Math.hypot(path.at(-1).x - path[0].x, path.at(-1).y - path[0].y);
     const isDrag = length > SHORTEST_DRAG * path[0].pixel;
     pointer.path = null;
-    if (isDrag) act("pick/diameter", { diameter: Math.round(length) }).then((saved) => saved && setTool("example"));
+    if (isDrag)
+      act(`pick/diameter?image=${image.id}`, { diameter: Math.round(length) }).then(
+        (saved) => saved && setTool("example"),
+      );
   };
   const own = {
-    diameter: { drag, release: measure, click: (!diameter && mark("example")) || undefined },
+    diameter: { drag, release: measure, click: mark("example") },
     example: { click: mark("example") },
     junk: { click: mark("junk") },
     delete: { click: remove },

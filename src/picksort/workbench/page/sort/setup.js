@@ -8,7 +8,7 @@ import { Field, Form } from "../ui/field.js";
 const BOX_IN_DIAMETERS = 1.6;
 
 export function Setup({ state, images, close }) {
-  const { sort: plan, diameter } = state.settings;
+  const [plan, diameter] = [state.settings.sort, state.diameter];
   const picks = sum(Object.values(useResource("pick", picksRevision()).data?.counts ?? {}));
   const [chosen, setSource] = useState(plan?.source);
   const source = chosen ?? (picks ? "picks" : "images");
