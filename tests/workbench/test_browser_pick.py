@@ -25,7 +25,7 @@ def test_a_refused_diameter_blocks_training_and_a_typed_one_turns_on_the_example
     page = visit(client)
     expect(page.locator("[data-shown]")).to_be_visible()
     button(page, "Diameter").click()
-    field = page.get_by_role("textbox", name="Diameter")
+    field = page.get_by_role("textbox", name="Diameter px")
     field.fill("32.04")
     page.keyboard.press("Enter")
     expect(field).to_have_value("32")
