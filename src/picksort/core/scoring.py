@@ -1,6 +1,7 @@
 """Scoring picks against known positions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,15 +80,14 @@ def score_picks(picks: pd.DataFrame, truth: pd.DataFrame, diameter: float) -> Cu
         picks = picks.sort_values("score", ascending=False, kind="stable")
     picked_xy, true_xy = picks[["x", "y"]].to_numpy(float), truth[["x", "y"]].to_numpy(float)
     planes = [name for name in PLANE_COLUMNS if name in picks and name in truth]
-    picked_rows, true_rows = (
-        table[["image", *planes]]
-        .fillna(dict.fromkeys(planes, 0))
-        .groupby(["image", *planes], sort=False)
-        .indices
-        for table in (picks, truth)
-    )
+    picked_rows, true_rows = _rows_by_plane(picks, planes), _rows_by_plane(truth, planes)
     hits = np.zeros(len(picks), dtype=bool)
     for image, rows in picked_rows.items():
         if image in true_rows:
             hits[rows] = match_points(picked_xy[rows], true_xy[true_rows[image]], diameter / 2) >= 0
     return Curve(hits, picks["score"].to_numpy(float) if scored else None, len(truth))
+
+
+def _rows_by_plane(table: pd.DataFrame, planes: list[str]) -> dict[Any, Any]:
+    keys = ["image", *planes]
+    return table[keys].fillna(dict.fromkeys(planes, 0)).groupby(keys, sort=False).indices

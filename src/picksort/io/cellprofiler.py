@@ -125,9 +125,8 @@ def _files(table: pd.DataFrame, known: Sequence[str]) -> pd.DataFrame | None:
     files = {Path(name).name for name in known}
     best = max(channels, key=lambda channel: columns[f"filename{channel}"].isin(files).sum())
     folder, file = columns.get(f"pathname{best}"), columns[f"filename{best}"]
-    found = pd.DataFrame(
-        {"image": file if folder is None else (folder + "/" + file).where(folder != "", file)}
-    )
+    images = file if folder is None else (folder + "/" + file).where(folder != "", file)
+    found = images.to_frame("image")
     for name in ("series", "frame"):
         found[name] = columns.get(f"{name}{best}", columns.get(f"metadata{name}", "0"))
         found[name] = pd.to_numeric(found[name], errors="coerce").fillna(0).clip(0, 1e9).astype(int)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.names import MRC_SUFFIXES, some_of
+from picksort.core.names import is_mrc, some_of
 from picksort.core.notes import Skipped, job_notes
 from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.io.convert_particles import ParticleFile, is_particle_table
@@ -17,7 +17,7 @@ from picksort.io.image_set import Images, ImageSet, open_images
 from picksort.io.inputs import PathLike
 from picksort.io.mirroring import mirrored
 from picksort.io.outputs import Outputs
-from picksort.io.picks import Picks, is_junk, read_picks, write_picks
+from picksort.io.picks import Picks, is_junk, read_picks, without_junk, write_picks
 from picksort.io.picks.base import PickedImage, between_row_orders
 from picksort.io.picks.boxes import CRYOLO_THRESHOLD
 from picksort.io.picks.catalogue import PER_IMAGE, format_for, mirrors_of
@@ -125,7 +125,8 @@ def convert(
     target, written = Path(target), format_for(Path(target), format)
     path = None if isinstance(source, pd.DataFrame) else Path(source).expanduser()
     read = "csv" if path is None else find_format(path, source_format)[0]
-    if path and target.exists() and (path.samefile(target) or (read == written and _is_inside(path, target))):
+    holds_input = path and read == written and path.resolve().is_relative_to(target.resolve())
+    if path and target.exists() and (path.samefile(target) or holds_input):
         raise PicksortError(f"{target} is the input too, or holds it. Give the output another name.")
     found = ImageSet([]) if images is None else open_images(images, pixel_size)
     keeps_table = written == "particles" or (written == "star" and format is None)
@@ -147,13 +148,8 @@ def convert(
             sized, target, outputs, [listed.get(name, name) for name in names], format=written, box=side
         )
     notes = job_notes(_format_notes(picks, read, written, threshold), name_notes, _outside(picks, listed))
-    return Converted(
-        picks[~is_junk(picks) | holds(written, "label")], read, written, len(names), unmatched, notes
-    )
-
-
-def _is_inside(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())
+    kept = picks if holds(written, "label") else without_junk(picks)
+    return Converted(kept, read, written, len(names), unmatched, notes)
 
 
 def _write_particles(
@@ -190,10 +186,8 @@ def _changed(
         picks = picks[~(picks["score"] < threshold)].reset_index(drop=True)
     if scale != 1:
         picks = between_row_orders(picks, mirrors)  # Rows are scaled as the source counts them.
-        picks = picks.assign(
-            **{name: picks[name] * scale for name in ("x", "y", "box", "diameter") if name in picks}
-        )
-        picks = between_row_orders(picks, mirrors)
+        scaled = picks.filter(["x", "y", "box", "diameter"]) * scale
+        picks = between_row_orders(picks.assign(**scaled), mirrors)
     return picks
 
 
@@ -223,7 +217,7 @@ def _format_notes(picks: pd.DataFrame, read: str, written: str, threshold: float
         )
     if lost := [name for name in ("score", "label") if name in picks and not holds(written, name)]:
         notes.append(f"The format {written} has no place for the {' or '.join(lost)}.")
-    on_mrc = any(name.lower().endswith(MRC_SUFFIXES) for name in picks["image"].unique())
+    on_mrc = any(map(is_mrc, picks["image"].unique()))
     if on_mrc and {read, written} & {"roi", "roiset", "cellcounter"}:
         notes.append(
             "Rows are counted as Fiji's File > Open shows an MRC file. Its Bio-Formats importer reverses them: "

@@ -7,23 +7,30 @@ import mrcfile
 import numpy as np
 import pandas as pd
 
-from picksort.core.errors import BadImageError, PicksortError
+from picksort.core.errors import PicksortError
 from picksort.core.names import TIFF_SUFFIXES, some_of
 from picksort.io import cryosparc
 from picksort.io.content import digest
 from picksort.io.file_names import absolute
-from picksort.io.images import open_mrc
 from picksort.io.mirroring import mirrored
 from picksort.io.optics import optics_table
 from picksort.io.outputs import Outputs
-from picksort.io.particles import NAME, PIXEL_SIZE, ParticleTable
+from picksort.io.particles import (
+    COORDINATES_YX,
+    MICROGRAPH,
+    MICROGRAPH_PIXEL_SIZE,
+    NAME,
+    PIXEL_SIZE,
+    ParticleTable,
+    open_stack,
+)
 from picksort.io.picks import between_row_orders
 from picksort.io.resolver import resolve_names
 from picksort.io.star import read_star, star_numbers, write_star
 from picksort.io.star_names import as_stack_members, star_names
 
-_MICROGRAPH, _X, _Y = "rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY"
-_SCORE, _MICROGRAPH_PIXEL_SIZE = "rlnAutopickFigureOfMerit", "rlnMicrographPixelSize"
+_Y, _X = COORDINATES_YX
+_SCORE = "rlnAutopickFigureOfMerit"
 
 
 def is_particle_table(path: Path, format: str) -> bool:
@@ -48,9 +55,8 @@ class ParticleFile:
             table.checked_ctfs()
         self._block = next(name for name, block in self.blocks.items() if key in block)
         self._particles = ParticleTable(table.optics, table.rows, path)
-        found = resolve_names(
-            self.rows[_MICROGRAPH].unique() if _MICROGRAPH in self.rows else [], path, known
-        )
+        names = self.rows[MICROGRAPH].unique() if MICROGRAPH in self.rows else []
+        found = resolve_names(names, path, known)
         given = {str(image): image for image in known}
         self.images = {name: given.get(image or "", image or name) for name, image in found.items()}
         self._is_cs, self._renames = path.suffix.lower() == ".cs", bool(known)
@@ -79,17 +85,16 @@ class ParticleFile:
     def _keep_from(self, threshold: float) -> None:
         if _SCORE not in self.rows:
             raise PicksortError(f"{self.path} has no column {_SCORE}, so `threshold` cannot be applied.")
-        self.blocks[self._block] = self.rows[
-            star_numbers(self.rows, [_SCORE], self.path)[_SCORE] >= threshold
-        ]
+        scores = star_numbers(self.rows, [_SCORE], self.path)[_SCORE]
+        self.blocks[self._block] = self.rows[scores >= threshold]
 
     def _scale(self, factor: float) -> None:
         """Move the particles to micrographs with ``factor`` times as many pixels across."""
         self.rows[[_X, _Y]] = star_numbers(self.rows, [_X, _Y], self.path) * factor
         for block in self.blocks.values():
-            if _MICROGRAPH_PIXEL_SIZE in block:
-                block[_MICROGRAPH_PIXEL_SIZE] = (
-                    star_numbers(block, [_MICROGRAPH_PIXEL_SIZE], self.path) / factor
+            if MICROGRAPH_PIXEL_SIZE in block:
+                block[MICROGRAPH_PIXEL_SIZE] = (
+                    star_numbers(block, [MICROGRAPH_PIXEL_SIZE], self.path) / factor
                 )
 
     def _flip(self) -> None:
@@ -97,17 +102,17 @@ class ParticleFile:
         self.blocks = {name: mirrored(block, self.path) for name, block in self.blocks.items()}
         self._is_mirrored = True
         if _Y in self.rows:
-            if _MICROGRAPH not in self.rows:
-                raise PicksortError(f"{self.path} has no column {_MICROGRAPH}, so y cannot be mirrored.")
-            places = {"image": self.rows[_MICROGRAPH].map(self.images)}
+            if MICROGRAPH not in self.rows:
+                raise PicksortError(f"{self.path} has no column {MICROGRAPH}, so y cannot be mirrored.")
+            places = {"image": self.rows[MICROGRAPH].map(self.images)}
             places["y"] = star_numbers(self.rows, [_Y], self.path)[_Y]
             self.rows[_Y] = between_row_orders(pd.DataFrame(places), None)["y"]
 
     def write(self, target: Path, outputs: Outputs) -> None:
         """Write the STAR file, with names that RELION can follow."""
-        if _MICROGRAPH in self.rows and (self._renames or self._is_cs):
+        if MICROGRAPH in self.rows and (self._renames or self._is_cs):
             names = star_names(self.images.values(), target)
-            self.rows[_MICROGRAPH] = self.rows[_MICROGRAPH].map(self.images).map(names)
+            self.rows[MICROGRAPH] = self.rows[MICROGRAPH].map(self.images).map(names)
         if NAME in self.rows:
             self._name_stacks(target, outputs)
         # RELION refuses a file that claims version 3.1 but has no optics.
@@ -147,10 +152,7 @@ def _write_mirrored(stacks: Mapping[str, str], folder: Path, outputs: Outputs) -
         stack: folder / f"{Path(stack).stem}_{digest(Path(stack))[:12]}.mrcs" for stack in stacks.values()
     }
     for copy, stack in {copy: stack for stack, copy in copies.items()}.items():
-        try:
-            images, pixel_size = open_mrc(Path(stack))
-        except BadImageError as error:
-            raise PicksortError(f"The stack {stack} cannot be used: {error}.") from error
+        images, pixel_size = open_stack(Path(stack))
         height = images.shape[1]
         rows = (2 * (height // 2) - np.arange(height)) % height
         with mrcfile.new_mmap(outputs.stage(copy), images.shape, mrc_mode=2, overwrite=True) as mrc:

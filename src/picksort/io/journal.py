@@ -89,11 +89,9 @@ def _taken_apart(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return ["array", key]
     if isinstance(value, list | tuple):
         return [type(value).__name__, [_taken_apart(part, arrays) for part in value]]
-    if isinstance(value, dict) or dataclasses.is_dataclass(value):
-        fields = (
-            value
-            if isinstance(value, dict)
-            else {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-        )
-        return [type(value).__name__, {key: _taken_apart(part, arrays) for key, part in fields.items()}]
+    if isinstance(value, dict):
+        return ["dict", {key: _taken_apart(part, arrays) for key, part in value.items()}]
+    if dataclasses.is_dataclass(value):
+        fields = {f.name: _taken_apart(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
+        return [type(value).__name__, fields]
     return value.item() if isinstance(value, np.generic) else value

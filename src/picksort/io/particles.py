@@ -15,10 +15,10 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import TIFF_SUFFIXES, some_of
 from picksort.io.content import stamp
 from picksort.io.file_names import absolute
-from picksort.io.images import open_mrc, write_mrc
+from picksort.io.images import known_layouts, open_mrc, write_mrc
 from picksort.io.inputs import PathLike
 from picksort.io.optics import CTF_LABELS, OpticsTable, read_optics_table
-from picksort.io.particle_labels import flagged
+from picksort.io.particle_labels import flagged, values_or
 from picksort.io.picks import between_row_orders
 from picksort.io.resolver import name_roots
 from picksort.io.star import write_star
@@ -87,9 +87,7 @@ class ParticleTable(OpticsTable):
 
     def origins_yx(self) -> np.ndarray:
         """``(n, 2)`` shifts in Å; the particle lies at the box's centre minus its shift."""
-        if all(label in self for label in ORIGINS_YX):
-            return self.numbers(ORIGINS_YX).to_numpy()
-        return np.zeros((len(self.rows), 2))
+        return values_or(self, dict.fromkeys(ORIGINS_YX, 0.0))
 
     def with_rows(self, rows: pd.DataFrame) -> Self:
         """Other rows, in the same groups and with the same stacks."""
@@ -146,7 +144,9 @@ def _astray(starts: Mapping[str, Path], root: Path) -> dict[str, Path]:
 def _link_folders(starts: Mapping[str, Path], root: Path) -> None:
     """Link the first part of each name into ``root``, where nothing has that name yet."""
     heads = {Path(name).parts[0]: start for name, start in starts.items()}
-    for head, start in heads.items() if len(heads) <= _MOST_LINKS else ():
+    if len(heads) > _MOST_LINKS:
+        return
+    for head, start in heads.items():
         with suppress(OSError, ValueError):
             (root / head).symlink_to(os.path.relpath((start / head).resolve(), root), (start / head).is_dir())
 
@@ -158,6 +158,14 @@ def _with_roots(optics: pd.DataFrame, roots: list[Path], folder: Path) -> pd.Dat
     near = [Path(os.path.relpath(root, folder)) for root in roots if root.anchor == folder.anchor]
     far = [root for root in roots if root != folder]
     return optics.assign(**{ROOT: "|".join(root.as_posix() for root in (*near, *far))})
+
+
+def open_stack(path: Path) -> tuple[np.ndarray, float | None]:
+    """``open_mrc`` for a stack of particles, without which a job cannot go on."""
+    try:
+        return open_mrc(path)
+    except BadImageError as error:
+        raise PicksortError(f"The stack {path} cannot be used: {error}.") from error
 
 
 def write_stack(images: np.ndarray, path: Path, pixel_size: float) -> None:
@@ -198,10 +206,7 @@ def _micrograph_pixel_sizes(particles: ParticleTable, images: pd.Series) -> np.n
     """The original pixel size is the movie's, so it serves only when the micrograph cannot be asked."""
     if MICROGRAPH_PIXEL_SIZE in particles:
         return particles.numbers([MICROGRAPH_PIXEL_SIZE]).to_numpy()[:, 0]
-    headers = {}
-    for image in images.unique():
-        with suppress(BadImageError, OSError):
-            headers[image] = open_mrc(Path(image))[1]
+    headers = {image: layout.pixel_size for image in images.unique() for layout in known_layouts(image)[:1]}
     sizes, original = images.map(headers).astype(float), "rlnMicrographOriginalPixelSize"
     sizes = sizes.fillna(particles.numbers([original])[original]) if original in particles else sizes
     if sizes.isna().any():
@@ -247,10 +252,7 @@ class Stacks:
     def _map(self, number: int) -> tuple[np.ndarray, float | None]:
         if (name := self._names[number]) in self._arrays:
             return self._arrays[name], None
-        try:
-            return open_mrc(self.files[name])
-        except BadImageError as error:
-            raise PicksortError(f"The stack {self.files[name]} cannot be used: {error}.") from error
+        return open_stack(self.files[name])
 
     def _one_box(self, shapes: list[tuple[int, ...]]) -> int:
         boxes = {shape[1:]: Path(name).name for shape, name in zip(shapes, self._names, strict=True)}

@@ -96,9 +96,8 @@ def _split(markers: Markers, name: str) -> tuple[str, str] | None:
     if not found:
         return None
     last = max(found, key=re.Match.start)
-    kept = "".join(
-        text for number, text in enumerate(last.groups(), 1) if number != last.re.groupindex["key"]
-    )
+    key = last.re.groupindex["key"]
+    kept = "".join(last.groups()[: key - 1] + last.groups()[key:])
     return name[: start + last.start()] + kept + name[start + last.end() :], last["key"].casefold()
 
 

@@ -165,7 +165,8 @@ def _write_yolo(picks: pd.DataFrame, path: Path, image: PickedImage) -> None:
     _write_rows([picks["class"], *columns], path, " ")
 
 
-BOX = Format((".box",), _read_box, _write_box, (), TIFF_SUFFIXES + PICTURE_SUFFIXES + DM_SUFFIXES, True)
-CBOX = Format((".cbox",), _read_cbox, _write_cbox, ("score",), TIFF_SUFFIXES + PICTURE_SUFFIXES, True)
+_MIRRORS = TIFF_SUFFIXES + PICTURE_SUFFIXES
+BOX = Format((".box",), _read_box, _write_box, mirrors=_MIRRORS + DM_SUFFIXES, needs_size=True)
+CBOX = Format((".cbox",), _read_cbox, _write_cbox, ("score",), mirrors=_MIRRORS, needs_size=True)
 SPIDER = Format((".spi", ".dat", ".doc"), _read_spider, _write_spider)
 YOLO = Format((".txt",), _read_yolo, _write_yolo, ("label",), needs_size=True)
