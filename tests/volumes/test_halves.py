@@ -34,6 +34,10 @@ def test_clear_particles_in_one_view_are_not_repeats():
     assert not len(repeated_images(Stack.of(found.images, 4.0, found.ctfs)))
 
 
+def test_real_picks_with_junk_among_them_are_not_repeats(shared):
+    assert not len(repeated_images(open_particles(shared("data/particles/bgal/particles.star")).stack()))
+
+
 @pytest.mark.parametrize("given", [0, [1] * 150 + [2] * 150])
 def test_real_particles_given_twice_have_the_fsc_of_once_each(shared, given):
     source = open_particles(shared("data/particles/bgal/reference_poses.star"))

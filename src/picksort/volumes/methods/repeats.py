@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -22,7 +23,7 @@ _SAME_DEFOCUS = 300.0
 """In Å. Particles that differ by more are not from one place, and need not be compared."""
 _DEVIATIONS, _LEAST_ALIKE, _SURELY_ALIKE = 8, 0.3, 0.9
 """Speckle correlates as the square of the share of the box that two images have in common."""
-_SCALE = 32
+_SCALE, _AROUND = 32, 5
 
 
 def repeated_images(stack: Stack) -> np.ndarray:
@@ -44,22 +45,21 @@ def repeated_images(stack: Stack) -> np.ndarray:
 
 
 def _speckle(images: torch.Tensor) -> torch.Tensor:
-    """``(n, values)`` int8: how far each Fourier amplitude is from the mean of its ring. A blank has zeros."""
+    """``(n, values)`` int8: how far each Fourier amplitude is from those round it. A blank has zeros."""
     box = images.shape[-1]
     ky, kx = torch.broadcast_tensors(*frequencies((box, box), 1.0, images.device))
     radius = torch.hypot(ky, kx)
     # The axes hold the edges of the box, and a detector's lines.
     wanted = (radius > _COARSEST) & (radius < 0.5) & (kx > 0) & (ky != 0)
     step = math.ceil(int(wanted.sum()) / _MOST_VALUES)
-    amplitudes = torch.fft.rfft2(images)[:, wanted][:, ::step].abs()
-    rings = (radius[wanted][::step] * box).round().unique(return_inverse=True)[1]
-    means = amplitudes.new_zeros(len(images), int(rings.max()) + 1).index_add_(1, rings, amplitudes)
-    departures = amplitudes / (means / torch.bincount(rings))[:, rings] - 1
+    amplitudes = torch.fft.fftshift(torch.fft.rfft2(images).abs(), 1)
+    around = F.avg_pool2d(amplitudes, _AROUND, 1, _AROUND // 2, count_include_pad=False)
+    departures = (amplitudes / around)[:, torch.fft.fftshift(wanted, 0)][:, ::step] - 1
     return (_SCALE * departures.nan_to_num(0, 0, 0).clamp_max(2)).round().to(torch.int8)
 
 
 def _correlations(first: torch.Tensor, second: torch.Tensor) -> np.ndarray:
-    one, other = (torch.nn.functional.normalize(each.float(), dim=1) for each in (first, second))
+    one, other = (F.normalize(each.float(), dim=1) for each in (first, second))
     return (one @ other.T).numpy()
 
 
