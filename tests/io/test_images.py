@@ -101,6 +101,16 @@ class TestMrc:
         path = mrc(tmp_path / "a.mrc", counting(2, 12, dtype="i1"), {0: struct.pack("<i", 4), 12: b"\x10"})
         assert_pixels(read_image(path), counting(2, 4, 3).transpose(2, 0, 1))
 
+    def test_bytes_after_the_pixels_are_passed_over(self, tmp_path):
+        path = mrc(tmp_path / "a.mrc", RAMP.astype("f4"))
+        path.write_bytes(path.read_bytes() + bytes(100))
+        assert_pixels(read_image(path), RAMP)
+
+    def test_big_endian_bytes_with_no_stamp(self, tmp_path):
+        values = counting(5, 7, dtype="i1")
+        sizes = {0: struct.pack(">iii", 7, 5, 1), 212: bytes(4)}
+        assert_pixels(read_image(mrc(tmp_path / "a.mrc", values, sizes)), values)
+
     def test_an_extended_header_is_passed_over(self, tmp_path):
         with mrcfile.new(tmp_path / "a.mrc", RAMP.astype("f4")) as file:
             file.set_extended_header(np.ones(333, np.uint8))

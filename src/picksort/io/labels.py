@@ -15,8 +15,7 @@ from picksort.core.spelling import spellings
 from picksort.io.cellprofiler import is_cellprofiler, read_cellprofiler
 from picksort.io.inputs import PathLike, list_images
 from picksort.io.resolver import resolve_names
-from picksort.io.tables import number_columns, read_table, to_numbers
-from picksort.io.tables.frames import with_our_names
+from picksort.io.tables import number_columns, read_table, to_numbers, with_our_names
 
 Table: TypeAlias = PathLike | pd.DataFrame
 Labels: TypeAlias = Table | Iterable[Table]

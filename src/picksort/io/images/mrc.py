@@ -75,7 +75,9 @@ class _Mrc:
         with _FILTERING, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="mrcfile")  # About wrong tags, stamps and lengths.
             with mrcfile.mmap(self.path, permissive=True) as mrc:
-                return np.reshape(mrc.data, self.shape)
+                if mrc.data is None:
+                    raise BadImageError("it cannot be mapped into memory")
+                return mrc.data.reshape(self.shape)
 
     def _decompressed(self, first: int, count: int) -> np.ndarray:
         """Memory is taken only as the bytes turn up."""

@@ -69,6 +69,17 @@ def read_table(
     return pd.DataFrame(columns, copy=False)
 
 
+def with_our_names(
+    frame: pd.DataFrame, required: Sequence[str], optional: Iterable[str], what: str
+) -> pd.DataFrame:
+    """A caller's table, numbered from 0, with these columns found in any letter case. ``what`` is for messages."""
+    ours = {*required, *optional}
+    table = frame.rename(columns=lambda name: low if (low := str(name).strip().lower()) in ours else name)
+    if missing := [name for name in required if name not in table]:
+        raise PicksortError(f"{what} has no column {', '.join(missing)}.")
+    return table.reset_index(drop=True)
+
+
 def _key(name: str) -> str:
     return name.casefold().replace(" ", "").replace("_", "")
 
