@@ -57,6 +57,14 @@ def exported(micrographs):
     return micrographs.export()
 
 
+@pytest.fixture
+def all_in_use(micrographs, expected):
+    """The project with its left-out micrograph back in use, so that the picks there show and count."""
+    micrographs.post("clean/ctf/exclude", images=expected["micrographs"]["excluded"], excluded=False)
+    yield micrographs
+    micrographs.post("undo")
+
+
 @pytest.fixture(scope="module")
 def cells(tmp_path_factory):
     with closing(open_copy("cells", tmp_path_factory)) as client:
@@ -99,10 +107,10 @@ def test_marks_and_paint_are_there(micrographs, expected):
         assert_holds(micrographs.get(f"pick/images/{micrographs.ids[name]}"), wanted, where=name)
 
 
-def test_the_picks_are_as_the_user_left_them(micrographs, exported, expected):
-    wanted = expected["micrographs"]
-    is_behind = micrographs.changed("picker") is not None
-    assert_holds(micrographs.get("pick") | {"behind": is_behind}, wanted["picking"])
+def test_the_picks_are_as_the_user_left_them(all_in_use, expected):
+    wanted, exported = expected["micrographs"], all_in_use.export()
+    is_behind = all_in_use.changed("picker") is not None
+    assert_holds(all_in_use.get("pick") | {"behind": is_behind}, wanted["picking"])
     picks = pd.DataFrame(rows(exported / "picks.csv", ["image", "x", "y"]), columns=["image", "x", "y"])
 
     def count_near(image, x, y, reach):
