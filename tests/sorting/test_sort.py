@@ -125,6 +125,11 @@ def test_an_audit_row_that_cannot_be_told_may_be_of_any_class(cells):
     assert [note[:45] for note in result.notes] == ["3 of the 75 audit objects could not be judged"]
 
 
+def test_an_audit_of_only_the_first_images_is_doubted(cells):
+    labels = cells.truth[:45].assign(role=[""] * 15 + ["audit"] * 30)
+    assert "passes over a stretch of 45 objects" in sort(cells.folder, labels, **QUICK).notes[0]
+
+
 def test_a_full_audit_gives_the_true_counts_in_each_condition(cells, tmp_path):
     labels = cells.truth.assign(label=np.random.default_rng(0).permutation(cells.truth["label"]))
     labels["role"] = np.where(labels.index < 15, "", "audit")

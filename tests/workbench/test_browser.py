@@ -201,6 +201,50 @@ def test_sort_from_the_first_lasso_to_the_counts(visit, connect, folder, cells):
     expect(page.locator(".class")).to_have_count(2)
 
 
+def test_one_gesture_gives_one_answer_which_can_be_reviewed(visit, connect, folder, cells):
+    client = connect(folder)
+    base = client.measure()
+    for position, name in enumerate(["a rather long name for a class of cells", "b", "c"]):
+        client.post(f"{base}/label", objects=[position], name=name)
+    page = visit(client)
+    button(page, "Audit").click()
+    page.get_by_label("Sample size").fill("0")
+    button(page, "Start the audit").click()
+    expect(page.get_by_label("Sample size")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Sample size").fill("3")
+    button(page, "Start the audit").dblclick()
+
+    def expect_answered(count):
+        expect(page.locator(".queue[data-object]")).to_contain_text(f"{count} of 3 answered")
+
+    expect_answered(0)
+    page.keyboard.down("2")
+    expect_answered(1)
+    page.keyboard.down("2")  # A key that is still down repeats.
+    page.keyboard.up("2")
+    page.locator(".chip").first.hover()
+    for clicks, answered in ((1, 2), (2, 2)):
+        page.mouse.down(click_count=clicks)
+        page.mouse.up(click_count=clicks)
+        expect_answered(answered)
+    page.keyboard.press("c")
+    expect(page.locator(".empty")).to_contain_text("of which 1 could not be judged")
+    assert [own["name"] for own in client.get(f"{base}/answers")][1:] == ["b", None]
+
+    button(page, "Review answers").click()
+    page.get_by_label("Change this answer").last.click()
+    expect(page.locator(".queue[data-object]")).to_contain_text("You answered “Cannot tell”")
+    page.keyboard.press("3")
+    expect(page.locator(".answers")).not_to_contain_text("Cannot tell")
+    assert client.get(f"{base}/answers")[-1]["name"] == "c"
+
+    page.locator(".class").last.click()
+    page.get_by_label("Merge into").press("ArrowDown")
+    button(page, "Cancel").click()
+    expect(page.get_by_label("Merge into")).to_have_value("")
+    assert len(client.get(f"{base}/summary")["classes"]) == 3
+
+
 def test_clean_from_imported_picks_to_a_retrained_picker(visit, connect, folder, truth):
     client = connect(folder)
     client.post("pick/diameter", diameter=32)

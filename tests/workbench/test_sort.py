@@ -132,6 +132,65 @@ def test_the_search_rearranges_the_map_restarts_on_new_labels_and_stops(taught):
     assert taught.post(f"{taught.base}/search", mode="off")["search"]["features"] == []
 
 
+def test_the_search_is_saved_exported_and_out_of_date_after_new_labels(taught, connect, folder):
+    taught.run(f"{taught.base}/search", "search", mode="on")
+    found = taught.get("state")["search"]
+    taught.close()
+    client = connect(folder)
+    base = client.measure()
+    assert client.get("state")["search"] == found | {"on": False}
+    assert pd.read_csv(client.export() / "chosen_features.csv")["feature"].tolist() == found["features"]
+    client.post("sort/classes/rename", name="metaphase", to="dividing")
+    assert client.changed("search") is None
+    client.post(f"{base}/label", objects=[88], name="new")
+    assert client.changed("search") == ["labels"]
+    client.post("undo")
+    client.post("undo")
+    assert client.changed("search") is None
+    assert client.post("undo")["search"]["features"] == []
+    assert client.post("redo")["search"]["features"] == found["features"]
+
+
+def test_classes_keep_their_keys_and_colours_when_another_goes(client):
+    def keys():
+        return {
+            own["name"]: (own["key"], own["colour"])
+            for own in client.get(f"{client.base}/summary")["classes"]
+        }
+
+    for name in "abcd":
+        client.post("sort/classes/add", name=name)
+    a, b, c, d = keys().values()
+    client.post("sort/classes/delete", name="a")
+    client.post("sort/classes/rename?confirmed=true", name="c", to="b")
+    client.post("sort/classes/rename", name="d", to="e")
+    assert keys() == {"b": b, "e": d}
+    client.post(f"{client.base}/label", objects=[0], name="f")
+    assert list(keys().items()) == [("f", a), ("b", b), ("e", d)]
+    for _ in range(4):
+        client.post("undo")
+    assert keys() == {"a": a, "b": b, "c": c, "d": d}
+
+
+def test_deleting_a_class_names_its_labels_on_other_kinds_of_object_first(connect, folder, truth):
+    client = connect(folder)
+    client.upload("labels", picks_csv({"m0.mrc": truth["m0.mrc"][:3]}, label="a"))
+    client.measure("windows", box=400)
+    asked = client.http.post("sort/classes/delete", json={"name": "a"})
+    assert (asked.status_code, asked.json()["error"]) == (
+        409,
+        "Deleting “a” also erases its 3 labels on picks.",
+    )
+
+
+def test_small_fields_are_not_taken_for_single_cells(connect, shared, tmp_path):
+    for data, source in (("fields/live_dead/train", None), ("sorting/blood/pool", "images")):
+        (folder := tmp_path / data).mkdir(parents=True)
+        for file in sorted(shared(f"data/{data}").iterdir())[:7]:
+            (folder / file.name).symlink_to(file)
+        assert connect(folder).get("sort/setup")["source"] == source
+
+
 def test_names_stay_text_and_an_export_comes_back_in_and_repeats(taught, connect, folder, tmp_path, cli):
     taught.post("sort/classes/rename", name="metaphase", to=MARKUP)
     taught.post("sort/classes/rename", name="apoptotic", to="=1+1")

@@ -26,6 +26,7 @@ from picksort.sorting.collection import Collection, Trained, collect
 from picksort.sorting.features import Features
 from picksort.sorting.labels import Labelling
 from picksort.sorting.metadata import column
+from picksort.sorting.methods.audit import likely_chances
 from picksort.sorting.methods.features import blocks_of
 from picksort.sorting.methods.sampling import UNLABELLED
 from picksort.sorting.model import SorterModel, read_sorter, write_sorter
@@ -219,6 +220,12 @@ def doubts(
         yield f"These classes differ only in letter case, and are kept apart: {some_of(map(repr, alike), 10)}."
     if blank := int(labelling.unanswered.sum()):
         yield f"{blank} audit rows have no label. If those are the hard ones, the figures are too good."
+    drawn = labelling.audit[: collection.objects.listed][labelling.classes[: collection.objects.listed] < 0]
+    if drawn.any() and (missed := int((likely_chances(drawn) == 0).sum())):
+        yield (
+            f"The audit passes over a stretch of {missed:,} objects, as a random sample of them all would not. "
+            "Its accuracy and corrected counts do not hold for those. Draw it from all the objects."
+        )
     if unsure := int(labelling.unsure.sum()):
         yield (
             f"{unsure:,} of the {labelling.audit.sum():,} audit objects could not be judged. "

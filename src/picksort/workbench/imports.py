@@ -167,13 +167,13 @@ class Importing:
         return message
 
     def _labels(self, path: Path) -> str:
-        from picksort.io.labels import AUDIT, read_labels
+        from picksort.io.labels import AUDIT, UNSURE, read_labels
 
         table, message = self._ours(read_labels(path, self._library.images().names), "label")
         plan, labels = self._sorting.plan, dict[Spot, Given]()
         placed: Source = "windows" if plan and plan.source == "windows" else "picks"
-        columns = table.reindex(columns=["number", "x", "y", "label", AUDIT]).itertuples(index=False)
-        for image, x, y, name, audit in columns:
+        columns = table.reindex(columns=["number", "x", "y", "label", AUDIT, UNSURE]).itertuples(index=False)
+        for image, x, y, name, audit, unsure in columns:
             place = (
                 spot("images", int(image), None, None) if pd.isna(x + y) else spot(placed, int(image), x, y)
             )
@@ -183,15 +183,23 @@ class Importing:
                 raise PicksortError(
                     f"An object of {title} has the labels '{before.name}' and '{name}'. Keep one."
                 )
-            labels[place] = Given(checked(name) if name else before.name, bool(audit) or before.audit)
+            labels[place] = _merged(Given(checked(name) if name else "", bool(audit), bool(unsure)), before)
         with self._store.facts.lock:
             # An object drawn for the audit stays in it, or the sample would no longer be random.
-            drawn = {place: given for place, given in self._sorting.labels.of().items() if given.audit}
-            labels |= {
-                place: Given(labels[place].name or drawn[place].name, True) for place in labels.keys() & drawn
+            drawn = self._sorting.labels.sample()
+            labels |= {place: _merged(labels[place], drawn[place]) for place in labels.keys() & drawn}
+            # How an imported sample was drawn is not known, so its record is made anew.
+            added = {place[1].partition(":")[0] for place in labels.keys() - drawn if labels[place].audit}
+            records = self._store.facts.setting("audit", {}) | {
+                source: {"run": new_run()} for source in added
             }
-            self._sorting.labels.write("Import labels", labels)
-        return message
+            self._sorting.labels.write("Import labels", labels, more={setting("audit"): records or None})
+            if measured := self._sorting.current:
+                measured.audit.adopt()
+        audited = sum(given.audit for given in labels.values())
+        return (
+            f"{message} The audit has {audited:,} of them, which are not trained on." if audited else message
+        )
 
     def _ctf(self, path: Path) -> str:
         from picksort.io.ctf_tables import ctf_notes, read_ctf_table
@@ -215,3 +223,9 @@ class Importing:
     def _reference(self, path: Path) -> str:
         self._refining.set_reference(path)
         return f"The next refinement starts from {path.name}."
+
+
+def _merged(new: Given, old: Given) -> Given:
+    """Two labels of one object. A class goes before none, and the audit before training."""
+    name = new.name or old.name
+    return Given(name, new.audit or old.audit, not name and (new.unsure or old.unsure))

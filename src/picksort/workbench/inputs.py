@@ -21,6 +21,7 @@ WORDS = {
     "kept": "the kept particles",
     "reference": "the reference",
     "objects": "the objects",
+    "features": "the features",
     "labels": "your labels",
     "classes": "the classes",
     "unnamed": "some inputs",

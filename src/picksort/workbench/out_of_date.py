@@ -6,6 +6,7 @@ from typing import Any
 
 from picksort.workbench.inputs import WORDS, Fingerprints, Inputs, changed, fingerprints
 from picksort.workbench.project import Workbench
+from picksort.workbench.sort.objects import SortPlan
 from picksort.workbench.wording import counted, listed
 
 
@@ -130,8 +131,46 @@ def _features(bench: Workbench) -> Result | None:
         "The measurements are",
         measured.inputs,
         lambda: bench.sorting.inputs(measured.plan),
-        Update("Measure again", "sort", "sort/measure", asdict(measured.plan)),
-        lacking="" if measured.classifier.has_all_labelled() else "some labels are on other objects",
+        _measuring(measured.plan),
+        lacking=bench.sorting.lacking(measured),
+    )
+
+
+def _measuring(plan: SortPlan) -> Update:
+    return Update("Measure again", "sort", "sort/measure", asdict(plan))
+
+
+def _audit(bench: Workbench) -> Result | None:
+    sorting, plan, measured = bench.sorting, bench.sorting.plan, bench.sorting.current
+    if plan is None or not (sample := sorting.labels.sample(plan.source)):
+        return None
+    if measured is None:
+        waiting = sum(not (given.name or given.unsure) for given in sample.values())
+        update, lacking = _measuring(plan), f"it lacks {counted(waiting, 'answer')}" if waiting else ""
+    elif measured.audit.figures()["drawn"]:
+        update = Update("Complete the audit", "sort", f"sort/{measured.edition}/audit/complete")
+        lacking = measured.audit.lacking()
+    else:
+        return None
+    saved = bench.store.facts.setting("audit", {}).get(plan.source, {}).get("inputs", {})
+    return Result(
+        "The audit is", saved, lambda: sorting.inputs(plan), update, made_from="features", lacking=lacking
+    )
+
+
+def _search(bench: Workbench) -> Result | None:
+    sorting, plan, measured = bench.sorting, bench.sorting.plan, bench.sorting.current
+    if plan is None or "inputs" not in (about := bench.store.facts.setting("search", {})):
+        return None
+    update = _measuring(plan)
+    if measured:
+        update = Update("Search again", "search", f"sort/{measured.edition}/search", {"mode": "on"})
+    return Result(
+        "The feature search is",
+        about["inputs"],
+        lambda: {**sorting.inputs(plan), **sorting.search_inputs(plan)},
+        update,
+        made_from="features",
     )
 
 
@@ -142,5 +181,7 @@ RESULTS: dict[str, Callable[[Workbench], Result | None]] = {
     "classes": _classes,
     "map": _map,
     "features": _features,
+    "audit": _audit,
+    "search": _search,
 }
 """How to ask for each result's declaration."""

@@ -8,7 +8,7 @@ _SHOWN_IN = {
     ("clean", "ctf"): ("optics", "ctf", "excluded"),
     ("clean", "classes"): ("clean", "verdict"),
     ("3d", None): ("map", "reference"),
-    ("sort", None): ("label", "classes", "sort", "search", "audit"),
+    ("sort", None): ("label", "classes", "free_keys", "sort", "search", "audit"),
     ("pick", None): (
         "mark",
         "stroke",

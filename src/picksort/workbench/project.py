@@ -59,7 +59,7 @@ class Workbench:
                 "diameter": self.picking.diameter,
                 "history": facts.next_steps(),
                 "edition": measured and measured.edition,
-                "search": measured and measured.map.search_figures(),
+                "search": measured and measured.search.figures(),
             }
 
     def listing(self) -> dict[str, Any]:
@@ -78,11 +78,11 @@ class Workbench:
 
     def results(self, edition: str | None = None) -> "Results":
         """The results of sorting."""
-        classifier = self.sorting.measured(edition).classifier
+        measured = self.sorting.measured(edition)
         from picksort.workbench.sort.results import Results
 
-        if (results := self._results) is None or results.classifier is not classifier:
-            results = self._results = Results(classifier, self.viewing)
+        if (results := self._results) is None or results.measured is not measured:
+            results = self._results = Results(measured, self.viewing)
         return results
 
     def close(self) -> None:

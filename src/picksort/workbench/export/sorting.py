@@ -1,15 +1,21 @@
-"""The export's labels, classes and counts."""
+"""The export's labels, classes and counts, and the features that the search chose."""
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from picksort.io.labels import AUDIT, UNSURE
 from picksort.io.tables import write_table
 from picksort.plotting.html import Page
 from picksort.workbench.export.draft import Draft
 from picksort.workbench.out_of_date import out_of_date
+from picksort.workbench.sort.labels import NOUNS
+from picksort.workbench.sort.objects import Measured
+from picksort.workbench.wording import counted
 
 if TYPE_CHECKING:
+    from picksort.sorting.labels import Labelling
     from picksort.sorting.sort import Sorted
     from picksort.workbench.sort.classifier import Classifier
 
@@ -17,82 +23,104 @@ if TYPE_CHECKING:
 def add_labels(draft: Draft) -> None:
     """Write the labels of each kind of object."""
     sorting, plan = draft.bench.sorting, draft.bench.sorting.plan
-    for source in ("images", "picks", "windows"):
+    for source in NOUNS:
         labels = sorting.labels.of(source)
         if len(table := sorting.labels.references(list(labels))):
             given = pd.Series(list(labels.values()))[table.index]
-            table = table.assign(
-                label=[own.name for own in given], role=["audit" if own.audit else "" for own in given]
-            )
+            roles = [_role(own.audit, own.unsure) for own in given]
             is_main = plan.source == source if plan else "labels.csv" not in draft.files
             write_table(
-                table,
+                table.assign(label=[own.name for own in given], role=roles),
                 draft.stage("labels.csv" if is_main else f"labels_{source}.csv", f"Your labels of {source}."),
             )
 
 
 def add_classes(draft: Draft) -> None:
-    """Write each object's class, the counts and the sorter."""
+    """Write each object's class, the counts, the sorter, and the features that the search chose."""
     sorting = draft.bench.sorting
-    if (plan := sorting.plan) is None or "labels.csv" not in draft.files:
-        return
+    if (plan := sorting.plan) and "labels.csv" in draft.files:
+        if sorting.current is None or out_of_date(draft.bench, "features"):
+            sorting.measure(plan, draft.progress)
+        _add_sorted(draft)
+    if features := draft.bench.store.facts.setting("search", {}).get("features"):
+        about = "The features that the search chose for the map."
+        write_table(pd.DataFrame({"feature": features}), draft.stage("chosen_features.csv", about))
+        draft.page.heading("Feature search")
+        draft.page.text(
+            f"The search chose {counted(len(features), 'feature')} for the map: {', '.join(features)}."
+        )
+
+
+def _add_sorted(draft: Draft) -> None:
     from picksort.sorting.model import write_sorter
     from picksort.sorting.sort import summarise
     from picksort.sorting.statistics import write_counts
+    from picksort.workbench.sort.results import trusted
 
-    if sorting.current is None or out_of_date(draft.bench, "features"):
-        sorting.measure(plan, draft.progress)
-    classifier = sorting.measured().classifier
-    taught, collection = classifier.taught(), classifier.collection
+    results = draft.bench.results()
+    taught, collection = results.classifier.taught(), results.classifier.collection
     if taught.trained is None:
         draft.notes.append("Nothing is sorted yet, since that needs labels of two classes.")
         return
-    result = summarise(collection, taught.labelling, taught.trained, progress=draft.progress)
-    classes, counts = result.classes, result.counts
-    write_table(
-        classes, draft.stage("classes.csv", f"The class and confidence of each of {len(classes):,} objects.")
+    labelling = trusted(taught.labelling, is_audit_current=not out_of_date(draft.bench, "audit"))
+    result = summarise(collection, labelling, taught.trained, progress=draft.progress)
+    about = f"The class and confidence of {counted(len(result.classes), 'object')}."
+    write_table(result.classes, draft.stage("classes.csv", about))
+    write_counts(
+        result.counts, draft.stage("counts.csv", "The count of each class, overall and in each file.")
     )
-    write_counts(counts, draft.stage("counts.csv", "The count of each class, overall and in each field."))
-    write_sorter(taught.trained.model, draft.stage("sorter.safetensors", "The trained classifier."))
+    if results.measured.plan.source != "images":
+        counts = results.counts_by_image(taught)
+        table = counts.add_prefix("count_").assign(total=counts.sum(axis=1))
+        table.insert(0, "name", [draft.bench.library.entry(image).title for image in table.index])
+        write_table(
+            table, draft.stage("counts_by_image.csv", "A row for each image, with the count of each class.")
+        )
+    write_sorter(
+        taught.trained.model, draft.stage("sorter.safetensors", "The trained classifier, for new images.")
+    )
+    _add_command(draft, results.measured, labelling)
+    draft.notes += [*result.notes, *results.measured.audit.notes()]
+    _report_classes(draft.page, results.classifier, result)
+
+
+def _add_command(draft: Draft, measured: Measured, labelling: "Labelling") -> None:
+    """The command learns from just the labels that the page's figures rest on."""
+    used, plan = np.flatnonzero((labelling.classes >= 0) | labelling.audit), measured.plan
+    table = measured.classifier.collection.objects.table(used).assign(
+        label=[labelling.names[number] if number >= 0 else "" for number in labelling.given[used]],
+        role=[_role(labelling.audit[at], labelling.unsure[at]) for at in used],
+    )
+    write_table(
+        table, draft.stage("labels_used.csv", "The labels and audit answers that the counts rest on.")
+    )
     cutting = {
         "images": [],
         "picks": ["--picks", draft.picks, "--box", plan.box],
         "windows": ["--window", plan.box],
     }
+    features = [] if plan.features == "default" else ["--features", plan.features]
     outs = "--out", "$OUT/classes.csv", "--counts", "$OUT/counts.csv"
-    draft.command("sort", "$IMAGES", *cutting[plan.source], "--model", "sorter.safetensors", *outs)
-    draft.notes += [f"{item.ref} was not sorted: {item.reason}." for item in collection.skipped[:20]]
-    _report_classes(draft.page, classifier, result)
+    draft.command("sort", "$IMAGES", *cutting[plan.source], "--labels", "labels_used.csv", *features, *outs)
+
+
+def _role(audit: bool, unsure: bool) -> str:
+    return UNSURE if unsure else AUDIT if audit else ""
 
 
 def _report_classes(page: Page, classifier: "Classifier", result: "Sorted") -> None:
     """The counts, the accuracy with its basis, and some members of each class."""
     from picksort.sorting.pictures import members_figure
     from picksort.sorting.plots.classes import confusion_figure
+    from picksort.workbench.sort.results import accuracy_in_words, counts_in_words
 
-    objects, labelling, counts = classifier.collection.objects, classifier.labelling(), result.counts
+    objects, labelling = classifier.collection.objects, classifier.labelling()
     page.heading("Classes")
-    page.text(
-        f"{objects.listed:,} {classifier.source}, sorted from {(labelling.classes >= 0).sum():,} labels."
-    )
-    overall = counts[counts["by"] == "all"]
-    table = pd.DataFrame(
-        {"Class": overall["label"], "Count": overall["count"], "Share": overall["share"].map("{:.1%}".format)}
-    )
-    if "corrected" in overall and overall["corrected"].notna().all():
-        limits = zip(overall["corrected_low"], overall["corrected_high"], strict=True)
-        table["Corrected by the audit"] = overall["corrected"].round().astype(int)
-        table["95% interval"] = [f"{low:.0f} to {high:.0f}" for low, high in limits]
-    page.table(table)
+    labelled = counted(int((labelling.classes >= 0).sum()), "label")
+    page.text(f"{counted(objects.listed, NOUNS[classifier.source])}, sorted from {labelled}.")
+    page.table(counts_in_words(result.counts))
     if found := result.assessment:
-        if found.source == "audit":
-            page.text(
-                f"Accuracy: {found.accuracy}, from a blind audit of {found.count:,} objects drawn at random."
-            )
-        else:
-            page.text(
-                f"Cross-validated accuracy: {found.accuracy.value:.1%}. A rough guide: only an audit is fair."
-            )
+        page.text("Accuracy {accuracy}, balanced {balanced}. {basis}".format(**accuracy_in_words(found)))
         page.picture(confusion_figure(found.confusion, found.source), "True classes against predicted ones.")
     labels = result.classes["label"].astype(pd.CategoricalDtype(labelling.names))
     if len(shown := labels[~labelling.audit[: objects.listed]]):

@@ -14,17 +14,15 @@ import { shortener } from "./ui/names.js";
 
 const STEPS = { pick: Pick, sort: Sort, clean: Clean, "3d": Refine };
 const DIALOGS = { import: Import, export: Export, help: Help, notes: Notes };
-const LARGEST_CELL = 400;
 
-/** The step in the address. With none, small images start in Sort and large ones in Pick. */
+/** The step in the address. With none, images of one object each start in Sort, and fields in Pick. */
 function useStep(images, settings) {
   const known = ({ step }) => (Object.hasOwn(STEPS, step) ? step : null);
   const step = known(place.use());
   useEffect(async () => {
     if (step || !images?.length) return;
-    const first = await request(`images/${images[0].id}`).catch(() => null);
-    const small = first && Math.max(first.width, first.height) <= LARGEST_CELL;
-    if (!known(place.get())) go({ step: !settings.picker && (small || settings.sort) ? "sort" : "pick" });
+    const isSorting = !settings.picker && (settings.sort ?? (await request("sort/setup").catch(() => null))?.source === "images");
+    if (!known(place.get())) go({ step: isSorting ? "sort" : "pick" });
   }, [step, images?.length > 0]);
   return step;
 }

@@ -1,15 +1,18 @@
 """The step Sort. Objects go by their position in an edition, which is part of the path."""
 
+from collections import Counter
 from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from picksort.workbench.out_of_date import out_of_date
 from picksort.workbench.server.session import Body, OpenSession, ask_first, picture, reply
-from picksort.workbench.sort.labels import Source
+from picksort.workbench.sort.labels import NOUNS, Source
 from picksort.workbench.sort.objects import SortPlan
-from picksort.workbench.wording import counted
+from picksort.workbench.sort.setup import suggested_plan
+from picksort.workbench.wording import counted, listed
 
 routes = APIRouter(prefix="/sort")
 
@@ -48,7 +51,7 @@ class _Object(Body):
 
 
 class _Answer(_Object):
-    name: str
+    name: str | None
 
 
 class _Sample(Body):
@@ -57,6 +60,13 @@ class _Sample(Body):
 
 class _Search(Body):
     mode: Literal["on", "stopped", "off"]
+
+
+@routes.get("/setup")
+def setup(session: OpenSession) -> Response:
+    """What there is to sort, and what seems to suit."""
+    bench = session.bench
+    return reply(suggested_plan(bench.sorting, bench.picking, bench.viewing))
 
 
 @routes.post("/measure")
@@ -93,12 +103,15 @@ def delete_class(session: OpenSession, body: _Class, confirmed: bool = False) ->
     sorting = session.bench.sorting
     with sorting.labels.lock:
         members = sorting.labels.members(body.name)
-        in_view = sorting.labels.of(sorting.plan.source) if sorting.plan else {}
-        if unseen := members.keys() - in_view.keys():
-            others = counted(len(unseen), "label")
-            ask_first(
-                confirmed, f"This also erases {others} of “{body.name}” on other kinds of object.", "Delete"
-            )
+        in_view = sorting.plan and sorting.plan.source
+        kinds = Counter(key.partition(":")[0] for _, key in members)
+        unseen = [
+            f"{counted(kinds[own], 'label')} on {own}" for own in NOUNS if kinds[own] and own != in_view
+        ]
+        if in_view and (answers := len(members.keys() & sorting.labels.sample(in_view).keys())):
+            unseen.append(f"{counted(answers, 'answer')} in the audit, which must then be given again")
+        if unseen:
+            ask_first(confirmed, f"Deleting “{body.name}” also erases its {listed(unseen)}.", "Delete")
         sorting.labels.delete(body.name)
     erased = counted(len(members), "label")
     return session.done(message=f"Deleted “{body.name}” and its {erased}. Undo brings it back.")
@@ -113,7 +126,8 @@ def summary(session: OpenSession, edition: str) -> Response:
 @routes.get("/{edition}/assessment")
 def assessment(session: OpenSession, edition: str) -> Response:
     """Accuracy, confusion and corrected counts."""
-    return reply(session.bench.results(edition).assessment())
+    results = session.bench.results(edition)
+    return reply(results.assessment(is_audit_current=not out_of_date(session.bench, "audit")))
 
 
 @routes.get("/{edition}/layout")
@@ -156,8 +170,8 @@ def members(session: OpenSession, edition: str, name: str, labelled: bool) -> Re
 @routes.get("/{edition}/queue")
 def queue(session: OpenSession, edition: str, audit: bool = False) -> Response:
     """The next objects to label, or to audit."""
-    classifier = session.bench.sorting.measured(edition).classifier
-    return reply((classifier.audit_queue() if audit else classifier.suggestions())[:10])
+    measured = session.bench.sorting.measured(edition)
+    return reply((measured.audit.queue() if audit else measured.classifier.suggestions())[:10])
 
 
 @routes.get("/{edition}/fields/{image}")
@@ -175,8 +189,8 @@ def object_picture(session: OpenSession, edition: str, position: int, large: boo
 @routes.post("/{edition}/label")
 def label(session: OpenSession, edition: str, body: _Labelling) -> Response:
     """Label objects, or take their labels away."""
-    session.bench.sorting.measured(edition).classifier.label(body.objects, body.name)
-    return session.done()
+    classifier = session.bench.sorting.measured(edition).classifier
+    return session.done(message=classifier.label(body.objects, body.name))
 
 
 @routes.post("/{edition}/skip")
@@ -189,22 +203,53 @@ def skip(session: OpenSession, edition: str, body: _Object) -> Response:
 @routes.post("/{edition}/audit")
 def draw_audit(session: OpenSession, edition: str, body: _Sample) -> Response:
     """Draw a random sample to audit."""
-    session.bench.sorting.measured(edition).classifier.draw_audit(body.count)
-    return session.done()
+    measured = session.bench.sorting.measured(edition)
+    drawn = counted(measured.audit.draw(body.count), NOUNS[measured.plan.source])
+    return session.done(message=f"Drew {drawn} at random.")
+
+
+@routes.post("/{edition}/audit/complete")
+def complete_audit(session: OpenSession, edition: str) -> Response:
+    """Draw from the objects that the sample does not cover, and lead to the missing answers."""
+    if not (waiting := session.bench.sorting.measured(edition).audit.complete()):
+        return session.done(message="The audit holds for the present objects, with no further answer.")
+    message = f"The audit needs {counted(waiting, 'more answer')}."
+    return session.done(message=message, place={"step": "sort", "view": "audit"})
+
+
+@routes.post("/{edition}/audit/end")
+def end_audit(session: OpenSession, edition: str, confirmed: bool = False) -> Response:
+    """Give up the sample, so that a new one can be drawn."""
+    measured, labels = session.bench.sorting.measured(edition), session.bench.sorting.labels
+    with labels.lock:
+        answers = counted(
+            sum(bool(own.name) for own in labels.sample(measured.plan.source).values()), "answer"
+        )
+        ask_first(
+            confirmed,
+            f"The audit's figures will go, and the sorter will learn from its {answers}.",
+            "Start again",
+        )
+        measured.audit.end()
+    return session.done(message=f"Ended the audit, and kept its {answers} for training.")
+
+
+@routes.get("/{edition}/answers")
+def answers(session: OpenSession, edition: str) -> Response:
+    """The audit's objects, by their answers."""
+    return reply(session.bench.sorting.measured(edition).audit.answers())
 
 
 @routes.post("/{edition}/answer")
 def answer(session: OpenSession, edition: str, body: _Answer) -> Response:
-    """Give an audit object's true class."""
-    session.bench.sorting.measured(edition).classifier.answer(body.object, body.name)
+    """Give or change an audit object's true class. No name means that it cannot be told."""
+    session.bench.sorting.measured(edition).audit.answer(body.object, body.name)
     return session.done()
 
 
 @routes.post("/{edition}/search")
 def search(session: OpenSession, edition: str, body: _Search) -> Response:
     """Start the genetic search, stop it where it is, or go back to all features."""
-    sorting_map = session.bench.sorting.measured(edition).map
-    sorting_map.searching = body.mode == "on"
-    if body.mode == "off":
-        sorting_map.use_all_features()
+    own = session.bench.sorting.measured(edition).search
+    {"on": own.start, "stopped": own.stop, "off": own.use_all_features}[body.mode]()
     return session.done()

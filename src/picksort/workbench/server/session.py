@@ -103,7 +103,7 @@ class Session:
             "pick", "Picking", training.pick_rest, lambda: not training.paused and picking.waiting()
         )
         if measured := self.bench.sorting.current:
-            self.jobs.start_if_idle("search", "Feature search", measured.map.search, measured.map.has_work)
+            self.jobs.start_if_idle("search", "Feature search", measured.search.run, measured.search.has_work)
 
     def stop_watching(self) -> None:
         """Look at the folder no more."""

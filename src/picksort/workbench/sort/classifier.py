@@ -1,9 +1,8 @@
 """Measured objects with the project's labels on them, and the classifier that follows those labels."""
 
 import threading
-import zlib
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,9 @@ from picksort.core.errors import PicksortError
 from picksort.sorting.collection import Collection, Trained
 from picksort.sorting.labels import Labelling
 from picksort.sorting.metadata import match_rows
-from picksort.workbench.sort.labels import Given, Labels, Source, Spot, checked, spot
+from picksort.workbench.sort.labels import NOUNS, Given, Labels, Source, Spot, checked, spot
+from picksort.workbench.store.facts import Changes
+from picksort.workbench.wording import counted
 
 _SUGGESTIONS = 10
 
@@ -36,7 +37,7 @@ class Classifier:
     """Objects go by their position in the collection."""
 
     def __init__(self, collection: Collection, source: Source, labels: Labels) -> None:
-        self.collection, self.source, self._labels = collection, source, labels
+        self.collection, self.source, self.labels = collection, source, labels
         self.spots = [
             spot(source, labels.library.ids.get(ref.plane, 0), ref.x, ref.y) for ref in collection.refs
         ]
@@ -46,25 +47,29 @@ class Classifier:
         self._trained: tuple[Hashable, Trained | None] = (None, None)
         self._training, self._suggesting = threading.Lock(), threading.Lock()
         self._suggested: list[int] = []
-        self._skipped: list[int] = []
-        self._unusable = {place for place, position in self._placed()[1].items() if position < 0}
+        self.skipped: list[int] = []
+        self._unusable = self._unplaced()
 
     def has_all_labelled(self) -> bool:
-        """Whether every label that could be is on one of these objects."""
-        return all(position >= 0 or place in self._unusable for place, position in self._placed()[1].items())
+        """Whether every training label that could be is on one of these objects."""
+        return self._unplaced() <= self._unusable
 
     def labelling(self) -> Labelling:
         """The labels as they are now."""
-        with self._labels.lock:
-            revision = self._labels.revision
+        with self.labels.lock:
+            revision = self.labels.revision
             if self._labelling is None or self._labelling[0] != revision:
                 labels, positions = self._placed()
                 nearby_first = sorted(labels, key=lambda place: self.spots[positions[place]] == place)
                 given = {positions[place]: labels[place] for place in nearby_first if positions[place] >= 0}
-                training, audit = (
-                    {at: own.name for at, own in given.items() if own.audit == role} for role in (False, True)
+                training = {at: own.name for at, own in given.items() if not own.audit}
+                listed = self.collection.objects.listed
+                audit = {at: own.name for at, own in given.items() if own.audit and at < listed}
+                unsure = [at for at in audit if given[at].unsure]
+                self._labelling = (
+                    revision,
+                    Labelling.of(len(self.spots), training, audit, revision[1], unsure),
                 )
-                self._labelling = revision, Labelling.of(len(self.spots), training, audit, revision[1])
             return self._labelling[1]
 
     def taught(self) -> Taught:
@@ -76,47 +81,46 @@ class Classifier:
                 self._trained = key, self.collection.train_if_possible(labelling)
             return Taught(labelling, self._trained[1])
 
-    def label(self, positions: Sequence[int], name: str | None) -> None:
-        """Give objects a class, or with None take their labels away. Audit objects are passed over."""
-        given = None if name is None else Given(checked(name))
-        with self._labels.lock:
-            free = np.unique(self.known(positions))
-            free = free[~self.labelling().audit[free]]
-            what = f"{len(free):,} object{'' if len(free) == 1 else 's'}"
-            self._write(f"Label {what}" if given else f"Remove the labels of {what}", free, given)
+    def label(self, positions: Sequence[int], name: str | None) -> str:
+        """Give objects a class, or with None take their labels away. Gives a sentence on what was saved.
 
-    def draw_audit(self, count: int) -> None:
-        """Add a random sample of the unlabelled objects to the audit."""
-        with self._labels.lock:
-            if not len(drawn := self.collection.draw_audit(self.labelling(), count)):
-                raise PicksortError("Every object is labelled already, so none is left to audit.")
-            self._write("Draw an audit sample", drawn, Given("", True))
-
-    def answer(self, position: int, name: str) -> None:
-        """Give the true class of an audit object."""
-        with self._labels.lock:
-            if not self.labelling().audit[self.known([position])].all():
-                raise PicksortError("That object is not in the audit sample.")
-            self._write("Answer the audit", np.array([position]), Given(checked(name), True))
-
-    def audit_queue(self) -> list[int]:
-        """The audit objects without an answer, in a random but lasting order, with skipped ones last."""
-        labelling, later = self.labelling(), {at: turn for turn, at in enumerate(self._skipped, start=1)}
-        waiting = np.flatnonzero(labelling.audit & (labelling.truth < 0)).tolist()
-        return sorted(waiting, key=lambda at: (later.get(at, 0), zlib.crc32(repr(self.spots[at]).encode())))
+        An audit object that is chosen alone gets that as its answer. Among others, it is passed over.
+        """
+        noun, name = NOUNS[self.source], None if name is None else checked(name)
+        with self.labels.lock:
+            chosen, before = np.unique(self.known(positions)), self.labelling()
+            if len(chosen) == 1 and before.audit[chosen].all():
+                self.write("Answer the audit", chosen, Given(name or "", audit=True))
+                saved = f"is now “{self._name_at(chosen[0])}”" if name else "was taken back"
+                return (
+                    f"That {noun} is in the audit, where its answer {saved}. "
+                    "It shows and counts as sorted; answers go into the corrected counts."
+                )
+            free = chosen[~before.audit[chosen]]
+            if name is None:
+                changed = free[before.classes[free] >= 0]
+                self.write(f"Remove the labels of {counted(len(changed), 'object')}", changed, None)
+                message = f"Removed {counted(len(changed), 'label')}."
+            elif len(free):
+                self.write(f"Label {counted(len(free), 'object')}", free, Given(name))
+                message = f"Labelled {counted(len(free), noun)} as “{self._name_at(free[0])}”."
+            else:
+                message = "Nothing was labelled."
+        passed = len(chosen) - len(free)
+        return f"{message} Passed over {counted(passed, noun)} of the audit." if passed else message
 
     def suggestions(self) -> list[int]:
         """The objects most worth labelling next. They are chosen a few at a time; undoing brings one back."""
         with self._suggesting:
             if not self._open(self._suggested):
-                taught, wanted = self.taught(), _SUGGESTIONS + len(self._skipped)
+                taught, wanted = self.taught(), _SUGGESTIONS + len(self.skipped)
                 chosen = self.collection.suggest(taught.labelling, wanted, taught.trained).tolist()
                 self._suggested += self._open(chosen)[:_SUGGESTIONS]
             return self._open(self._suggested)
 
     def skip(self, position: int) -> None:
         """Pass over an object in the queues."""
-        self._skipped += self.known([position]).tolist()
+        self.skipped += self.known([position]).tolist()
 
     def members(self, name: str, labelled: bool) -> np.ndarray:
         """The objects labelled with a class, or else those only predicted so, the most doubtful first."""
@@ -128,25 +132,29 @@ class Classifier:
         return found[np.argsort(-taught.trained.doubts[found], kind="stable")] if taught.trained else found
 
     def describe(self, positions: Sequence[int] | np.ndarray) -> list[dict[str, Any]]:
-        """Each object's place, training ``label`` and ``guess``, as class numbers. Audit objects show neither."""
-        chosen, taught = self.known(positions), self.taught()
-        guesses = np.where(taught.labelling.audit, -1, taught.classes)
-        refs = (self.collection.refs[at] for at in chosen)
-        columns = zip(chosen.tolist(), refs, taught.labelling.classes[chosen].tolist(), strict=True)
+        """Each object's place, training ``label``, ``guess`` and audit ``answer``, as class numbers or -1.
+
+        An audit object shows no guess until it has been answered.
+        """
+        chosen, taught = self.known(positions).tolist(), self.taught()
+        labelling, refs = taught.labelling, self.collection.refs
+        guesses = np.where(labelling.unanswered, -1, taught.classes)
         return [
             {
                 "id": at,
                 "image": self.spots[at][0],
-                "x": ref.x,
-                "y": ref.y,
-                "label": label,
+                "x": refs[at].x,
+                "y": refs[at].y,
+                "label": int(labelling.classes[at]),
                 "guess": int(guesses[at]),
+                "audit": bool(labelling.audit[at]),
+                "answer": int(labelling.truth[at]),
             }
-            for at, ref, label in columns
+            for at in chosen
         ]
 
     def _open(self, positions: list[int]) -> list[int]:
-        labelling, skipped = self.labelling(), set(self._skipped)
+        labelling, skipped = self.labelling(), set(self.skipped)
         return [
             at
             for at in dict.fromkeys(positions)
@@ -154,23 +162,41 @@ class Classifier:
         ]
 
     def known(self, positions: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Positions from a request, once they are checked."""
         if not all(0 <= position < len(self.spots) for position in positions):
             raise PicksortError("There is no such object.")
         return np.array(positions, int)
 
-    def _placed(self) -> tuple[dict[Spot, Given], dict[Spot, int]]:
-        """The labels, and the position of each one's object or -1. A pick may have moved a little since."""
-        labels = self._labels.of(self.source)
-        if new := [place for place in labels if place not in self._positions]:
-            table = self._labels.references(new)
+    def positions_of(self, places: Iterable[Spot]) -> dict[Spot, int]:
+        """The position of each place's object, or -1. A pick may have moved a little since."""
+        places = list(places)
+        if new := [place for place in places if place not in self._positions]:
+            table = self.labels.references(new)
             found = match_rows(table, self.collection.refs)
             matched = {new[table.index[found[at]]]: at for at in np.flatnonzero(found >= 0).tolist()}
             self._positions |= dict.fromkeys(new, -1) | matched
-        return labels, {place: self._positions[place] for place in labels}
+        return {place: self._positions[place] for place in places}
 
-    def _write(self, title: str, positions: np.ndarray, given: Given | None) -> None:
+    def write(
+        self, title: str, positions: np.ndarray, given: Given | None, more: Changes | None = None
+    ) -> None:
+        """Replace the labels of some objects, as one step with any ``more`` changes."""
         earlier = defaultdict(list)
         for place, position in self._placed()[1].items():
             earlier[position].append(place)
         replaced = {place: None for position in positions.tolist() for place in earlier[position]}
-        self._labels.write(title, replaced | {self.spots[position]: given for position in positions})
+        self.labels.write(
+            title, replaced | {self.spots[position]: given for position in positions}, more=more
+        )
+
+    def _placed(self) -> tuple[dict[Spot, Given], dict[Spot, int]]:
+        labels = self.labels.of(self.source)
+        return labels, self.positions_of(labels)
+
+    def _unplaced(self) -> set[Spot]:
+        labels, positions = self._placed()
+        return {place for place, given in labels.items() if positions[place] < 0 and not given.audit}
+
+    def _name_at(self, position: int) -> str:
+        labelling = self.labelling()
+        return labelling.names[labelling.given[position]]

@@ -1,4 +1,4 @@
-"""The map of the measured objects, and the genetic search that can rearrange it."""
+"""The map of the measured objects."""
 
 import threading
 from collections.abc import Hashable, Sequence
@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from picksort.core.errors import PicksortError
-from picksort.core.progress import Progress, silent
-from picksort.sorting.methods.search import FeatureSearch
 from picksort.sorting.methods.som import Layout
 from picksort.workbench.sort.classifier import Classifier
+from picksort.workbench.sort.search import Search
 
 _REMEMBERED = 16
 
@@ -19,22 +18,14 @@ _REMEMBERED = 16
 class SortingMap:
     """Layouts are numbered, so that a lasso means what was on the screen even if the map has moved on."""
 
-    def __init__(self, classifier: Classifier) -> None:
-        self._classifier, self._collection = classifier, classifier.collection
-        self.searching = False
-        """Whether the user wants the search. While that is so, new labels restart it."""
-        self.columns: np.ndarray | None = None
-        """The features that arrange the map, or None for all."""
-        self.revision = 0
-        """Rises whenever ``columns`` change."""
-        self._search: FeatureSearch | None = None
-        self._searched: bytes | None = None
+    def __init__(self, classifier: Classifier, search: Search) -> None:
+        self._classifier, self._collection, self._search = classifier, classifier.collection, search
         self._layouts: dict[int, Layout] = {}
         self._key: Hashable = None
         self._lock = threading.Lock()
 
     def view(self, number: int) -> dict[str, Any]:
-        """Each node's size, the object that stands for it, and its objects by label and by prediction."""
+        """The object that stands for each node, its objects by label and by prediction, and its commonest class."""
         layout, taught = self._remembered(number), self._classifier.taught()
         labels, audit, count = taught.labelling.classes, taught.labelling.audit, len(taught.labelling.names)
         open_to_view = np.flatnonzero(~audit)  # The audit is blind, so its objects are never shown.
@@ -44,18 +35,20 @@ class SortingMap:
             if len(open_to_view)
             else np.full(len(layout.sizes), -1)
         )
+        predicted = seen.tally(taught.classes[open_to_view], count)
         return {
             "layout": number,
             "grid": layout.grid,
             "shown": np.append(open_to_view, -1)[chosen].tolist(),
             "labelled": seen.tally(labels[open_to_view], count).tolist(),
-            "predicted": seen.tally(taught.classes[open_to_view], count).tolist(),
+            "predicted": predicted.tolist(),
+            "commonest": predicted.argmax(axis=1).tolist(),
         }
 
     def arrange(self) -> int:
         """The number of a layout that follows the present labels and features."""
         with self._lock:
-            columns, taught = self.columns, self._classifier.taught()
+            columns, taught = self._search.columns, self._classifier.taught()
             key = (
                 (taught.trained and taught.labelling.classes.tobytes()) if columns is None else tuple(columns)
             )
@@ -74,48 +67,6 @@ class SortingMap:
         found = found[np.lexsort((layout.distances[found], layout.nodes[found]))]
         turn = np.arange(len(found)) - np.searchsorted(layout.nodes[found], layout.nodes[found])
         return found[np.argsort(turn, kind="stable")]
-
-    def use_all_features(self) -> None:
-        """Stop searching, and go back to the map of all features."""
-        self.searching, self.columns, self._searched = False, None, None
-        self.revision += 1
-
-    def has_work(self) -> bool:
-        """Whether the search is wanted, and has not settled on the present labels."""
-        if not self.searching or not len((labelling := self._classifier.labelling()).learnt):
-            return False
-        return (
-            self._search is None or not self._search.finished or self._searched != labelling.classes.tobytes()
-        )
-
-    def search(self, progress: Progress = silent) -> None:
-        """Run generations until the fitness stalls, starting again whenever the labels change."""
-        try:
-            while self.has_work():
-                # Waiting here gives new predictions the processor.
-                labelling = self._classifier.taught().labelling
-                if not len(labelling.learnt):
-                    return
-                if self._search is None or self._searched != labelling.classes.tobytes():
-                    self._search = self._collection.search(labelling, self._search)
-                    self._searched = labelling.classes.tobytes()
-                if self._search.step() and self.searching:
-                    self.columns = self._collection.chosen(self._search)
-                    self.revision += 1
-                progress("Searching", len(self._search.history), self._search.settings.most_generations)
-        except BaseException:
-            self.searching = False
-            raise
-
-    def search_figures(self) -> dict[str, Any]:
-        """Whether the search is on, its best fitness after each generation, and the features that it chose."""
-        columns = self.columns
-        return {
-            "on": self.searching,
-            "revision": self.revision,
-            "fitness": list(self._search.history) if self._search and columns is not None else [],
-            "features": [] if columns is None else self._collection.names_of(columns),
-        }
 
     def _remembered(self, number: int) -> Layout:
         if (layout := self._layouts.get(number)) is None:

@@ -1,10 +1,13 @@
 """The sorting step: which objects to sort, and measuring them."""
 
+from collections import defaultdict
+from collections.abc import Container
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.core.reference import Ref
 from picksort.workbench.inputs import Fingerprints, Inputs, fingerprints
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.sort.labels import Labels, Source
@@ -12,8 +15,10 @@ from picksort.workbench.store.facts import setting
 from picksort.workbench.store.runs import new_run
 
 if TYPE_CHECKING:
+    from picksort.workbench.sort.audit import Audit
     from picksort.workbench.sort.classifier import Classifier
     from picksort.workbench.sort.map import SortingMap
+    from picksort.workbench.sort.search import Search
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,11 @@ class Measured:
 
     plan: SortPlan
     inputs: Fingerprints
+    images: dict[int, Ref]
+    """The images that the objects come from, by number."""
     classifier: "Classifier"
+    audit: "Audit"
+    search: "Search"
     map: "SortingMap"
     edition: str = field(default_factory=new_run)
 
@@ -62,24 +71,52 @@ class Sorting:
             raise PicksortError("The objects have been measured again since. Choose them anew.")
         return found
 
+    def images(self) -> list[int]:
+        """The images that are not left out."""
+        left_out = self._facts.images("excluded")
+        return [image for image in self._library.entries if image not in left_out]
+
     def inputs(self, plan: SortPlan) -> Inputs:
-        """What the objects of a plan would be measured from now."""
+        """What the objects of a plan would be made from now."""
+        entries = self._library.entries
+        left_out = sorted(self._facts.images("excluded") & entries.keys())
+        inputs = {"objects": (plan.source, plan.box), "left_out": left_out}
         if plan.source == "picks":
-            return self._picking.as_inputs()
-        return {"images": [(entry.id, entry.name, entry.stamp) for entry in self._library.entries.values()]}
+            return inputs | dict(self._picking.as_inputs())
+        return inputs | {"images": (sorted(entries), self._library.editions(entries))}
+
+    def search_inputs(self, plan: SortPlan) -> Inputs:
+        """What the feature search depends on besides the objects. Renaming a class changes nothing."""
+        members = defaultdict(list)
+        for place, given in sorted(self.labels.of(plan.source).items()):
+            if not given.audit:
+                members[given.name].append(place)
+        return {"features": plan.features, "labels": list(members.values())}
+
+    def lacking(self, measured: Measured) -> str:
+        """What some measurements do not cover though their inputs are the same, as a clause."""
+        if measured.images != self._refs():
+            return "images were added or moved"
+        return "" if measured.classifier.has_all_labelled() else "some labels are on other objects"
 
     def measure(self, plan: SortPlan, progress: Progress = silent) -> None:
-        """Measure the objects of a plan, and those that are labelled but no longer picked."""
+        """Measure the objects of a plan, and those that have a training label but are no longer picked."""
         progress("Starting", 0, 1)
         from picksort.io.weights import FOLDER_VARIABLE, WeightsError
         from picksort.sorting.collection import open_collection
+        from picksort.workbench.sort.audit import Audit
         from picksort.workbench.sort.classifier import Classifier
         from picksort.workbench.sort.map import SortingMap
+        from picksort.workbench.sort.search import Search
 
-        inputs = fingerprints(self.inputs(plan))
-        images, cutting = self._library.images(), self._cutting(plan)
-        labelled = self.labels.references(list(self.labels.of(plan.source))).assign(label="any")
-        known = None if labelled.empty else labelled
+        with self._facts.lock:
+            inputs, refs = fingerprints(self.inputs(plan)), self._refs()
+            labels = self.labels.of(plan.source)
+        if not refs:
+            raise PicksortError("Every image is left out. Use some again in Clean.")
+        images, cutting = self._library.images(refs), self._cutting(plan, refs)
+        taught = [place for place, given in labels.items() if place[0] in refs and not given.audit]
+        known = self.labels.references(taught).assign(label="any") if taught else None
         try:
             collection = open_collection(images, known, features=plan.features, progress=progress, **cutting)
         except WeightsError as error:
@@ -89,20 +126,28 @@ class Sorting:
             ) from error
         progress("Laying out the map", 0, 1)
         classifier = Classifier(collection, plan.source, self.labels)
-        measured = Measured(plan, inputs, classifier, SortingMap(classifier))
+        audit = Audit(classifier, self._picking.store, inputs)
+        search = Search(classifier, self._facts, lambda: inputs | fingerprints(self.search_inputs(plan)))
+        measured = Measured(plan, inputs, refs, classifier, audit, search, SortingMap(classifier, search))
         measured.map.arrange()
         progress("Laying out the map", 1, 1)
         with self._facts.lock:
             self._facts.act("Choose what to sort", {setting("sort"): asdict(plan)})
+            audit.adopt()
             self._measured = measured
 
-    def _cutting(self, plan: SortPlan) -> dict[str, Any]:
+    def _refs(self) -> dict[int, Ref]:
+        entries = self._library.entries
+        return {image: entries[image].ref for image in self.images() if image in entries}
+
+    def _cutting(self, plan: SortPlan, images: Container[int]) -> dict[str, Any]:
         if plan.source == "images":
             return {}
         if not plan.box:
             raise PicksortError("Give the side of the square, in pixels.")
         if plan.source == "windows":
             return {"window": plan.box}
-        if (picks := self._picking.table()).empty:
+        picked = [image for image in self._picking.histograms() if image in images]
+        if (picks := self._picking.table(picked)).empty:
             raise PicksortError("There are no picks to sort. Pick first, or bring in a file of picks.")
         return {"picks": picks.drop(columns="score"), "box": plan.box}

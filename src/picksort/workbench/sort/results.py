@@ -4,17 +4,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from picksort.plotting.display import for_display, jpeg
-from picksort.sorting.audit import assess
+from picksort.sorting.audit import Assessment, assess
+from picksort.sorting.labels import Labelling
 from picksort.sorting.objects import cut_box
 from picksort.sorting.plots.classes import class_colour
+from picksort.sorting.sort import doubts
 from picksort.sorting.statistics import count_classes
 from picksort.workbench.images.pyramid import binned, limits_for
 from picksort.workbench.images.viewer import Viewing
 from picksort.workbench.memo import Memo
-from picksort.workbench.sort.classifier import Classifier
-from picksort.workbench.wording import with_fields
+from picksort.workbench.sort.classifier import Taught
+from picksort.workbench.sort.objects import Measured
+from picksort.workbench.wording import counted, with_fields
 
 _SAMPLE = 48
 _FULL_SIDE = 640
@@ -23,14 +27,15 @@ _FULL_SIDE = 640
 class Results:
     """Read-only views of the classified objects, as plain values."""
 
-    def __init__(self, classifier: Classifier, viewing: Viewing) -> None:
-        self.classifier, self._collection, self._viewing = classifier, classifier.collection, viewing
+    def __init__(self, measured: Measured, viewing: Viewing) -> None:
+        self.measured, self._viewing = measured, viewing
+        self.classifier, self._collection = measured.classifier, measured.classifier.collection
         self._pictures = Memo(1 << 26)
 
     def summary(self) -> dict[str, Any]:
-        """Each class with its colour, its number of labels and its count; and how far the audit is."""
+        """Each class with its key, colour, number of labels and count; how far the audit is; and the notes."""
         taught, listed = self.classifier.taught(), self._collection.objects.listed
-        labelling = taught.labelling
+        labelling, keys = taught.labelling, self.classifier.labels.keys
         labelled, counts = (
             np.bincount(classes + 1, minlength=len(labelling.names) + 1)[1:].tolist()
             for classes in (labelling.classes, taught.classes[:listed])
@@ -41,43 +46,72 @@ class Results:
             "classes": [
                 {
                     "name": name,
-                    "colour": class_colour(number),
+                    "key": keys.get(name, number),
+                    "colour": class_colour(keys.get(name, number)),
                     "labelled": labelled[number],
                     "count": counts[number],
                 }
                 for number, name in enumerate(labelling.names)
             ],
-            "audit": {"drawn": int(labelling.audit.sum()), "answered": int((labelling.truth >= 0).sum())},
-            "skipped": [str(item) for item in self._collection.skipped],
+            "audit": self.measured.audit.figures(),
+            "skipped": [with_fields(str(item)) for item in self._collection.skipped],
             "notes": [with_fields(note) for note in self._collection.notes],
         }
 
-    def assessment(self) -> dict[str, Any]:
-        """The accuracy with its source, the confusion matrix, and the counts of all objects. May be empty."""
+    def assessment(self, is_audit_current: bool) -> dict[str, Any]:
+        """The counts of all objects, the accuracy with its source, and the ``doubts``. May be empty.
+
+        ``table`` and ``words`` are rounded and worded as the report has them.
+        """
         taught = self.classifier.taught()
         if taught.trained is None:
             return {}
-        counts = count_classes(self._collection, taught.labelling, taught.trained.predicted, by=[])
+        labelling = trusted(taught.labelling, is_audit_current)
+        counts = count_classes(self._collection, labelling, taught.trained.predicted, by=[])
+        found = assess(self._collection, labelling, taught.trained)
+        notes = [
+            *doubts(self._collection, labelling, taught.trained.model, found),
+            *self.measured.audit.notes(),
+        ]
         overall = counts[counts["by"] == "all"].drop(columns=["by", "value"]).dropna(axis=1)
-        figures: dict[str, Any] = {"counts": overall.to_dict("records")}
-        if found := assess(self._collection, taught.labelling, taught.trained):
+        figures: dict[str, Any] = {
+            "counts": overall.to_dict("records"),
+            "table": counts_in_words(counts).to_dict("list"),
+            "doubts": [with_fields(note) for note in notes],
+        }
+        if found:
             figures |= found.figures() | {
                 "source": found.source,
                 "confusion": found.confusion.to_numpy().tolist(),
+                "words": accuracy_in_words(found),
             }
         return figures
 
     def field(self, image: int) -> dict[str, Any]:
-        """The objects of one image, with their classes and whether those were given. Audit objects have -1."""
+        """The objects of one image with their classes as sorted, and its ``counts``, or None if it has no row."""
         taught, refs = self.classifier.taught(), self._collection.refs
         found = np.flatnonzero(self.classifier.images[: self._collection.objects.listed] == image)
+        counts = self.counts_by_image(taught)
         return {
             "id": found.tolist(),
             "x": [refs[at].x for at in found],
             "y": [refs[at].y for at in found],
-            "class": np.where(taught.labelling.audit, -1, taught.classes)[found].tolist(),
+            "class": taught.classes[found].tolist(),
             "labelled": (taught.labelling.classes[found] >= 0).tolist(),
+            "counts": counts.loc[image].tolist() if image in counts.index else None,
         }
+
+    def counts_by_image(self, taught: Taught) -> pd.DataFrame:
+        """A row for each image that could be read, by its number, and a column for each class."""
+        listed, names = self._collection.objects.listed, taught.labelling.names
+        images, classes = self.classifier.images[:listed], taught.classes[:listed]
+        failed, used = {item.ref.plane for item in self._collection.skipped}, set(images.tolist())
+        rows = pd.Index(
+            [own for own, ref in self.measured.images.items() if own in used or ref not in failed]
+        )
+        counts = np.zeros((len(rows), len(names)), int)
+        np.add.at(counts, (rows.get_indexer(images[classes >= 0]), classes[classes >= 0]), 1)
+        return pd.DataFrame(counts, rows, names)
 
     def picture(self, position: int, large: bool = False) -> bytes:
         """An object as JPEG. Objects share a scale, so that their brightness can be compared."""
@@ -107,3 +141,36 @@ class Results:
                 pixels[:, ::step, ::step].reshape(len(pixels), -1)
             )
         return {kind: limits_for(np.concatenate(parts, axis=1)[:, None]) for kind, parts in samples.items()}
+
+
+def trusted(labelling: Labelling, is_audit_current: bool) -> Labelling:
+    """The labels that figures may rest on. An audit that is out of date or unfinished gives none."""
+    return labelling if is_audit_current and not labelling.unanswered.any() else labelling.without_audit()
+
+
+def counts_in_words(counts: pd.DataFrame) -> pd.DataFrame:
+    """The overall rows of ``count_classes`` as text, under their headings."""
+    overall, whole = counts[counts["by"] == "all"], "{:,.0f}".format
+    table = pd.DataFrame({"Class": overall["label"], "Count": overall["count"].map(whole)})
+    table["Share"] = overall["share"].map("{:.1%}".format)
+    if "corrected" in overall and overall["corrected"].notna().all():
+        table["Corrected"] = overall["corrected"].map(whole)
+        table["95% interval"] = (
+            overall["corrected_low"].map(whole) + " to " + overall["corrected_high"].map(whole)
+        )
+    return table
+
+
+def accuracy_in_words(found: Assessment) -> dict[str, str]:
+    """The ``accuracy``, the ``balanced`` one, and a sentence on their ``basis``."""
+    share = found.accuracy
+    if found.source == "audit":
+        unsure = f", of which {found.unsure:,} could not be judged" if found.unsure else ""
+        basis = (
+            f"From an audit of {counted(found.count + found.unsure, 'object')} drawn at random{unsure}; "
+            f"95% interval {share.low:.1%} to {share.high:.1%}."
+        )
+    else:
+        labels = counted(found.count, "label")
+        basis = f"Cross-validated on {labels}: a rough guide. A complete audit gives a fair figure."
+    return {"accuracy": f"{share.value:.1%}", "balanced": f"{found.balanced_accuracy:.1%}", "basis": basis}

@@ -4,7 +4,7 @@ import { html, number, percent, useState } from "../lib.js";
 import { Button, Section, Select } from "../ui/controls.js";
 import { Form } from "../ui/field.js";
 import { Icon } from "../ui/icons.js";
-import { KEYS, Swatch } from "./naming.js";
+import { keyOf, Swatch } from "./naming.js";
 
 function Actions({ own, sorting, close }) {
   const { name } = own;
@@ -17,6 +17,8 @@ function Actions({ own, sorting, close }) {
   const rename = async (to) => (await act("sort/classes/rename", { name, to })) && close();
   const others = sorting.classes.filter((other) => other !== own);
   const targets = { "": "Merge into…", ...Object.fromEntries(others.map((other, index) => [`#${index}`, other.name])) };
+  const [target, setTarget] = useState("");
+  const merge = (chosen) => (setTarget(chosen), rename(targets[chosen]).finally(() => setTarget("")));
   const remove = () => act("sort/classes/delete", { name });
   return html`
     <div class="class-actions">
@@ -57,8 +59,8 @@ function Actions({ own, sorting, close }) {
           aria-label="Merge into"
           disabled=${!others.length}
           options=${targets}
-          value=""
-          onChange=${(target) => rename(targets[target])}
+          value=${target}
+          onChange=${merge}
         />
         <${Button} kind="small danger" onClick=${remove}>Delete<//>
       </div>
@@ -69,7 +71,7 @@ function Actions({ own, sorting, close }) {
 export function Classes({ sorting }) {
   const { classes, summary } = sorting;
   const [open, setOpen] = useState(null);
-  const row = (own, index) => html`
+  const row = (own) => html`
     <li key=${own.name}>
       <button
         type="button"
@@ -78,7 +80,7 @@ export function Classes({ sorting }) {
         title=${own.name}
         onClick=${() => setOpen(open === own.name ? null : own.name)}
       >
-        <kbd>${KEYS[index] ?? "·"}</kbd>
+        <kbd>${keyOf(own) ?? "·"}</kbd>
         <${Swatch} colour=${own.colour} />
         <b>${own.name}</b>
         <span class="count">${summary.trained ? number(own.count) : ""}</span>

@@ -38,7 +38,6 @@ export function Fields({ sorting, tabs, images }) {
   };
   const position = images.indexOf(image);
   const move = (by) => () => showImage(images[clamp(position + by, 0, images.length - 1)].id);
-  const tally = classes.map((_, own) => field?.class.reduce((total, other) => total + (other === own), 0) ?? 0);
   return html`
     <div class="stage">
       <div class="toolbar">
@@ -59,11 +58,12 @@ export function Fields({ sorting, tabs, images }) {
       />
       <p class="caption legend">
         <b>${image.name}</b>
-        ${classes.map(
-          ({ name, colour }, index) => html`
+        ${field && !field.counts && "It is not sorted."}
+        ${field?.counts?.map(
+          (total, index) => html`
             <span>
-              <${Swatch} colour=${colour} />
-              ${name}: ${number(tally[index])}
+              <${Swatch} colour=${classes[index]?.colour} />
+              ${classes[index]?.name}: ${number(total)}
             </span>
           `,
         )}

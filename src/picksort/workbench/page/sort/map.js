@@ -3,6 +3,7 @@ import { request, say, useResource } from "../api.js";
 import { count, html, sum, useKeys, useRef, useState } from "../lib.js";
 import { Segments } from "../ui/controls.js";
 import { Lasso } from "../ui/lasso.js";
+import { ClassKey } from "./naming.js";
 
 export const UNKNOWN = "#d5dae1";
 const KINDS = { tiles: "Tiles", predicted: "Pies", labelled: "Label pies" };
@@ -41,6 +42,7 @@ function Node({ map, node, kind, sorting, largest, chosen }) {
                   <i style="background: linear-gradient(90deg, ${colours})" />
                 `
               }
+              <${ClassKey} own=${sorting.classes[map.commonest[node]]} />
               ${
                 labels > 0 &&
                 html`
@@ -61,7 +63,7 @@ function Node({ map, node, kind, sorting, largest, chosen }) {
 
 function advice({ summary, classes }) {
   if (summary.trained)
-    return "Bars show each node's predicted classes, and a dot marks nodes with labels. Click a node to open it.";
+    return "A node's bar shows its predicted classes, its number the commonest, and a dot that it has labels. Click one to open it.";
   if (classes.some(({ labelled }) => labelled))
     return "Now lasso a second group. With two classes, all the rest are sorted.";
   return "Draw a loop round tiles that look alike, or click one.";

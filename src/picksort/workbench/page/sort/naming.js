@@ -3,16 +3,26 @@ import { html, useKeys, useLayoutEffect, useRef } from "../lib.js";
 import { Button } from "../ui/controls.js";
 import { Form } from "../ui/field.js";
 
-export const KEYS = [..."1234567890"];
+const KEYS = [..."1234567890"];
+
+/** A class's number key, if it has one. */
+export const keyOf = (own) => KEYS[own?.key];
 
 export const Swatch = ({ colour }) => html`
   <i class="swatch" style="background: ${colour}" />
 `;
 
+/** The number key of a tile's class, for those who cannot tell the colours apart. */
+export const ClassKey = ({ own }) =>
+  keyOf(own) &&
+  html`
+    <span class="key">${keyOf(own)}</span>
+  `;
+
 export function Naming({ classes, give, guess, disabled, focus }) {
   const input = useRef();
-  const keys = classes.slice(0, KEYS.length).map(({ name }, index) => [KEYS[index], () => disabled || give(name)]);
-  useKeys({ ...Object.fromEntries(keys), n: () => input.current.focus() });
+  const press = (own) => [keyOf(own), ({ repeat }) => disabled || repeat || give(own.name)];
+  useKeys({ ...Object.fromEntries(classes.filter(keyOf).map(press)), n: () => input.current.focus() });
   useLayoutEffect(() => void (focus && input.current.focus()), []);
   const escape = (event) => event.key === "Escape" && event.target.blur();
   return html`
@@ -22,22 +32,22 @@ export function Naming({ classes, give, guess, disabled, focus }) {
         html`
           <div class="chips">
             ${classes.map(
-              ({ name, colour }, index) => html`
+              (own, index) => html`
                 <button
                   type="button"
                   class="chip ${index === guess ? "guess" : ""}"
                   disabled=${disabled}
-                  title=${name}
-                  onClick=${() => give(name)}
+                  title=${own.name}
+                  onClick=${() => give(own.name)}
                 >
                   ${
-                    KEYS[index] &&
+                    keyOf(own) &&
                     html`
-                      <kbd>${KEYS[index]}</kbd>
+                      <kbd>${keyOf(own)}</kbd>
                     `
                   }
-                  <${Swatch} colour=${colour} />
-                  <span>${name}</span>
+                  <${Swatch} colour=${own.colour} />
+                  <span>${own.name}</span>
                 </button>
               `,
             )}

@@ -1,48 +1,90 @@
-// Labelling one object at a time with the number keys: the suggestions, and the blind audit.
+// Labelling one object at a time with the number keys.
 import { act, useResource } from "../api.js";
-import { count, html, number, percent, useKeys, useRef, useState } from "../lib.js";
+import { html, useEffect, useKeys, useRef, useState } from "../lib.js";
 import { Button, Empty } from "../ui/controls.js";
-import { Field, Form } from "../ui/field.js";
 import { Naming } from "./naming.js";
 
-/** `save(object, name)` is the action. A key counts only for the object on the screen, never for one still to come. */
-function Queue({ sorting, audit, save, caption, empty }) {
-  const { base, classes } = sorting;
+const TIME_TO_SEE_MS = 200;
+
+/** Properties for an element, within which the second click of a double-click, and a held key, press nothing. */
+export const singlePresses = {
+  onClickCapture: (event) => event.detail > 1 && (event.preventDefault(), event.stopPropagation()),
+  onKeyDownCapture: (event) => event.repeat && event.target.matches("button") && event.preventDefault(),
+};
+
+/**
+ * An object, and the classes to give it. `save(name)` is the action, and `others` are further ones, each as
+ * `{key, label, action}`. An answer counts only once the object has been on the screen long enough to be seen.
+ */
+export function Judging({ sorting, object, isReady = true, outlined, caption, save, others, children }) {
+  const [loaded, setLoaded] = useState(null);
+  const [seen, setSeen] = useState(null);
+  useEffect(() => {
+    const timer = setTimeout(() => setSeen(loaded), TIME_TO_SEE_MS);
+    return () => clearTimeout(timer);
+  }, [loaded]);
+  const isOpen = isReady && seen === object;
+  const sending = useRef(false);
+  const once = (action) => async (name) => {
+    if (sending.current || !isOpen) return null;
+    sending.current = true;
+    return action(name).finally(() => (sending.current = false));
+  };
+  useKeys(Object.fromEntries(others.map(({ key, action }) => [key, ({ repeat }) => repeat || once(action)()])));
+  const shown = () => setLoaded(object);
+  return html`
+    <div class="queue" data-object=${isOpen ? object : null} ...${singlePresses}>
+      <p class="muted">${caption}</p>
+      <div class="object">
+        <img key=${object} src=${picture(sorting, object)} alt="The object to label" onLoad=${shown} onError=${shown} />
+      </div>
+      <${Naming} classes=${sorting.classes} guess=${outlined} give=${once(save)} />
+      <div class="row">
+        ${children}
+        ${others.map(
+          ({ key, label, action }) => html`
+            <${Button} kind="small" onClick=${once(action)}>
+              <kbd>${key.toUpperCase()}</kbd>
+              ${" "} ${label}
+            <//>
+          `,
+        )}
+      </div>
+    </div>
+  `;
+}
+
+const picture = ({ base }, object) => `api/${base}/objects/${object}?large=true`;
+
+/** `save(object, name)` is the action, and `others(object)` gives further ones, as `Judging` takes them. */
+export function Queue({ sorting, audit, save, others = () => [], caption, empty }) {
+  const { base } = sorting;
   const [skips, setSkips] = useState(0);
   const queue = useResource(`${base}/queue?audit=${audit}`, `${sorting.version} ${skips}`);
   const [object, ...coming] = queue.data ?? [];
   const about = useResource(audit || object === undefined ? null : `${base}/describe?of=${object}`, "", {
     objects: [object],
   }).data;
-  const sending = useRef(false);
-  const once = (action) => async (name) => {
-    if (sending.current || !queue.fresh || object === undefined) return null;
-    sending.current = true;
-    return action(name).finally(() => (sending.current = false));
-  };
-  const skip = once(async () => (await act(`${base}/skip`, { object })) && setSkips(skips + 1));
-  useKeys({ s: skip });
   if (object === undefined) return queue.fresh && empty;
-  const picture = (id) => `api/${base}/objects/${id}?large=true`;
+  const skip = async () => (await act(`${base}/skip`, { object })) && setSkips(skips + 1);
   return html`
-    <div class="queue" data-object=${queue.fresh ? object : null}>
-      <p class="muted">${caption}</p>
-      <div class="object"><img key=${object} src=${picture(object)} alt="The object to label" /></div>
-      <${Naming} classes=${classes} guess=${about?.[0].guess} give=${once((name) => save(object, name))} />
-      <div class="row">
-        <div class="coming">
-          ${coming.slice(0, 7).map(
-            (id) => html`
-              <img key=${id} src=${picture(id)} alt="" />
-            `,
-          )}
-        </div>
-        <${Button} kind="small" onClick=${skip}>
-          <kbd>S</kbd>
-          ${" "} Skip
-        <//>
+    <${Judging}
+      sorting=${sorting}
+      object=${object}
+      isReady=${queue.fresh}
+      outlined=${about?.[0].guess}
+      caption=${caption}
+      save=${(name) => save(object, name)}
+      others=${[{ key: "s", label: "Skip", action: skip }, ...others(object)]}
+    >
+      <div class="coming">
+        ${coming.slice(0, 7).map(
+          (id) => html`
+            <img key=${id} src=${picture(sorting, id)} alt="" />
+          `,
+        )}
       </div>
-    </div>
+    <//>
   `;
 }
 
@@ -56,48 +98,6 @@ export function Suggestions({ sorting, tabs }) {
     <div class="stage">
       <div class="toolbar">${tabs}</div>
       <${Queue} sorting=${sorting} audit=${false} save=${save} caption=${caption} empty=${empty} />
-    </div>
-  `;
-}
-
-export function Audit({ sorting, tabs }) {
-  const { base, assessment, summary } = sorting;
-  const { drawn, answered } = summary.audit;
-  const draw = html`
-    <${Form} class="row bottom" onSubmit=${(form) => act(`${base}/audit`, { count: +form.count })}>
-      <${Field} label="Sample size" name="count" type="number" min="1" required value="100" />
-      <${Button} type="submit" kind="primary">${drawn ? "Draw more" : "Start the audit"}<//>
-    <//>
-  `;
-  const interval = assessment?.interval?.map((share) => percent(share)).join(" to ");
-  const empty = drawn
-    ? html`
-        <${Empty}
-          icon="check"
-          title=${interval ? `${percent(assessment.accuracy)} are sorted right` : "The audit is done"}
-          actions=${draw}
-        >
-          From ${count(answered, "answer")}${interval && `, with a 95% interval of ${interval}`}. Results has the
-          corrected counts. A larger sample narrows the intervals.
-        <//>
-      `
-    : html`
-        <${Empty} icon="eye" title="Measure how right the sorting is" actions=${draw}>
-          You label a random sample without seeing the predictions, and it is never trained on. That gives an accuracy
-          and corrected counts, with intervals that you can publish.
-        <//>
-      `;
-  const caption = `Blind audit: ${number(answered)} of ${number(drawn)} answered. Press the number of the true class.`;
-  return html`
-    <div class="stage">
-      <div class="toolbar">${tabs}</div>
-      <${Queue}
-        sorting=${sorting}
-        audit
-        save=${(object, name) => act(`${base}/answer`, { object, name })}
-        caption=${caption}
-        empty=${empty}
-      />
     </div>
   `;
 }

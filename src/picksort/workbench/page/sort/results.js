@@ -1,88 +1,64 @@
-// Accuracy, counts and the confusion matrix.
-import { count, html, number, percent, sum } from "../lib.js";
+// Accuracy, counts and the confusion matrix. The server rounds and words the figures, as it does for the report.
+import { html, percent, sum } from "../lib.js";
 import { Empty, Section } from "../ui/controls.js";
-import { Swatch } from "./naming.js";
-
-const basis = ({ source, interval, count: size }) =>
-  source === "audit"
-    ? `From an audit of ${number(size)}; 95% interval ${interval.map((share) => percent(share)).join(" to ")}.`
-    : `Cross-validated on your ${count(size, "label")}: a rough guide. An audit gives a fair figure.`;
+import { OutOfDate } from "../ui/out-of-date.js";
+import { keyOf, Swatch } from "./naming.js";
 
 export const Accuracy = ({ sorting: { assessment }, show }) =>
   assessment?.source &&
   html`
-    <${Section} title="Accuracy" aside=${percent(assessment.accuracy)}>
+    <${Section} title="Accuracy" aside=${assessment.words.accuracy}>
       <p class="small muted">
-        ${basis(assessment)}${" "}
+        ${assessment.words.basis}${" "}
         <button type="button" class="link" onClick=${show}>Details</button>
       </p>
     <//>
   `;
 
-function Counts({ counts, classes }) {
-  const corrected = "corrected" in counts[0];
-  const whole = (value) => number(Math.round(value));
+const ClassName = ({ own, name }) => html`
+  <span class="class-name" title=${name}>
+    <${Swatch} colour=${own?.colour} />
+    <span>${name}</span>
+  </span>
+`;
+
+function Counts({ assessment: { table, counts }, classes }) {
+  const { Class: names, ...columns } = table;
   const largest = Math.max(...counts.map((row) => row.count));
+  const row = (name, index) => html`
+    <tr>
+      <td><${ClassName} own=${classes[index]} name=${name} /></td>
+      <td class="bar">
+        <i style="width: ${percent(counts[index].count / largest)}; background: ${classes[index]?.colour}" />
+      </td>
+      ${Object.values(columns).map(
+        (column) => html`
+          <td>${column[index]}</td>
+        `,
+      )}
+    </tr>
+  `;
   return html`
-    <table class="table">
+    <table class="table counts">
       <thead>
         <tr>
-          <th>Class</th>
-          <th>Count</th>
-          <th>Share</th>
-          <th />
-          ${
-            corrected &&
-            html`
-              <th>Corrected</th>
-              <th>95% interval</th>
-            `
-          }
+          ${["Class", "", ...Object.keys(columns)].map(
+            (heading) => html`
+              <th>${heading}</th>
+            `,
+          )}
         </tr>
       </thead>
-      <tbody>
-        ${counts.map(
-          (row, index) => html`
-            <tr>
-              <td>
-                <${Swatch} colour=${classes[index]?.colour} />
-                ${" "} ${row.label}
-              </td>
-              <td>${number(row.count)}</td>
-              <td>${percent(row.share, 1)}</td>
-              <td class="bar">
-                <i style="width: ${percent(row.count / largest)}; background: ${classes[index]?.colour}" />
-              </td>
-              ${
-                corrected &&
-                html`
-                  <td><b>${whole(row.corrected)}</b></td>
-                  <td>${whole(row.corrected_low)} to ${whole(row.corrected_high)}</td>
-                `
-              }
-            </tr>
-          `,
-        )}
-      </tbody>
+      <tbody>${names.map(row)}</tbody>
     </table>
   `;
 }
 
-/** Rows are the truth. A `compact` matrix has the classes' colours in place of their names. */
+/** Rows are the truth. Columns go by the classes' keys and colours, and so do the rows of a `compact` matrix. */
 function Confusion({ assessment, classes, compact }) {
-  const names = assessment.counts.map((row) => row.label);
-  const head = (scope) => (name, index) => html`
-    <th scope=${scope} title=${name}>
-      ${
-        compact
-          ? html`
-              <${Swatch} colour=${classes[index]?.colour} />
-            `
-          : html`
-              <span>${name}</span>
-            `
-      }
-    </th>
+  const names = assessment.table.Class;
+  const mark = (index) => html`
+    <span class="mark" style="border-color: ${classes[index]?.colour}">${keyOf(classes[index]) ?? "·"}</span>
   `;
   const cell = (value, total) => {
     const shade = value && 0.08 + (0.85 * value) / total;
@@ -91,13 +67,22 @@ function Confusion({ assessment, classes, compact }) {
     `;
   };
   const row = (values, index) => html`
-    <tr>${head("row")(names[index], index)}${values.map((value) => cell(value, sum(values)))}</tr>
+    <tr>
+      <th scope="row" title=${names[index]}>
+        <div class="row end">${!compact && names[index]}${mark(index)}</div>
+      </th>
+      ${values.map((value) => cell(value, sum(values)))}
+    </tr>
   `;
   return html`
     <table class="confusion ${compact ? "compact" : ""}" aria-label="Confusion matrix">
       <tr>
         <td class="corner">${!compact && "true ↓ · predicted →"}</td>
-        ${names.map(head("col"))}
+        ${names.map(
+          (name, index) => html`
+            <th scope="col" title=${name}>${mark(index)}</th>
+          `,
+        )}
       </tr>
       ${assessment.confusion.map(row)}
     </table>
@@ -114,7 +99,7 @@ export const LiveConfusion = ({ sorting: { assessment, classes } }) =>
     <//>
   `;
 
-export function Results({ sorting: { assessment, classes, summary }, tabs }) {
+export function Results({ sorting: { assessment, classes, summary, notes, plan }, tabs }) {
   return html`
     <div class="stage">
       <div class="toolbar">${tabs}</div>
@@ -133,20 +118,26 @@ export function Results({ sorting: { assessment, classes, summary }, tabs }) {
             <div class="card">
               <h2>Counts</h2>
               <p class="muted">
-                ${assessment.source === "audit" ? "As sorted, and corrected for the mistakes that the audit found." : "As sorted. An audit adds corrected counts with intervals."}${" "}
-                Export has them for each field too.
+                ${assessment.source === "audit" ? "As sorted, and corrected for the mistakes that the audit found." : "As sorted. A complete audit adds corrected counts with intervals."}
+                ${plan.source !== "images" && " Export has the counts of each image too."}
               </p>
-              <${Counts} counts=${assessment.counts} classes=${classes} />
+              <${OutOfDate} name="audit" />
+              <${Counts} assessment=${assessment} classes=${classes} />
+              ${notes.map(
+                (note) => html`
+                  <p class="note">${note}</p>
+                `,
+              )}
             </div>
             ${
               assessment.source &&
               html`
                 <div class="card">
                   <h2>
-                    Accuracy ${percent(assessment.accuracy, 1)}${" "}
-                    <span class="muted">· balanced ${percent(assessment.balanced_accuracy, 1)}</span>
+                    Accuracy ${assessment.words.accuracy}${" "}
+                    <span class="muted">· balanced ${assessment.words.balanced}</span>
                   </h2>
-                  <p class="muted">${basis(assessment)}</p>
+                  <p class="muted">${assessment.words.basis}</p>
                   <${Confusion} assessment=${assessment} classes=${classes} />
                 </div>
               `

@@ -3,6 +3,7 @@ import { act, running } from "../api.js";
 import { count, html } from "../lib.js";
 import { Chart, Line } from "../ui/chart.js";
 import { Button, Section } from "../ui/controls.js";
+import { OutOfDate } from "../ui/out-of-date.js";
 
 function Fitness({ fitness }) {
   const [low, high] = [Math.min(...fitness), Math.max(...fitness)];
@@ -32,7 +33,7 @@ function Fitness({ fitness }) {
 export function Search({ sorting, search }) {
   const set = (mode) => () => act(`${sorting.base}/search`, { mode });
   const { on, fitness, features } = search;
-  const status = running("search") ? "running" : on ? "settled" : features.length ? "stopped" : "";
+  const status = running("search") ? "running" : on ? "settled" : features.length ? "saved" : "";
   return html`
     <${Section} title="Feature search" aside=${status}>
       ${
@@ -60,6 +61,7 @@ export function Search({ sorting, search }) {
           </details>
         `
       }
+      <${OutOfDate} name="search" />
       <div class="row">
         <${Button}
           kind="small wide"

@@ -1,9 +1,9 @@
 // The chosen objects: look through them, drop the strays, and name the rest.
-import { act, say, useResource } from "../api.js";
+import { act, useResource } from "../api.js";
 import { count, html, number, useKeys, useMemo, useState } from "../lib.js";
 import { Button, Empty, IconButton } from "../ui/controls.js";
 import { Lasso } from "../ui/lasso.js";
-import { Naming } from "./naming.js";
+import { ClassKey, Naming } from "./naming.js";
 import { LiveConfusion } from "./results.js";
 
 const PAGE = 60;
@@ -20,9 +20,7 @@ function Chosen({ sorting, images }) {
   const unseen = selection.ids.length - shown.length;
   const give = async (name) => {
     const saved = await act(`${base}/label`, { objects: kept, name });
-    if (saved)
-      (select(null),
-        say(name === null ? "Labels removed." : `Labelled ${count(kept.length, noun)} as ${name.trim()}.`));
+    if (saved) select(null);
     return saved;
   };
   const toggle = (ids) => {
@@ -51,7 +49,9 @@ function Chosen({ sorting, images }) {
           html`
             <i style="background: ${own.colour}" />
           `
-        }${
+        }
+        <${ClassKey} own=${own} />
+        ${
           labelled &&
           html`
             <b />
@@ -93,6 +93,16 @@ function Chosen({ sorting, images }) {
           `
         }
       </div>
+      ${
+        selection.ids.length === 1 &&
+        objects?.[0].audit &&
+        html`
+          <p class="note">
+            It is in the audit${objects[0].answer >= 0 && `, answered “${classes[objects[0].answer]?.name}”`}. A class that
+            you give is its answer there, and it still shows as sorted.
+          </p>
+        `
+      }
       <${Naming} classes=${classes} give=${give} disabled=${!kept.length} focus=${!classes.length} />
       ${
         unseen > 0 &&

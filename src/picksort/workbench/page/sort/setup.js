@@ -1,26 +1,26 @@
 // Choosing what to sort.
-import { act, useResource } from "../api.js";
-import { count, html, sum, useState } from "../lib.js";
+import { act, jobSettings, revision, useResource } from "../api.js";
+import { count, html, useState } from "../lib.js";
 import { picksRevision } from "../pick/pick.js";
 import { Button } from "../ui/controls.js";
 import { Field, Form } from "../ui/field.js";
 
-const BOX_IN_DIAMETERS = 1.6;
-
-export function Setup({ state, images, close }) {
-  const [plan, diameter] = [state.settings.sort, state.diameter];
-  const picks = sum(Object.values(useResource("pick", picksRevision()).data?.counts ?? {}));
-  const [chosen, setSource] = useState(plan?.source);
-  const source = chosen ?? (picks ? "picks" : "images");
+export function Setup({ state, close }) {
+  const suggested = useResource("sort/setup", picksRevision() + revision("images", "excluded")).data;
+  const [chosen, setSource] = useState();
+  if (!suggested) return null;
+  const { picks, images } = suggested;
+  const plan = { ...state.settings.sort, ...jobSettings("sort") };
+  const source = chosen ?? plan.source ?? suggested.source;
   const options = {
-    images: ["Whole images", `Each file is one cell or object: ${count(images.length, "image")}.`],
+    images: ["Whole images", `One class for each of the ${count(images, "image")}, as for crops of single cells.`],
     picks: [
       "Picked objects",
-      picks ? `A square around each of the ${count(picks, "pick")}.` : "A square around each pick. Pick first.",
+      picks ? `A square around each of the ${count(picks, "pick")}.` : "For fields with many cells. Find them in Pick first.",
     ],
     windows: ["Windows", "Overlapping squares over each image, as for tissue."],
   };
-  const box = (plan?.source === source && plan.box) || (diameter ? Math.round(BOX_IN_DIAMETERS * diameter) : 64);
+  const box = (plan.source === source && plan.box) || suggested.box;
   const start = async (form) => {
     const next = { source, box: form.box ? +form.box : null, features: form.learnt ? "default" : "classic" };
     if (await act("sort/measure", next)) close();
@@ -51,22 +51,23 @@ export function Setup({ state, images, close }) {
           `,
         )}
         ${
+          source &&
           source !== "images" &&
           html`
             <${Field}
-              key=${source}
               label="Side of the square"
               unit="px"
               name="box"
               type="number"
               min="4"
+              max="100000"
               required
               value=${box}
             />
           `
         }
         <label class="check">
-          <input type="checkbox" name="learnt" defaultChecked=${plan?.features !== "classic"} />
+          <input type="checkbox" name="learnt" defaultChecked=${plan.features !== "classic"} />
           <span>
             Add DINOv2 features${" "}
             <span class="muted">(more accurate; downloads 88 MB once)</span>
@@ -79,7 +80,7 @@ export function Setup({ state, images, close }) {
               <${Button} onClick=${close}>Cancel<//>
             `
           }
-          <${Button} type="submit" kind="primary">Make the map<//>
+          <${Button} type="submit" kind="primary" disabled=${!source}>Make the map<//>
         </div>
       <//>
     </div>

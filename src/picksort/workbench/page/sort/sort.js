@@ -4,11 +4,12 @@ import { count, html, useEffect, useSettled, useState } from "../lib.js";
 import { useView } from "../place.js";
 import { Button, Empty, Segments } from "../ui/controls.js";
 import { JobCard } from "../ui/frame.js";
-import { OutOfDate } from "../ui/out-of-date.js";
+import { OutOfDate, useOutOfDate } from "../ui/out-of-date.js";
+import { Audit } from "./audit.js";
 import { Classes } from "./classes.js";
 import { Fields } from "./fields.js";
 import { MapView } from "./map.js";
-import { Audit, Suggestions } from "./queue.js";
+import { Suggestions } from "./queue.js";
 import { Accuracy, LiveConfusion, Results } from "./results.js";
 import { Search } from "./search.js";
 import { Selection } from "./selection.js";
@@ -17,6 +18,7 @@ import { Setup } from "./setup.js";
 const VIEWS = { map: MapView, suggestions: Suggestions, audit: Audit, fields: Fields, results: Results };
 const TITLES = { map: "Map", suggestions: "Suggestions", audit: "Audit", fields: "Fields", results: "Results" };
 const WITHOUT_FIELDS = Object.keys(VIEWS).filter((name) => name !== "fields");
+const MOST_NOTES = 50;
 const NOUNS = { images: "image", picks: "pick", windows: "window" };
 
 function Sorter({ state, images, change }) {
@@ -24,12 +26,15 @@ function Sorter({ state, images, change }) {
   const [view, setView] = useView(plan.source === "images" ? WITHOUT_FIELDS : Object.keys(VIEWS));
   const [selection, setSelection] = useState(null);
   const base = `sort/${state.edition}`;
-  const version = revision("label") + JSON.stringify(state.settings.classes);
+  const version = revision("label") + JSON.stringify([state.settings.classes, state.settings.free_keys]);
   const summary = useResource(`${base}/summary`, version);
   const classes = summary.data?.classes ?? [];
   // The slower figures wait for the predictions, and for a pause in the labelling.
   const calm = useSettled(summary.version, 400);
-  const assessment = useResource(summary.data?.trained ? `${base}/assessment` : null, calm).data;
+  const isAuditBehind = Boolean(useOutOfDate("audit"));
+  const latest = useResource(summary.data?.trained ? `${base}/assessment` : null, `${calm} ${isAuditBehind}`).data;
+  const assessment = isAuditBehind && latest?.source === "audit" ? undefined : latest;
+  const notes = [...(assessment?.doubts ?? []), ...(summary.data?.notes ?? [])].slice(0, MOST_NOTES);
   const select = (next) => (setSelection(next), view !== "fields" && setView("map"));
   const sorting = {
     base,
@@ -38,6 +43,8 @@ function Sorter({ state, images, change }) {
     plan,
     classes,
     assessment,
+    isAuditBehind,
+    notes,
     selection,
     select,
     summary: summary.data,
@@ -54,7 +61,7 @@ function Sorter({ state, images, change }) {
         <${Empty} icon="warning" title="Nothing to show">${summary.error}<//>
       `
     );
-  const { objects, notes } = summary.data;
+  const { objects } = summary.data;
   return html`
     <aside class="left panel">
       <section>
@@ -67,7 +74,7 @@ function Sorter({ state, images, change }) {
           html`
             <details class="small muted">
               <summary>${count(notes.length, "note")}</summary>
-              ${notes.slice(0, 50).map(
+              ${notes.map(
                 (line) => html`
                   <p>${line}</p>
                 `,
@@ -75,7 +82,7 @@ function Sorter({ state, images, change }) {
             </details>
           `
         }
-        <${OutOfDate} name="features" />
+        <${OutOfDate} name=${isAuditBehind && view !== "audit" && view !== "results" ? "audit" : "features"} />
       </section>
       <${Classes} sorting=${sorting} />
       ${
@@ -123,7 +130,7 @@ export function Sort({ state, images }) {
   if (resuming) return null;
   if (changing || !state.edition) {
     return html`
-      <${Setup} state=${state} images=${images} close=${() => setChanging(false)} />
+      <${Setup} state=${state} close=${() => setChanging(false)} />
     `;
   }
   return html`

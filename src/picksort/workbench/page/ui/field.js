@@ -58,6 +58,7 @@ export function Field({ label, unit, name, value, path, ...rest }) {
             onInput=${type}
             onChange=${save}
             onBlur=${save}
+            onInvalid=${(event) => (event.preventDefault(), refuse(event.target.validationMessage))}
             onKeyDown=${({ key }) => key === "Escape" && reset()}
             ...${rest}
           />

@@ -23,6 +23,7 @@ const SHEETS = [
       "1 … 9 0": "Give that class",
       N: "Name a new class",
       S: "Skip an object in a queue",
+      C: "Cannot tell, in the audit",
       V: "Tiles or pies",
       Esc: "Close the selection",
     },
