@@ -29,8 +29,7 @@ def test_stacks_equal_relions(project, relion, images_of, tmp_path, size, flip, 
     folder, source = tmp_path.resolve(), project.ctfs["image"][0]
     image, pixels = folder / f"a.{suffix}", mrcfile.read(source)
     shutil.copy(source, image) if suffix == "mrc" else tifffile.imwrite(image, pixels)
-    # RELION repeats the edge after flipping, and we do so before.
-    edges = pd.DataFrame({"x": [3.7, 715.2], "y": [250.5, 497.0]}).head(0 if flip else 2)
+    edges = pd.DataFrame({"x": [32.7, 689.2], "y": [250.5, 467.0]})  # Their boxes touch the edge.
     whole = project.picks.query("32 < x < 689 and 32 < y < 468")
     picks = pd.concat([whole[whole["image"] == source].head(30), edges]).assign(image=str(image))
     ctf = project.ctfs.head(1).assign(

@@ -9,8 +9,9 @@ import starfile
 from picksort.core.errors import PicksortError
 from picksort.core.notes import SkippedWarning
 from picksort.io.images import write_mrc
+from picksort.io.outputs import Outputs
 from picksort.io.particles import read_particles
-from picksort.io.picks import read_picks
+from picksort.io.picks import read_picks, write_picks
 from picksort.particles.classes import classes
 from picksort.particles.extract import extract
 from picksort.particles.keep import keep
@@ -65,6 +66,33 @@ def test_junk_strays_and_bad_images_are_left_out(project, tmp_path):
     assert "Dropped 1 picks that lie outside their image." in result.notes
     assert (len(result.particles), result.outside) == (5, 1)
     assert [item.reason for item in result.skipped] == ["it is blank", "there is no such file"]
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_only_particles_that_the_edge_cuts_are_left_out(tmp_path, on_disk):
+    images = dict(zip("ab", np.random.default_rng(0).normal(size=(2, 101, 151)), strict=True))
+    places = [("a", 3, 3), ("b", 19.5, 50), ("b", 19, 50), ("b", 130.5, 80.5), ("b", 75, 81), ("b", 75, -9)]
+    picks, out = pd.DataFrame(places, columns=["image", "x", "y"]), tmp_path if on_disk else None
+    result = extract(picks, 96, out, diameter=40, images=images, pixel_size=2)
+    assert result.particles.rows.index.tolist() == [1, 3] and result.particles.images().shape == (2, 96, 96)
+    assert (result.on_edge, result.outside, result.images, result.skipped) == (3, 1, 1, [])
+    assert "Left out 3 particles that the edge of their image cuts." in result.notes
+    with pytest.raises(PicksortError, match="cuts every particle"):
+        extract(picks, None, out, diameter=90, images=images, pixel_size=2)
+
+
+@pytest.mark.parametrize("name", ["picks.csv", "picks.star"])
+def test_size_and_contrast_come_with_the_picks(project, tmp_path, name):
+    with Outputs() as outputs:
+        write_picks(project.picks.head(9).assign(diameter=36.0, contrast="bright"), tmp_path / name, outputs)
+    cut = extract(tmp_path / name, rescale=36)
+    assert (cut.box, cut.inverted) == (54, False)  # These particles are dark, and would have been inverted.
+    assert cut.particles.mask_px(cut.particles.stack()) == pytest.approx(1.15 * 24)
+    told = extract(tmp_path / name, out=tmp_path / "cut", diameter=40, contrast="dark", rescale=30)
+    again = extract(told.path)
+    assert (told.box, told.inverted) == (again.box, again.inverted) == (60, True)
+    with pytest.raises(PicksortError, match="do not record their size"):
+        extract(project.picks)
 
 
 def test_limits_on_the_ctf(project, tmp_path):

@@ -164,7 +164,11 @@ def extract(
     picks: PicksArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for particles.star and the stacks.")],
     diameter: Annotated[
-        str | None, typer.Option(metavar="SIZE", help=f"{SIZE_HELP} It gives the box, and later the mask.")
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help=f"{SIZE_HELP} By default the picks' own. It gives the box.",
+        ),
     ] = None,
     box: Annotated[
         str | None,
@@ -182,7 +186,10 @@ def extract(
     ] = False,
     contrast: Annotated[
         Literal["auto", "dark", "bright"],
-        typer.Option(case_sensitive=False, help="What the particles are in the micrographs."),
+        typer.Option(
+            case_sensitive=False,
+            help="In the micrographs. By default as the picks say.",
+        ),
     ] = "auto",
     keep_hot_pixels: Annotated[
         bool, typer.Option("--keep-hot-pixels", help="Do not replace isolated, extreme pixels.")
@@ -275,7 +282,7 @@ def classes(
         str | None,
         typer.Option(
             metavar="SIZE",
-            help="Of the mask: the stack's pixels, or 180A. By default from extract's --diameter, or the box.",
+            help="Of the mask: the stack's pixels, or 180A. By default from the particles' diameter, or the box.",
         ),
     ] = None,
     method: Annotated[

@@ -24,7 +24,7 @@ def carried_columns(source: Picks, picks: pd.DataFrame) -> tuple[pd.DataFrame, l
 
     ``picks`` are rows of what ``read_picks`` gave for the ``source``, with its extras.
     """
-    others = [name for name in picks if name not in ("image", "label", *NUMERIC)]
+    others = [name for name in picks if name not in ("image", "label", "contrast", *NUMERIC)]
     text = {f"_{_label(name)}": _one_line(picks[name]) for name in others if _label(name)}
     columns, shared = as_block(picks.drop(columns=others).assign(**text)), []
     if (NAME in columns or GROUP in columns) and (path := _particle_file(source)):

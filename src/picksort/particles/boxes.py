@@ -18,12 +18,13 @@ from picksort.io.images import Image, open_mrc
 from picksort.io.journal import Journal
 from picksort.io.optics import CTF_LABELS
 from picksort.io.particles import COORDINATES_YX, DIAMETER, MICROGRAPH_PIXEL_SIZE, PIXEL_SIZE, write_stack
+from picksort.io.picks.relion import PICK_DIAMETER
 from picksort.io.stack_folder import stack_name
 from picksort.particles.ctf_lookup import CtfLookup
-from picksort.particles.methods.extraction import are_dark, extract_boxes, memory_needed
+from picksort.particles.methods.extraction import are_dark, edge_distances, extract_boxes, memory_needed
 from picksort.particles.methods.hot_pixels import without_hot_pixels
 from picksort.particles.micrographs import grey
-from picksort.particles.sizes import box_for, even_box
+from picksort.particles.sizes import LEAST_OF_BOX, box_for, even_box
 
 SMALLEST_BOX = 8
 
@@ -35,8 +36,10 @@ _SMALLER = "Choose a smaller `box`, or `rescale`."
 class Cut:
     """What was cut from one micrograph."""
 
-    inside: np.ndarray
-    """Which of its picks lie in it."""
+    whole: np.ndarray
+    """Which of its picks gave a particle."""
+    outside: int
+    """How many of the others lie outside it. The rest are cut by its edge."""
     columns: dict[str, np.ndarray | float]
     """Of the STAR file."""
     box: int
@@ -46,7 +49,7 @@ class Cut:
     hot_pixels: int
     inverted: bool = False
     stack: str = ""
-    """The name of its stack."""
+    """The name of its stack. An image with no whole particle has none."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,12 @@ class Cutter:
         )
         diameter_px = 0 if self.diameter is None else to_pixels(self.diameter, pixel_size)
         box, size = self._sides(diameter_px, pixel_size)
-        inside = np.asarray(((centres > -1) & (centres < pixels.shape)).all(axis=1))
+        room = edge_distances(centres, pixels.shape)
+        inside, whole = room > -0.5, room >= (diameter_px or LEAST_OF_BOX * box) / 2
         _check_image(pixels, box, inside)
-        require_memory(memory_needed(inside.sum(), box, size), f"Cutting boxes of {box} px", _SMALLER)
+        require_memory(memory_needed(whole.sum(), box, size), f"Cutting boxes of {box} px", _SMALLER)
 
-        centres = centres[inside]
+        centres = centres[whole]
         pixels, hot_pixels = (pixels, 0) if self.keep_hot_pixels else without_hot_pixels(pixels)
         fields = {name: ctfs.row(ref.image)[name] for name in CTF_LABELS} if ctfs else {}
         if ref.image.lower().endswith(TIFF_SUFFIXES):
@@ -85,8 +89,8 @@ class Cutter:
         columns = dict(zip(COORDINATES_YX[::-1], centres.T[::-1], strict=True))
         columns |= {CTF_LABELS[name]: value for name, value in fields.items()}
         columns |= {MICROGRAPH_PIXEL_SIZE: pixel_size, PIXEL_SIZE: step}
-        columns |= {DIAMETER: diameter_px * size / box} if diameter_px else {}
-        return Cut(inside, columns, box, size, step, hot_pixels), boxes
+        columns |= {DIAMETER: diameter_px * size / box, PICK_DIAMETER: diameter_px} if diameter_px else {}
+        return Cut(whole, int((~inside).sum()), columns, box, size, step, hot_pixels), boxes
 
     def _sides(self, diameter_px: float, pixel_size: float) -> tuple[int, int]:
         """The box as cut and as written."""
@@ -124,9 +128,11 @@ def cut_in_memory(
         if not cuts:
             count = sum(map(len, cutter.centres_yx.values()))
             require_memory(
-                count * boxes[0].nbytes, f"Holding {count:,} particles", "Give `out`, or `rescale`."
+                count * 4 * cut.size**2, f"Holding {count:,} particles", "Give `out`, or `rescale`."
             )
-        cuts[ref], stacks[cut.stack] = cut, boxes
+        cuts[ref] = cut
+        if cut.stack:
+            stacks[cut.stack] = boxes
     return cuts, stacks
 
 
@@ -141,9 +147,10 @@ def cut_to_disk(runner: Runner, cutter: Cutter, dark: bool | None, journal: Jour
             runner, cutter, waiting, earlier.inverted if earlier else dark
         ):
             _check_size(earlier.size if earlier else cut.size, cut, ref)
-            journal.folder.mkdir(parents=True, exist_ok=True)
-            write_stack(boxes, journal.folder / Path(cut.stack).name, cut.pixel_size)
-            journal.save(runner.images.identity(ref), cut)
+            if cut.stack:
+                journal.folder.mkdir(parents=True, exist_ok=True)
+                write_stack(boxes, journal.folder / Path(cut.stack).name, cut.pixel_size)
+                journal.save(runner.images.identity(ref), cut)
             cuts[ref] = cut
     except NoUsableImageError:
         if not cuts:
@@ -171,7 +178,7 @@ def _bright_stacks(runner: Runner, cutter: Cutter, refs: list[Ref], dark: bool |
     stems = flat_stems(runner.images.names)
     for ref, (cut, boxes) in stream:
         boxes = np.negative(boxes) if dark else boxes
-        name = stack_name(stems[ref.image], boxes, cut.pixel_size)
+        name = stack_name(stems[ref.image], boxes, cut.pixel_size) if len(boxes) else ""
         yield ref, (replace(cut, inverted=dark, stack=name), boxes)
 
 

@@ -116,7 +116,7 @@ def classes(
         The folder for ``particles.star``, ``classes.mrcs``, ``classes.csv`` and the sheet ``classes.png``.
     diameter : float or str, optional
         Of the round mask, in the particles' pixels or as ``"180A"``. By default 1.15 times the diameter that
-        ``extract`` was given, or else 0.85 of the box.
+        ``extract`` recorded, or else 0.85 of the box.
     method : {"likelihood", "msa"}
         ``msa`` aligns, finds eigenimages and clusters.
     use_ctf : bool

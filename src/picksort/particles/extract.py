@@ -34,6 +34,7 @@ from picksort.io.particles import (
 )
 from picksort.io.pick_columns import carried_columns
 from picksort.io.picks import Picks, read_picks, without_junk
+from picksort.io.picks.relion import PICK_CONTRAST
 from picksort.io.stack_folder import STACKS, note_reader, remove_unread_stacks
 from picksort.io.star_names import star_names
 from picksort.particles.boxes import SMALLEST_BOX, Cut, Cutter, cut_in_memory, cut_to_disk
@@ -68,6 +69,8 @@ class ExtractResult:
         The images outside the limits on their CTF.
     outside : int
         How many picks lay outside their image, and were dropped.
+    on_edge : int
+        How many particles the edge of their image cuts. They were left out.
     hot_pixels : int
         How many pixels of the micrographs were replaced before cutting.
     resumed : int
@@ -85,6 +88,7 @@ class ExtractResult:
     inverted: bool
     left_out: list[str]
     outside: int
+    on_edge: int
     hot_pixels: int
     resumed: int
     skipped: list[Skipped]
@@ -124,15 +128,16 @@ def extract(
     Parameters
     ----------
     picks : path or pandas.DataFrame
-        ``image``, ``x`` and ``y``, in any format. Those labelled ``junk`` are left out. Other columns go with
-        the particles.
+        ``image``, ``x`` and ``y``, in any format. Those labelled ``junk`` are left out, and so are those that the
+        edge of the image cuts. Other columns go with the particles.
     box : float or str, optional
         In the micrographs' pixels, or in Å as ``"250A"``. An odd size gains a pixel. By default 1.5 diameters.
     out : path, optional
         The folder for ``particles.star``, and for a stack from each micrograph. Without it, the particles are
         held in memory.
     diameter : float or str, optional
-        Of the particles, in the same units. It goes with them, and gives later jobs their mask.
+        Of the particles, in the same units. It goes with them, and gives later jobs their mask. By default it is
+        the median ``diameter`` of the picks, which ``pick`` records.
     images : optional
         Where the micrographs are, if the names in ``picks`` do not lead to them.
     ctf : path or pandas.DataFrame, optional
@@ -142,7 +147,8 @@ def extract(
     phase_flip : bool
         Whether to flip the phases by the CTF.
     contrast : {"auto", "dark", "bright"}
-        What the particles are in the micrographs. ``auto`` looks at the first few hundred.
+        What the particles are in the micrographs. ``auto`` takes the ``contrast`` of the picks, or else looks at
+        the first few hundred particles.
     keep_hot_pixels : bool
         Leave isolated, extreme pixels as they are. By default they are replaced.
     pixel_size : float, optional
@@ -167,11 +173,17 @@ def extract(
     """
     microscope = Microscope(voltage_kv, cs_mm, amplitude_contrast)
     limits = CtfLimits(min_defocus, max_defocus, max_fit_resolution, min_ctf_score)
-    _check(box, diameter, rescale, contrast, ctf is None and (phase_flip or limits != CtfLimits()))
+    _check(rescale, contrast, ctf is None and (phase_flip or limits != CtfLimits()))
     found = open_images(ImageSet([]) if images is None else images, pixel_size)
     table = without_junk(read_picks(picks, found.names, must_match=False, extras=True))
     if not (planes := by_plane(table)):
         raise PicksortError("There are no picks to extract.")
+    diameter = _usual_diameter(table) if diameter is None else diameter
+    contrast = _one_contrast(table) if contrast == "auto" else contrast
+    if box is None and diameter is None:
+        raise PicksortError(
+            "These picks do not record their size. Give the particles' `diameter`, or a `box`."
+        )
     if out is not None or ctf is not None:
         one_plane_each(planes)
     ctfs = None if ctf is None else CtfLookup(ctf, table["image"].unique(), microscope, found.pixel_size)
@@ -198,29 +210,27 @@ def extract(
         remove_unread_stacks(path.parent / STACKS)
 
     first, hot_pixels = next(iter(cuts.values())), sum(cut.hot_pixels for cut in cuts.values())
-    outside = sum(int((~cut.inside).sum()) for cut in cuts.values())
+    outside = sum(cut.outside for cut in cuts.values())
+    on_edge = sum(int((~cut.whole).sum()) for cut in cuts.values()) - outside
     return ExtractResult(
         particles=particles,
         path=path,
-        images=len(cuts),
+        images=sum(bool(cut.stack) for cut in cuts.values()),
         box=first.box,
         size=first.size,
         pixel_size=first.pixel_size,
         inverted=first.inverted,
         left_out=left_out,
         outside=outside,
+        on_edge=on_edge,
         hot_pixels=hot_pixels,
         resumed=runner.resumed,
         skipped=runner.skipped,
-        notes=runner.notes(ctfs.notes if ctfs else [], _notes(left_out, outside, hot_pixels)),
+        notes=runner.notes(ctfs.notes if ctfs else [], _notes(left_out, outside, on_edge, hot_pixels)),
     )
 
 
-def _check(
-    box: Size | None, diameter: Size | None, rescale: int | None, contrast: str, lacks_ctf: bool
-) -> None:
-    if box is None and diameter is None:
-        raise PicksortError("Give the particles' `diameter`, or a `box`.")
+def _check(rescale: int | None, contrast: str, lacks_ctf: bool) -> None:
     if rescale is not None and (rescale % 2 or rescale < SMALLEST_BOX):
         raise PicksortError(
             f"`rescale` must be an even number of pixels, {SMALLEST_BOX} or more, not {rescale}."
@@ -228,6 +238,18 @@ def _check(
     check_choice("contrast", contrast, tuple(_DARK))
     if lacks_ctf:
         raise PicksortError("Phase flipping and limits on the CTF need a CTF table. Give `ctf`.")
+
+
+def _usual_diameter(picks: pd.DataFrame) -> float | None:
+    """The median of the diameters that the picks record, in the micrographs' pixels."""
+    known = picks["diameter"][picks["diameter"] > 0] if "diameter" in picks else []
+    return float(np.median(known)) if len(known) else None
+
+
+def _one_contrast(picks: pd.DataFrame) -> str:
+    """The contrast that the picks record. It is ``auto`` if they record none, or both."""
+    said = set(picks.get("contrast", ())) & {"dark", "bright"}
+    return said.pop() if len(said) == 1 else "auto"
 
 
 def _journal(cutter: Cutter, contrast: str, star: Path) -> Journal:
@@ -245,7 +267,9 @@ def _particles(
     cuts: dict[Ref, Cut],
 ) -> Particles:
     """The table of all that was cut. What was measured or given now takes the place of what the picks carry."""
-    picked, (columns, of_groups) = pd.concat([planes[ref][cut.inside] for ref, cut in cuts.items()]), carried
+    if not (cuts := {ref: cut for ref, cut in cuts.items() if cut.stack}):
+        raise PicksortError("The edge of the image cuts every particle. Check `diameter` and `box`.")
+    picked, (columns, of_groups) = pd.concat([planes[ref][cut.whole] for ref, cut in cuts.items()]), carried
     rows = pd.concat([_rows(ref, cut) for ref, cut in cuts.items()]).set_axis(picked.index)
     rows = rows.join(columns.drop(columns=rows.columns, errors="ignore"))
     for name, value in vars(microscope).items():
@@ -262,8 +286,9 @@ def _particles(
 
 
 def _rows(ref: Ref, cut: Cut) -> pd.DataFrame:
-    names = [f"{number:06d}@{cut.stack}" for number in range(1, np.count_nonzero(cut.inside) + 1)]
-    return pd.DataFrame({NAME: names, MICROGRAPH: ref.image} | cut.columns)
+    names = [f"{number:06d}@{cut.stack}" for number in range(1, np.count_nonzero(cut.whole) + 1)]
+    contrast = {PICK_CONTRAST: "dark" if cut.inverted else "bright"}
+    return pd.DataFrame({NAME: names, MICROGRAPH: ref.image} | cut.columns | contrast)
 
 
 def _staged(
@@ -284,13 +309,15 @@ def _staged(
     return replace(particles, optics=written.optics, rows=written.rows, path=star.absolute())
 
 
-def _notes(left_out: list[str], outside: int, hot_pixels: int) -> list[str]:
+def _notes(left_out: list[str], outside: int, on_edge: int, hot_pixels: int) -> list[str]:
     notes = []
     if left_out:
         names = some_of(Path(name).name for name in left_out)
         notes.append(f"Left out {len(left_out)} images by their CTF: {names}.")
     if outside:
         notes.append(f"Dropped {outside} picks that lie outside their image.")
+    if on_edge:
+        notes.append(f"Left out {on_edge:,} particles that the edge of their image cuts.")
     if hot_pixels:
         notes.append(f"Replaced {hot_pixels:,} hot pixels in the micrographs before cutting.")
     return notes

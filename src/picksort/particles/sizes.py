@@ -8,6 +8,8 @@ MASK = 1.15
 """The width of the round mask, in particle diameters."""
 MASK_OF_BOX = 0.85
 """The width of the mask as a share of the box, where the diameter is not known."""
+LEAST_OF_BOX = 0.5
+"""The share of its box that a particle is taken to fill at the least, where the diameter is not known."""
 WORKING_SIZE = 64
 """The side, in pixels, to which boxes are shrunk for class editing."""
 

@@ -5,11 +5,23 @@ from hypothesis import strategies as st
 from picksort.particles.methods.extraction import cut_boxes, extract_boxes, normalised, resized
 
 
-@given(st.integers(0, 40), st.integers(0, 60), st.integers(4, 30))
-def test_boxes_repeat_the_edge(y, x, half):
+@given(st.integers(4, 36), st.integers(4, 56), st.integers(4, 30))
+def test_a_ramp_goes_on_past_the_edge(y, x, half):
     pixels = np.arange(41 * 61, dtype=np.uint16).reshape(41, 61)
-    expected = np.pad(pixels, half, mode="edge")[y : y + 2 * half, x : x + 2 * half]
-    np.testing.assert_array_equal(cut_boxes(pixels, np.array([[y, x]]), 2 * half)[0], expected)
+    rows, columns = np.mgrid[y - half : y + half, x - half : x + half]
+    box = cut_boxes(pixels, np.array([[y, x]]), 2 * half)[0]
+    np.testing.assert_allclose(box, 61 * rows + columns, atol=1e-3)
+
+
+def test_past_the_edge_lies_noise_like_the_background_with_no_pattern():
+    pixels = np.random.default_rng(0).normal(100, 5, (151, 203))
+    pixels[50:90, 10:50] -= 30  # The particle.
+    box = cut_boxes(pixels, np.array([[70, 30]]), 128)[0]
+    filled, real = box[:, :34], box[:, 34:]
+    np.testing.assert_allclose(real, pixels[6:134, :94], rtol=1e-6)
+    assert abs(filled.mean() - 100) < 0.5 and abs(filled.std() - 5) < 0.2
+    for other in (np.roll(filled, 1, 0), np.roll(filled, 1, 1), real[:, 33::-1]):
+        assert abs(np.corrcoef(filled.ravel(), other.ravel())[0, 1]) < 0.05
 
 
 @given(st.floats(0.1, 100), st.floats(-1000, 1000), st.floats(-1, 1))

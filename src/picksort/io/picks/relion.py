@@ -23,12 +23,14 @@ from picksort.io.tables import as_floats, read_text, relative_names
 
 MIRRORS = TIFF_SUFFIXES
 NAME, FILES = "rlnMicrographName", "rlnMicrographCoordinates"
+PICK_DIAMETER, PICK_CONTRAST = "picksortDiameter", "picksortContrast"
 LIST_NAME = "autopick.star"
 OLD_LIST = "coords_suffix"
 """How RELION 3's lists begin. Such a file holds only the path of the micrograph list."""
 
 _LABELS = {"x": "rlnCoordinateX", "y": "rlnCoordinateY", "score": "rlnAutopickFigureOfMerit"}
-_LABELS |= {name: f"picksort{name.title()}" for name in ("label", "series", "t", "z", "box", "diameter")}
+_LABELS |= {name: f"picksort{name.title()}" for name in ("label", "series", "t", "z", "box")}
+_LABELS |= {"diameter": PICK_DIAMETER, "contrast": PICK_CONTRAST}
 _COLUMNS = {label: name for name, label in _LABELS.items()} | {NAME: "image"}
 _JUNK_BLOCK = "junk"
 _UNSET = -999
@@ -53,7 +55,7 @@ def read_coordinates(path: Path, extras: bool = False) -> Columns | None:
             check_flat(as_floats(text, label, where, required=False) > 1, path)
         if name in XY:
             columns[name] = as_floats(text, label, where)
-        elif name in ("image", "label"):
+        elif name in ("image", "label", "contrast"):
             columns[name] = text
         elif name in NUMERIC and (values := _set_values(text, label, where)) is not None:
             columns[name] = values
@@ -136,7 +138,7 @@ def as_block(picks: pd.DataFrame) -> pd.DataFrame:
     """Picks under their STAR labels. Columns named with an underscore are kept, without it."""
     ours = {label: picks[name] for name, label in _LABELS.items() if name in picks}
     block = {
-        label: own if label == _LABELS["label"] else own.astype(float).fillna(_UNSET)
+        label: own.astype(float).fillna(_UNSET) if _COLUMNS[label] in NUMERIC else own.fillna("")
         for label, own in ours.items()
     }
     others = {name[1:]: own.fillna(str(_UNSET)) for name, own in picks.items() if str(name).startswith("_")}

@@ -21,7 +21,7 @@ _BATCH_PIXELS = 1 << 19
 def cut_boxes(pixels: np.ndarray, centres_yx: np.ndarray, box: int) -> np.ndarray:
     """``(n, box, box)`` float32 squares of ``(h, w)`` pixels, with each whole-numbered centre at ``box // 2``.
 
-    Past the edge, the nearest pixels are repeated.
+    What lies past the edge is filled with the box's own background.
     """
     boxes = np.empty((len(centres_yx), box, box), np.float32)
     (height, width), steps = pixels.shape, np.arange(box)
@@ -29,8 +29,28 @@ def cut_boxes(pixels: np.ndarray, centres_yx: np.ndarray, box: int) -> np.ndarra
         if 0 <= top <= height - box and 0 <= left <= width - box:
             target[:] = pixels[top : top + box, left : left + box]
         else:
-            target[:] = pixels.take(top + steps, 0, mode="clip").take(left + steps, 1, mode="clip")
+            rows, columns = top + steps, left + steps
+            real = np.outer((rows >= 0) & (rows < height), (columns >= 0) & (columns < width))
+            target[:] = pixels.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+            target[~real] = _filling(target, real, np.random.default_rng([top + box, left + box]))
     return boxes
+
+
+def _filling(image: np.ndarray, real: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Values for the pixels of a box that are not ``real``: its background's ramp, and its noise in random order.
+
+    Repeated or mirrored pixels would make a pattern, on which boxes align better than on their particles.
+    """
+    background, planes, _ = _ramps(len(image))
+    known = real.ravel() & (background > 0)
+    values, basis = image.ravel()[known].astype(float), planes[:, known].astype(float)
+    ramp = np.linalg.lstsq(basis @ basis.T, basis @ values)[0]
+    return ramp @ planes[:, ~real.ravel()] + rng.choice(values - ramp @ basis, np.count_nonzero(~real))
+
+
+def edge_distances(centres_yx: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """From each of ``(n, 2)`` centres to the nearest edge of an ``(h, w)`` image; negative outside it."""
+    return np.minimum(centres_yx + 0.5, np.array(shape) - 0.5 - centres_yx).min(axis=1)
 
 
 def _kept_rows(size: int) -> np.ndarray:
