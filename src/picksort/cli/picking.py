@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _ORIGINS = {
-    "diameter": "estimated from the examples",
+    "diameter": "estimated",
     "contrast": "inferred",
-    "threshold": "scores are calibrated to it",
+    "threshold": "the default",
     "margin": "inferred",
 }
 """Where each setting comes from if it is neither given nor a saved model's."""
@@ -55,7 +55,7 @@ def pick(
     ] = None,
     diameter: Annotated[
         str | None,
-        typer.Option(metavar="SIZE", help=f"{SIZE_HELP} Estimated from the examples if not given."),
+        typer.Option(metavar="SIZE", help=f"{SIZE_HELP} Estimated if not given."),
     ] = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="net (the default), texton, correlation or blob.")
@@ -73,6 +73,9 @@ def pick(
     spacing: Annotated[
         float | None, typer.Option(metavar="DIAMETERS", help="The least distance between picks.")
     ] = None,
+    mask: Annotated[
+        bool, typer.Option(help="Stay off carbon, ice and other ground that is unlike the examples'.")
+    ] = True,
     contrast: Annotated[
         Literal["dark", "bright"] | None,
         typer.Option(case_sensitive=False, help="What the objects are, when there are no examples."),
@@ -80,7 +83,9 @@ def pick(
     save_model: Annotated[Path | None, typer.Option(metavar="FILE", help="Save what was learnt.")] = None,
     maps: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write each image's confidence map and the method's stages."),
+        typer.Option(
+            metavar="DIR", help="Write each image's confidence map, its mask and the method's stages."
+        ),
     ] = None,
     ctf: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Phase-flip the images by these CTFs first.")
@@ -115,7 +120,7 @@ def pick(
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
 ) -> None:
-    """Find particles or cells, after learning from a few examples."""
+    """Find particles or cells, from a few examples or from none."""
     from picksort.execution.cluster import cluster
     from picksort.io.image_set import open_images
     from picksort.picking.pick import pick, picture_file
@@ -132,6 +137,7 @@ def pick(
             keep_all=keep_all,
             margin=margin,
             spacing=spacing,
+            mask=mask,
             ctf=ctf,
             rounds=rounds,
             tune=tune,
@@ -165,6 +171,14 @@ def _summary(picks: "PickResult", origins: dict[str, str], keep_all: bool) -> li
         f"  threshold  {model.threshold:g} ({origins['threshold']}){weak}",
         f"  margin     {model.margin:g} diameters ({origins['margin']})",
     ]
+    if model.ground and model.ground.masks:
+        lines.append(f"  masked     {figures['masked']:.1%} of the area")
+    if model.reliability and model.reliability.stands_out:
+        if model.reliability.found is not None:
+            lines.append(
+                f"  found      {model.reliability.found:.0%} of the examples, when they were held out"
+            )
+        lines.append(f"  false      about {model.reliability.false:.0%} of the picks, from noise")
     if picks.tuning:
         lines.append(f"  windows    {picks.tuning.summary()}")
     if figures["rounds"] > 1:

@@ -1,5 +1,6 @@
 """Bringing images of any brightness, gain and shading to one scale."""
 
+import numpy as np
 import torch
 
 from picksort.imaging.resample import blur
@@ -13,11 +14,27 @@ def _sparse_step(images: torch.Tensor) -> int:
     return max(1, int((images[0].numel() / _SAMPLE) ** 0.5))
 
 
-def noise_level(images: torch.Tensor) -> torch.Tensor:
-    """The pixel-to-pixel noise of each channel of ``(c, h, w)``, as a robust standard deviation."""
+def sparse_sample(plane: np.ndarray) -> np.ndarray:
+    """Enough of an ``(h, w)`` plane's pixels, evenly spread, for its statistics."""
+    step = max(1, int((plane.size / _SAMPLE) ** 0.5))
+    return plane[::step, ::step]
+
+
+def robust_spread(values: np.ndarray) -> float:
+    """The standard deviation of values, from their median distance to their median."""
+    return _MAD_TO_SD * float(np.median(np.abs(values - np.median(values))))
+
+
+def noise_level(images: torch.Tensor, valid: torch.Tensor | None = None) -> torch.Tensor:
+    """The pixel-to-pixel noise of each channel of ``(c, h, w)``, as a robust standard deviation.
+
+    With an ``(h, w)`` mask, only the ``valid`` pixels count.
+    """
     step = _sparse_step(images)
     upper, lower = images[:, :-1:step], images[:, 1::step]
     mixed = upper[..., :-1:step] - upper[..., 1::step] - lower[..., :-1:step] + lower[..., 1::step]
+    if valid is not None and (counted := valid[:-1:step, :-1:step]).any():
+        mixed = mixed[:, counted]
     return mixed.abs().flatten(1).median(dim=1).values * _MAD_TO_SD / 2
 
 
@@ -28,20 +45,41 @@ def _high_quantile(rows: torch.Tensor, share: float) -> torch.Tensor:
     return top[:, -1:].lerp(top[:, -2:][:, :1], rank.frac())
 
 
-def flatten(images: torch.Tensor, sigma: float) -> torch.Tensor:
+def flatten(images: torch.Tensor, sigma: float, valid: torch.Tensor | None = None) -> torch.Tensor:
     """Remove shading wider than ``sigma`` from ``(c, h, w)`` and scale each channel, in place.
 
     The unit is the image's own contrast, but never less than three times its noise, so the grain of an
     empty field is not stretched until it looks like objects. Extremes are compressed, not cut, which keeps
-    the shape of very bright objects.
+    the shape of very bright objects. With an ``(h, w)`` mask, only the ``valid`` pixels set the unit.
     """
     step = _sparse_step(images)
     images -= images[:, ::step, ::step].flatten(1).median(dim=1).values[:, None, None]
     images -= blur(images, sigma)
-    sample = images[:, ::step, ::step].flatten(1).abs()
+    sample = images[:, ::step, ::step].abs()
+    if valid is not None and (counted := valid[::step, ::step]).any():
+        sample = sample[:, counted]
+    sample = sample.flatten(1)
     sample = sample.minimum(_high_quantile(sample, 0.99))
-    unit = (sample.double().square().mean(dim=1).float() + (3 * noise_level(images)).square()).sqrt()
+    unit = (sample.double().square().mean(dim=1).float() + (3 * noise_level(images, valid)).square()).sqrt()
     # A drawing with no noise and few objects has no robust contrast at all.
     floor = 0.01 * torch.maximum(images.amax(dim=(1, 2)), -images.amin(dim=(1, 2)))
     unit = torch.where(unit > 0.1 * floor, unit, floor).clamp_min(1e-30)
     return images.div_(_KNEE * unit[:, None, None]).asinh_().mul_(_KNEE)
+
+
+def level_outside(images: torch.Tensor, valid: torch.Tensor, sigma: float) -> None:
+    """Bring the pixels of ``(c, h, w)`` that are not ``valid`` to the brightness and range of the rest, in place.
+
+    They keep their detail, but a dark corner or a bright bar no longer casts a shadow when shading is removed.
+    """
+    weight = valid[None].float()
+    images -= images.mean(dim=(1, 2), keepdim=True)
+    # Far from any valid pixel, the brightness tends to the mean of them all.
+    mean = (images * weight).sum(dim=(1, 2), keepdim=True) / weight.sum()
+    share = blur(weight, sigma)
+    ground = (blur(images * weight, sigma) + 1e-3 * mean) / (share + 1e-3)
+    own = blur(images * (1 - weight), sigma) / (1 - share).clamp_min(1e-3)
+    step = _sparse_step(images)
+    detail = ((images - ground) * weight)[:, ::step, ::step]
+    reach = _KNEE * (detail.square().mean(dim=(1, 2), keepdim=True) / weight.mean()).sqrt()
+    images.copy_(torch.where(valid, images, ground + (images - own).clamp(-reach, reach)))

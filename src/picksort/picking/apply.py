@@ -76,6 +76,11 @@ class ImagePicks:
     histogram: np.ndarray
     """Of all its scores, weak ones included."""
     thumbnail: tuple[np.ndarray, float] | None = None
+    masked: float = 0.0
+    """The share of the image that is unlike the examples' ground."""
+    is_noise: bool = False
+    is_unlike: bool = False
+    """These two are as in ``Scan``."""
 
     def above(self, threshold: float) -> "ImagePicks":
         """Those that reach a score."""
@@ -100,8 +105,9 @@ class PickImage:
         model = sized_for(image, self.model, self.size)
         scan = model.scan(image.pixels)
         picture = thumbnail(image.pixels, model.diameter) if ref in self.shown else None
+        histogram, masked = np.histogram(scan.scores, SCORE_BINS)[0], float(scan.mask.mean())
         return ImagePicks(
-            scan.xy, scan.scores, model.diameter, np.histogram(scan.scores, SCORE_BINS)[0], picture
+            scan.xy, scan.scores, model.diameter, histogram, picture, masked, scan.is_noise, scan.is_unlike
         )
 
     def journal(self) -> Journal:

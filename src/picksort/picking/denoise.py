@@ -23,12 +23,15 @@ from picksort.io.outputs import Outputs
 from picksort.io.rasters import raster_suffix, write_raster
 from picksort.picking.apply import diameter_in, diameter_in_pixels
 from picksort.picking.examples import Examples, examples_notes, read_examples, sort_marks
+from picksort.picking.lesson import LessonReader
 from picksort.picking.maps import check_apart
-from picksort.picking.methods.model import PickingModel, with_channels, working_image
+from picksort.picking.methods.model import PickingModel
+from picksort.picking.methods.preparation import with_channels, working_image
 from picksort.picking.methods.texton.codebook import learn_codebook
 from picksort.picking.methods.texton.picker import TextonPicker
 from picksort.picking.models import carried_over, load_picker
-from picksort.picking.train import estimate_diameter, new_picker, read_lesson
+from picksort.picking.size import estimate_diameter
+from picksort.picking.train import new_picker
 
 
 class DenoiseResult(dict[Ref, Path | np.ndarray]):
@@ -151,12 +154,13 @@ def _learn_textons(
 ) -> _Denoiser:
     table = read_examples(examples, runner.images)
     marks = sort_marks(table, seed)
-    size = diameter or estimate_diameter(runner, marks)
-    picker = new_picker(
-        "texton", diameter_in_pixels(size, runner.first_pixel_size(list(marks) or None)), device
-    )
+    if diameter is None and not marks:
+        raise PicksortError("Give `examples` or a `model`, or else the particles' `diameter`.")
+    pixel_size = runner.first_pixel_size(list(marks) or None)
+    size = diameter or estimate_diameter(runner, marks, pixel_size).diameter
+    picker = new_picker("texton", diameter_in_pixels(size, pixel_size), device)
     assert isinstance(picker, TextonPicker)
-    lesson, _ = read_lesson(runner, picker, size, marks, seed)
+    lesson = LessonReader(runner, picker, size, None).plain(marks, seed)
     picker.codebook = learn_codebook(lesson, picker.diameter, picker.device)
     return _Denoiser(picker, size, examples_notes(table, runner))
 

@@ -1,4 +1,4 @@
-"""What ``pick --maps`` writes: each image's confidence map, the method's own stages, and a panel of them."""
+"""What ``pick --maps`` writes: each image's confidence map and mask, the method's own stages, and a panel of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,11 +56,12 @@ def check_maps(folder: PathLike, refs: Sequence[Ref], outputs: Outputs) -> None:
 
 
 def image_maps(model: PickingModel, size: Size | None, ref: Ref, image: Image) -> ImageMaps:
-    """``confidence``, from 0 to 1, and the picker's ``views``."""
+    """``confidence``, from 0 to 1; ``mask``, 1 where nothing is picked; and the picker's ``views``."""
     model = sized_for(image, model, size)
     scan = model.scan(image.pixels)
     confidence = torch.from_numpy(model.confidence(scan, image.pixels.shape))[None]
     maps = {"confidence": enlarge(confidence, scan.image.shape, model.picker.stride, 0)}
+    maps["mask"] = torch.from_numpy(scan.mask)[None].float()
     maps |= model.picker.views(scan.image)
     picked = scan.xy[scan.scores >= model.threshold]
     return ImageMaps(
@@ -78,7 +79,7 @@ def write_maps(
     folder: PathLike,
     outputs: Outputs,
 ) -> None:
-    """Write ``NAME_confidence``, the method's other stages and ``NAME_panel.png`` for each of ``refs``."""
+    """Write ``NAME_confidence``, ``NAME_mask``, the method's other stages and ``NAME_panel.png`` for each of ``refs``."""
     stems = output_stems(runner.images.refs)
     for ref, own in runner.map(partial(image_maps, model, size), "Writing maps", refs):
         for name, values in own.maps.items():

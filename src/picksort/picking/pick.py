@@ -43,6 +43,7 @@ def pick(
     keep_all: bool = False,
     margin: float | None = None,
     spacing: float | None = None,
+    mask: bool = True,
     ctf: CtfSource | None = None,
     rounds: int = 1,
     tune: Picks | None = None,
@@ -69,10 +70,10 @@ def pick(
         A file or table with ``image``, ``x``, ``y`` and perhaps ``label``, where ``junk`` marks a
         counter-example. For one image, an ``(n, 2)`` array of ``(x, y)`` will do.
     model
-        A saved model or its file, in place of examples. With neither, give ``diameter``.
+        A saved model or its file, in place of examples. With neither, the objects are searched for.
     diameter
-        The objects' width in pixels, or in Å as ``"180A"``, which follows each image's pixel size. By default
-        it is the model's, or is estimated from the examples.
+        The objects' width in pixels, or in Å as ``"180A"``. By default it is the model's, or is estimated.
+        Pixels are those of the first training image: the diameter follows each image's recorded pixel size.
     method
         ``"net"``, which is the default, ``"texton"``, ``"correlation"`` or ``"blob"``.
     contrast
@@ -81,6 +82,8 @@ def pick(
         The least score to keep, from 0 to 1, in place of 0.5 or the model's; or keep the weak picks too.
     margin, spacing
         In diameters: how near the edge scores fade, and the least distance between picks. Inferred if not given.
+    mask
+        Whether to stay off carbon, ice crystals and other ground that is unlike the examples'.
     ctf
         A CTF table, by which the images are phase-flipped first.
     rounds
@@ -93,7 +96,7 @@ def pick(
     out, format
         Where to write the picks, in the ``format`` named or else that of the extension. A picture goes beside them.
     save_model, maps
-        A file for the model, and a folder for each image's confidence map.
+        A file for the model, and a folder for each image's confidence map and mask.
     overwrite
         Replace files that picksort did not write, or that were changed.
     pixel_size
@@ -130,6 +133,7 @@ def pick(
         threshold=threshold,
         margin=margin,
         spacing=spacing,
+        mask=mask,
         rounds=rounds,
         tune=tune,
         device=device,

@@ -13,6 +13,7 @@ from picksort.core.reference import Ref
 from picksort.execution.runner import Runner
 from picksort.picking.apply import ImagePicks, picks_table
 from picksort.picking.methods.model import PickingModel
+from picksort.picking.notes import image_notes, model_notes
 from picksort.picking.plots.picks import SCORE_BINS, Panel, picks_figure
 from picksort.picking.train import Trained
 from picksort.picking.tune import Tuning
@@ -66,12 +67,17 @@ class PickResult(pd.DataFrame):
         """The result of a finished job."""
         picks, model = cls(picks_table(found)), trained.model
         picks.model, picks.tuning, picks.figure = model, trained.tuning, preview(found, model.threshold)
-        picks.images, picks.skipped, picks.notes = list(found), runner.skipped, runner.notes(trained.notes)
+        picks.images, picks.skipped = list(found), runner.skipped
+        picks.notes = runner.notes(trained.notes, model_notes(model), image_notes(found))
         settings = ("method", "diameter", "contrast", "threshold", "margin", "spacing")
         picks.attrs = {
             "picks": len(picks),
             "images": len(found),
             **{name: getattr(model, name) for name in settings},
+            "other_diameter": trained.other_diameter,
+            "masked": float(np.mean([own.masked for own in found.values()] or [0])),
+            "examples_found": model.reliability and model.reliability.found,
+            "false_share": model.reliability and model.reliability.false,
             "rounds": trained.rounds,
             "resumed": runner.resumed,
             **(trained.tuning.figures() if trained.tuning else {}),
@@ -80,7 +86,13 @@ class PickResult(pd.DataFrame):
         return picks
 
     def figures(self) -> dict[str, Any]:
-        """The counts, and the settings that were used. ``resumed`` counts images done by an earlier run."""
+        """The counts, and the settings that were used.
+
+        ``other_diameter`` is a second plausible size, or None. ``masked`` is the mean share of an image that is
+        unlike the examples' ground. ``examples_found`` is the share of the examples that were found by pickers
+        that had not seen them, and ``false_share`` about that of the picks which are noise. ``resumed``
+        counts images done by an earlier run.
+        """
         return {str(name): value for name, value in self.attrs.items() if name != "skipped"}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,44 +1,37 @@
 """Getting a picking model: learning one from images, or carrying a saved one over to them."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from picksort.core.errors import PicksortError
-from picksort.core.reference import Ref, by_plane
+from picksort.core.reference import by_plane
 from picksort.core.sizes import Size, to_pixels
 from picksort.execution.runner import Runner
 from picksort.imaging.device import choose_device
-from picksort.imaging.resample import shrink, to_shrunk
-from picksort.io.images import Image
 from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.picks import Picks
 from picksort.picking.apply import (
-    SMALLEST_DIAMETER,
     PhaseFlipped,
     PickImage,
-    diameter_in,
     diameter_in_pixels,
     picks_table,
 )
-from picksort.picking.examples import NO_MARKS, Marks, check_enough, examples_notes, sort_marks
+from picksort.picking.examples import examples_notes, sort_marks
+from picksort.picking.lesson import LessonReader
 from picksort.picking.methods.catalogue import picker_class
-from picksort.picking.methods.excerpts import TRAINING_AREA, excerpts
-from picksort.picking.methods.margin import edge_distance, infer_margin, looks_like_cells
-from picksort.picking.methods.model import PickingModel, with_channels, working_image
-from picksort.picking.methods.picker import Contrast, Lesson, Marked, Picker
-from picksort.picking.methods.profiles import Rings, ring_radii
+from picksort.picking.methods.model import PickingModel
+from picksort.picking.methods.picker import Contrast, Picker
 from picksort.picking.methods.teaching import self_teach, teach
 from picksort.picking.models import carried_over, load_picker
+from picksort.picking.notes import search_notes
+from picksort.picking.size import SEARCHED_IMAGES, Estimate, estimate_diameter, search_images, size_of_finds
 from picksort.picking.tune import Tuning, tune_windows
 
 DEFAULT_METHOD = "net"
 
-_UNMARKED_AREA, _UNMARKED_IMAGES = TRAINING_AREA // 2, 64
-"""The most that a picker learns from when there are no examples."""
 _ROUND_PICKS, _ROUND_IMAGES = 2500, 40
 """The most that a round sorts into classes."""
 _RANGES = {"threshold": (0, 1), "margin": (0, 100), "spacing": (0.1, 10), "rounds": (1, 10)}
@@ -54,6 +47,7 @@ class Settings:
     threshold: float | None = None
     margin: float | None = None
     spacing: float | None = None
+    mask: bool = True
     rounds: int = 1
     tune: Picks | None = None
     device: str = "auto"
@@ -80,6 +74,8 @@ class Trained:
     rounds: int = 1
     """Fewer than were asked for, if the classes gave nothing to learn from."""
     tuning: Tuning | None = None
+    other_diameter: float | None = None
+    """A second plausible size, in the same pixels as the model's."""
 
 
 def train(
@@ -95,20 +91,21 @@ def train(
     """
     teachers = [] if examples is None else list(by_plane(examples))
     if examples is None or settings.rounds > 1:
-        teachers += runner.images.refs[:_UNMARKED_IMAGES]
+        teachers += runner.images.refs[:SEARCHED_IMAGES]
     files = [runner.images.identity(ref) for ref in teachers]
     if saved is not None or settings.tune is not None or runner.images.arrays:
         journal = None
     if journal and (earlier := journal.load(files)):
-        (about, arrays), notes, rounds = earlier
-        return Trained(PickingModel.from_arrays(about, arrays, choose_device(settings.device)), notes, rounds)
+        (about, arrays), notes, rounds, other = earlier
+        model = PickingModel.from_arrays(about, arrays, choose_device(settings.device))
+        return Trained(model, notes, rounds, other_diameter=other)
 
     trained = _learn(runner, examples, settings) if saved is None else _reuse(runner, saved, settings)
     trained = _further_rounds(runner, trained, examples, settings)
     given = {name: getattr(settings, name) for name in ("threshold", "margin", "spacing")}
     model = replace(trained.model, **{name: value for name, value in given.items() if value is not None})
     if journal:
-        journal.save(files, (model.to_arrays(), trained.notes, trained.rounds))
+        journal.save(files, (model.to_arrays(), trained.notes, trained.rounds, trained.other_diameter))
     return replace(trained, model=model)
 
 
@@ -122,6 +119,8 @@ def _reuse(runner: Runner, saved: PathLike | PickingModel, settings: Settings) -
     if model.phase_flipped != isinstance(runner.images, PhaseFlipped):
         how = "with `ctf`, so it needs that" if model.phase_flipped else "without `ctf`, so leave that out"
         raise PicksortError(f"The model was trained {how}.")
+    if model.ground is not None and not settings.mask:
+        model = replace(model, ground=replace(model.ground, masks=False))
     return Trained(*carried_over(model, runner, settings.diameter))
 
 
@@ -133,43 +132,51 @@ def _learn(
     if settings.tune is not None and method != "texton":
         raise PicksortError('`tune` chooses the windows of TextonSVM. Add `method="texton"`.')
     marks = sort_marks(examples, settings.seed)
-    size = settings.diameter or estimate_diameter(runner, marks)
     pixel_size = runner.first_pixel_size(list(marks) or None)
-    diameter = diameter_in_pixels(size, pixel_size)
-    picker = new_picker(method, diameter, settings.device)
-    lesson, inferred_margin = read_lesson(runner, picker, size, marks, settings.seed, settings.contrast)
+    given = None if settings.diameter is None else diameter_in_pixels(settings.diameter, pixel_size)
+    search = None if marks else search_images(runner, given, settings.contrast, pixel_size)
+    if given is not None:
+        estimate = Estimate(given)
+    elif search is None:
+        estimate = estimate_diameter(runner, marks, pixel_size)
+    else:
+        estimate = size_of_finds(runner, search, pixel_size)
+    picker = new_picker(method, estimate.diameter, settings.device)
+    reader = LessonReader(runner, picker, settings.diameter or estimate.diameter, pixel_size, settings.mask)
+    if search is None:
+        lesson, ground, inferred_margin = reader.from_clicks(marks, settings.seed, settings.contrast)
+    else:
+        lesson, ground, inferred_margin = reader.from_search(search, settings.seed)
     margin = inferred_margin if settings.margin is None else settings.margin
     spacing = settings.spacing or picker.spacing
 
     tuning = None
     if settings.tune is not None:
-        tuning = tune_windows(runner, picker, lesson, settings.tune, size, margin, spacing)
+        tuning = tune_windows(reader, lesson, settings.tune, margin, spacing)
     if earlier is not None:
         picker.follow(earlier)
-    if marks:
-        calibration, contrast = teach(picker, lesson, margin), lesson.contrast
+    if search is None:
+        calibration, reliability = teach(picker, lesson, margin)
     else:
-        calibration, contrast = self_teach(picker, lesson, margin)
+        calibration, reliability = self_teach(picker, lesson, margin, search.finding.stands_out)
     model = PickingModel(
         method=method,
         picker=picker,
-        diameter=diameter,
+        diameter=estimate.diameter,
         channels=len(lesson.images[0].image),
-        contrast=contrast or "dark",
+        contrast=lesson.contrast or "dark",
         calibration=calibration,
         margin=margin,
         spacing=spacing,
         pixel_size=pixel_size,
         phase_flipped=isinstance(runner.images, PhaseFlipped),
+        ground=ground,
+        reliability=reliability,
     )
-    notes = examples_notes(examples, runner)
-    if settings.diameter is None:
-        notes.append(f"The diameter of {diameter:.4g} px is an estimate from the examples.")
-    if not marks:
-        notes.append(
-            f"With no examples, the picker learnt from the clearest {contrast} objects of that size."
-        )
-    return Trained(model, notes, tuning=tuning)
+    notes = [*examples_notes(examples, runner), *estimate.notes]
+    if search is not None:
+        notes += search_notes(search.finding, estimate, given is not None)
+    return Trained(model, notes, tuning=tuning, other_diameter=estimate.other)
 
 
 def _further_rounds(
@@ -217,89 +224,3 @@ def new_picker(method: str, diameter: float, device: str) -> Picker:
     return kind(
         float(np.clip(diameter, kind.smallest_diameter, kind.working_diameter)), choose_device(device)
     )
-
-
-def estimate_diameter(runner: Runner, marks: dict[Ref, Marks]) -> float:
-    """The width in pixels of the examples' common outline."""
-    if not marks:
-        raise PicksortError("Give `examples` or a `model`, or else the particles' `diameter`.")
-
-    def measure(ref: Ref, image: Image) -> Rings:
-        marks[ref].check_inside(ref, image.pixels.shape)
-        pixels = shrink(image.pixels, 1)
-        pixels -= pixels.mean(dim=(1, 2), keepdim=True)
-        pixels /= pixels.std(dim=(1, 2), keepdim=True).clamp_min(1e-30)
-        return Rings.around(pixels, marks[ref].examples, ring_radii(1.5, max(min(pixels.shape[1:]) / 3, 3)))
-
-    richest = sorted(marks, key=lambda ref: -len(marks[ref].examples))[:30]
-    rings = Rings.joined([part for _, part in runner.map(measure, "Measuring the examples", richest)])
-    rings.check_row_order()
-    return max(rings.diameter(), SMALLEST_DIAMETER)
-
-
-@dataclass(frozen=True)
-class _TrainingImage:
-    """What one image contributes to a lesson."""
-
-    parts: list[Marked]
-    rings: Rings
-    edge_distances: np.ndarray
-    """Of its examples, in diameters."""
-    cell_like: bool
-
-
-def read_lesson(
-    runner: Runner,
-    picker: Picker,
-    size: Size,
-    marks: dict[Ref, Marks],
-    seed: int,
-    contrast: Contrast | None = None,
-) -> tuple[Lesson, float]:
-    """What a picker learns from: the marked images or else the runner's first; and the margin to use."""
-    images = _read_marked(runner, picker, size, marks) if marks else _read_unmarked(runner, picker, size)
-    parts = [part for image in images for part in image.parts]
-    channels = max(len(part.image) for part in parts)
-    parts = [replace(part, image=with_channels(part.image, channels)) for part in parts]
-    cells = bool(np.mean([image.cell_like for image in images]) > 0.5)
-    if marks:
-        check_enough(sum(len(part.examples) for part in parts), runner.skipped)
-        rings = Rings.joined([image.rings for image in images])
-        rings.check_row_order()
-        contrast = contrast or rings.contrast()
-    margin = infer_margin(cells, np.concatenate([image.edge_distances for image in images]))
-    return Lesson(parts, seed, runner.progress, contrast, cells), margin
-
-
-def _read(picker: Picker, size: Size, ref: Ref, image: Image, marks: Marks, area: float) -> _TrainingImage:
-    marks.check_inside(ref, image.pixels.shape)
-    diameter = diameter_in(image, size, picker)
-    working = working_image(picker, image.pixels, diameter)
-    factor = diameter / picker.diameter
-    marked = Marked(working, to_shrunk(marks.examples, factor), to_shrunk(marks.junk, factor))
-    return _TrainingImage(
-        excerpts(marked, area, picker.diameter),
-        Rings.around(working, marked.examples, ring_radii(0.1 * picker.diameter, 0.8 * picker.diameter)),
-        edge_distance(marks.examples, image.pixels.shape) / diameter,
-        looks_like_cells(image.pixels, diameter),
-    )
-
-
-def _read_marked(runner: Runner, picker: Picker, size: Size, marks: dict[Ref, Marks]) -> list[_TrainingImage]:
-    def read(ref: Ref, image: Image) -> _TrainingImage:
-        return _read(picker, size, ref, image, marks[ref], TRAINING_AREA / len(marks))
-
-    return [image for _, image in runner.map(read, "Reading the examples", list(marks))]
-
-
-def _read_unmarked(runner: Runner, picker: Picker, size: Size) -> list[_TrainingImage]:
-    """The first good images, until they are enough."""
-    images, area = [], 0
-    for _, image in runner.map(
-        partial(_read, picker, size, marks=NO_MARKS, area=_UNMARKED_AREA / 2), "Reading"
-    ):
-        images.append(image)
-        area += image.parts[0].image[0].numel()
-        if area >= _UNMARKED_AREA or len(images) == _UNMARKED_IMAGES:
-            break
-    return images

@@ -9,16 +9,15 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref, by_plane
-from picksort.core.sizes import Size
-from picksort.execution.runner import Runner
 from picksort.imaging.resample import to_shrunk
 from picksort.io.images import Image
 from picksort.io.picks import Picks, without_junk
 from picksort.picking.apply import diameter_in
 from picksort.picking.examples import Marks, read_examples
+from picksort.picking.lesson import LessonReader
 from picksort.picking.methods.excerpts import TRAINING_AREA
-from picksort.picking.methods.model import with_channels, working_image
-from picksort.picking.methods.picker import Lesson, Marked, Picker
+from picksort.picking.methods.picker import Lesson, Marked
+from picksort.picking.methods.preparation import with_channels, working_image
 from picksort.picking.methods.texton.picker import TextonPicker
 from picksort.picking.methods.texton.search import best_windows, search_windows
 from picksort.picking.methods.texton.windows import Windows
@@ -66,13 +65,11 @@ class Tuning:
         save_figure(tuning_figure(self.table(), self.chosen.neighbourhood, self.chosen.crown), path)
 
 
-def tune_windows(
-    runner: Runner, picker: Picker, lesson: Lesson, truth: Picks, size: Size, margin: float, spacing: float
-) -> Tuning:
+def tune_windows(reader: LessonReader, lesson: Lesson, truth: Picks, margin: float, spacing: float) -> Tuning:
     """Give a picker the windows that best find the ``truth``: all particles of the images that it names."""
-    table = read_examples(truth, runner.images)
+    picker, table = reader.picker, read_examples(truth, reader.runner.images)
     assert isinstance(picker, TextonPicker) and table is not None
-    annotated = _read_annotated(runner, picker, without_junk(table), size, len(lesson.images[0].image))
+    annotated = _read_annotated(reader, without_junk(table), len(lesson.images[0].image))
     lesson = replace(lesson, images=annotated)
     precisions = search_windows(picker, lesson, margin, spacing)
     if not any(precisions.values()):
@@ -83,24 +80,22 @@ def tune_windows(
     return Tuning(precisions, picker.windows, len(annotated))
 
 
-def _read_annotated(
-    runner: Runner, picker: Picker, truth: pd.DataFrame, size: Size, channels: int
-) -> list[Marked]:
+def _read_annotated(reader: LessonReader, truth: pd.DataFrame, channels: int) -> list[Marked]:
     """The truth's first images at the working scale, until they are enough."""
     if truth.empty:
         raise PicksortError("The truth for `tune` holds no particles.")
     truth = truth.drop_duplicates([name for name in truth if name != "score"]).sort_values(["y", "x"])
     places = {ref: rows[["y", "x"]].to_numpy(float) for ref, rows in by_plane(truth).items()}
-    nothing = np.empty((0, 2))
+    picker, nothing = reader.picker, np.empty((0, 2))
 
     def read(ref: Ref, image: Image) -> Marked:
         Marks(places[ref], nothing).check_inside(ref, image.pixels.shape)
-        diameter = diameter_in(image, size, picker)
+        diameter = diameter_in(image, reader.size, picker, reader.pixel_size)
         working = with_channels(working_image(picker, image.pixels, diameter), channels)
         return Marked(working, to_shrunk(places[ref], diameter / picker.diameter), nothing)
 
     annotated, area = [], 0
-    for _, marked in runner.map(
+    for _, marked in reader.runner.map(
         read, "Reading the truth", sorted(places, key=lambda ref: (ref.image, str(ref)))
     ):
         annotated.append(marked)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import fft
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from picksort.imaging.peaks import spread_out
@@ -40,6 +41,12 @@ class Scene:
     """Dense, round lumps for each particle."""
     contaminant_size: tuple[float, float] = (0.5, 2.2)
     """Their least and greatest diameter, in particle diameters."""
+    carbon: float = 0.0
+    """The share of the image under a darker, rougher film, which lies beyond a curved edge at the left."""
+    on_carbon: bool = False
+    """Whether particles lie on that film too."""
+    section: float = 0.0
+    """The strength of a stained section's texture, of pale vesicles with dark membranes, against the particles'."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class Micrograph:
     """``(n, 3, 3)``: each takes the shape's ``(x, y, z)`` to the image's."""
     contaminants_xy: np.ndarray
     ctf: Ctf | None
+    carbon: np.ndarray
+    """``(height, width)``: the mask of the film."""
 
 
 def simulate_micrograph(scene: Scene, seed: int = 0) -> Micrograph:
@@ -62,6 +71,9 @@ def simulate_micrograph(scene: Scene, seed: int = 0) -> Micrograph:
     rng = np.random.default_rng(seed)
     shape = make_shape(scene.shape) if isinstance(scene.shape, str) else scene.shape
     centres, lumps, lump_sizes = _lay_out(scene, rng)
+    carbon = _film(scene)
+    if not scene.on_carbon:
+        centres = centres[~carbon[tuple(centres.round().astype(int).T)]]
     rotations = Rotation.from_quat(rng.normal(size=(len(centres) + 1, 4))).as_matrix()[1:]
     density = np.zeros(scene.size, dtype=np.float32)
     box = 2 * int(0.7 * scene.diameter) + 5
@@ -88,7 +100,33 @@ def simulate_micrograph(scene: Scene, seed: int = 0) -> Micrograph:
         ice = _filtered(rng.standard_normal(scene.size, dtype=np.float32), transfer)
         noise = 0.9 * noise + 0.44 * ice / ice.std()
     pixels = 100 + clean + noise / scene.snr**0.5 + scene.gradient * _shading(scene.size, rng)
-    return Micrograph(pixels.astype(np.float32), clean, centres[:, ::-1], rotations, lumps[:, ::-1], ctf)
+    if scene.carbon:
+        grain = _filtered(rng.standard_normal(scene.size), transfer)
+        pixels += carbon * (0.7 * grain / grain.std() / scene.snr**0.5 - 2)
+    if scene.section:
+        pixels += scene.section * _section(scene, rng)
+    return Micrograph(
+        pixels.astype(np.float32), clean, centres[:, ::-1], rotations, lumps[:, ::-1], ctf, carbon
+    )
+
+
+def _film(scene: Scene) -> np.ndarray:
+    """The mask of what lies outside a hole whose centre is beyond the image's lower right."""
+    y, x = np.indices(scene.size, dtype=np.float32)
+    distance = np.hypot(y - 0.9 * scene.size[0], x - 1.2 * scene.size[1])
+    return distance > np.quantile(distance, 1 - scene.carbon)
+
+
+def _section(scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """Pale patches of two sizes, the larger with dark outlines, in a grainy matrix. Its deviation is 1."""
+    fields = [
+        gaussian_filter(rng.standard_normal(scene.size, dtype=np.float32), width * scene.diameter)
+        for width in (0.12, 0.35, 1.5)
+    ]
+    grain, small, large = (field / field.std() for field in fields)
+    texture = 0.6 * grain + 1.5 * (small - 0.8).clip(0) + np.tanh(4 * (large - 0.8))
+    texture -= 1.5 * np.exp(-(((large - 0.6) / 0.1) ** 2))
+    return (texture - texture.mean()) / texture.std()
 
 
 def _lay_out(scene: Scene, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ _RECIPES = {
     "octahedral": ("O", 2, (0.34, 0.15, 0.08), (0.05, 0.05, 0.05)),
     "icosahedral": ("I", 1, (0.36, 0.14, 0.05), (0.03, 0.03, 0.03)),
 }
-SHAPES = (*_RECIPES, "sphere")
+SHAPES = (*_RECIPES, "sphere", "rod")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ def make_shape(name: str, seed: int = 0) -> Shape:
     if name == "sphere":
         grid = np.stack(np.meshgrid(*[np.linspace(-0.45, 0.45, 9)] * 3), axis=-1).reshape(-1, 3)
         return Shape(grid[np.linalg.norm(grid, axis=1) <= 0.46], 0.06)
+    if name == "rod":
+        return Shape(np.linspace(-0.42, 0.42, 12)[:, None] * [1, 0, 0], 0.06)
     group, count, place, spread = _RECIPES[name]
     subunit = place + np.random.default_rng(seed).uniform(-1.7, 1.7, (count, 3)) * spread
     beads = np.concatenate(subunit @ Rotation.create_group(group).as_matrix().transpose(0, 2, 1))

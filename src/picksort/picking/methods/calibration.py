@@ -7,13 +7,14 @@ peaks tell about how many particles there are. Within that range, the cut goes w
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import torch
+from scipy.ndimage import gaussian_filter1d, map_coordinates
 from scipy.spatial import cKDTree
 from scipy.special import expit, logit
 
 from picksort.picking.methods.margin import edge_distance
 from picksort.picking.methods.picker import Lesson, Picker
-from picksort.picking.methods.scan import map_peaks, score_image
+from picksort.picking.methods.scan import lowered, map_peaks, score_image
 
 _SCARCITY, _JUNK = 2.0, 8.0
 """The weights of a valley's depth, and of the share of junk that passes, against the other evidence."""
@@ -45,12 +46,20 @@ class Peaks:
     heights: np.ndarray
 
     @staticmethod
-    def of(picker: Picker, lesson: Lesson, margin: float) -> "Peaks":
-        """Those that a margin, in diameters, does not fade much."""
+    def of(picker: Picker, lesson: Lesson, margin: float, sign: int = 1) -> "Peaks":
+        """Those of the images or, with a ``sign`` of -1, of their negatives."""
+        maps = [score_image(picker, sign * marked.image) for marked in lesson.images]
+        return Peaks.on(maps, picker, lesson, margin)
+
+    @staticmethod
+    def on(maps: list[torch.Tensor], picker: Picker, lesson: Lesson, margin: float) -> "Peaks":
+        """Those of the picker's raw maps that are off foreign ground, and that a margin does not fade much."""
         found = []
-        for index, marked in enumerate(lesson.images):
-            positions, heights = map_peaks(picker, score_image(picker, marked.image), picker.spacing)
+        for index, (marked, scores) in enumerate(zip(lesson.images, maps, strict=True)):
+            positions, heights = map_peaks(picker, scores, picker.spacing)
+            heights = lowered(heights, marked.excess_at(positions), scores)
             inside = edge_distance(positions, marked.image.shape) >= 0.8 * margin * picker.diameter
+            inside &= np.isfinite(heights)
             found.append((np.full(inside.sum(), index), positions[inside], heights[inside]))
         image, positions, heights = (np.concatenate(column) for column in zip(*found, strict=True))
         order = np.argsort(-heights, kind="stable")
@@ -70,16 +79,39 @@ class Peaks:
         return np.array(ranks, dtype=float)
 
 
-def held_out_ranks(picker: Picker, lesson: Lesson, margin: float) -> np.ndarray:
-    """Each example's rank among the peaks of a picker that learnt from the other half of the examples."""
-    first = np.arange(lesson.count) % 2 == 0
-    ranks = np.empty(lesson.count)
-    for held in (first, ~first):
-        peaks = Peaks.of(picker.rehearse(lesson.only(~held)), lesson, margin)
-        ranks[held] = peaks.ranks(
-            [marked.examples for marked in lesson.only(held).images], picker.diameter / 2
-        )
-    return ranks
+@dataclass(frozen=True)
+class HeldOut:
+    """How each example fared with a picker that learnt from the other half of the examples."""
+
+    ranks: np.ndarray
+    """Among all the peaks, from 1; infinite if none is near."""
+    beaten: np.ndarray
+    """The share of its image that scores lower."""
+
+    @staticmethod
+    def of(picker: Picker, lesson: Lesson, margin: float) -> "HeldOut":
+        """Rehearse twice with a fitted picker."""
+        first = np.arange(lesson.count) % 2 == 0
+        ranks, beaten = np.empty((2, lesson.count))
+        for held in (first, ~first):
+            other, unseen = picker.rehearse(lesson.only(~held)), lesson.only(held).images
+            maps = [score_image(other, marked.image) for marked in lesson.images]
+            peaks = Peaks.on(maps, other, lesson, margin)
+            ranks[held] = peaks.ranks([marked.examples for marked in unseen], picker.diameter / 2)
+            pairs = zip(maps, unseen, strict=True)
+            beaten[held] = np.concatenate([_beaten(raw, own.examples / picker.stride) for raw, own in pairs])
+        return HeldOut(ranks, beaten)
+
+    def beat_chance(self) -> bool:
+        """Whether the examples score higher than random places do, by two standard errors."""
+        return bool(self.beaten.mean() > 0.5 + 2 / np.sqrt(12 * len(self.beaten)))
+
+
+def _beaten(raw: torch.Tensor, places: np.ndarray) -> np.ndarray:
+    values = np.sort(raw.numpy()[::2, ::2], axis=None)
+    return np.searchsorted(values, map_coordinates(raw.numpy(), places.T, order=1, mode="nearest")) / len(
+        values
+    )
 
 
 def likely_count(ranks: np.ndarray) -> float:
@@ -108,7 +140,8 @@ def calibrate(
     if len(heights) < 3 or heights[0] == heights[-1]:
         return Calibration(float(heights.min(initial=1)) / 2, 1.0)
     top = heights[min(round(0.1 * count), len(heights) // 4)]
-    cuts = np.linspace(min(heights[-1], top - 1e-6), top, 400)
+    # The few that roughness has lowered the furthest would stretch the scale.
+    cuts = np.linspace(min(np.quantile(heights, 0.02), top - 1e-6), top, 400)
     passing = np.searchsorted(-heights, -cuts)
     cost = 0.5 * (np.log(np.maximum(passing, 0.5) / count) / doubt) ** 2
     nearby = np.histogram(heights, np.append(cuts, 2 * cuts[-1] - cuts[-2]))[0].astype(float)

@@ -1,6 +1,7 @@
 """Keeping only so much of each image for training that memory and time do not grow with the data set."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,7 +30,23 @@ def excerpts(marked: Marked, area: float, diameter: float) -> list[Marked]:
         start = np.clip((centre - side / 2).astype(int), 0, shape - side)
         inside = pending & (np.abs(marks - centre) <= side / 2 - 1.5 * diameter).all(axis=1)
         inside[np.flatnonzero(pending)[:1]] = True
-        image = marked.image[:, start[0] : start[0] + side[0], start[1] : start[1] + side[1]].clone()
-        windows.append(Marked(image, marks[inside & is_example] - start, marks[inside & ~is_example] - start))
+        windows.append(_cut(marked, start, side, marks[inside & is_example], marks[inside & ~is_example]))
         pending &= ~inside
     return windows
+
+
+def around_finds(marked: Marked, diameter: float) -> Marked:
+    """The part of an image that was searched, with those of its examples that are not too rough or on foreign ground."""
+    shape = np.array(marked.image.shape[1:])
+    start = np.maximum(marked.examples.min(axis=0) - 4 * diameter, 0).astype(int)
+    end = np.minimum(marked.examples.max(axis=0) + 4 * diameter, shape).astype(int)
+    part = _cut(marked, start, end - start, marked.examples, marked.junk)
+    return replace(part, examples=part.examples[part.excess_at(part.examples) < 0.5])
+
+
+def _cut(
+    marked: Marked, start: np.ndarray, side: np.ndarray, examples: np.ndarray, junk: np.ndarray
+) -> Marked:
+    rows, columns = (slice(first, first + length) for first, length in zip(start, side, strict=True))
+    excess = None if marked.excess is None else marked.excess[rows, columns].copy()
+    return Marked(marked.image[:, rows, columns].clone(), examples - start, junk - start, excess)

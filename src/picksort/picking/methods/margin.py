@@ -1,8 +1,10 @@
 """How far from the edge scores begin to fade."""
 
 import numpy as np
+import torch
 
-from picksort.imaging.resample import blur, shrink
+from picksort.imaging.patches import cut_patches
+from picksort.imaging.resample import blur, shrink, to_shrunk
 
 WIDEST = 1.3
 """The widest margin that is ever inferred, in diameters: room for a box of twice the particle."""
@@ -21,19 +23,24 @@ def fade(distance: np.ndarray, margin: float) -> np.ndarray:
     return 0.02 + 0.98 * np.minimum(distance / margin, 1) ** 3
 
 
-def looks_like_cells(pixels: np.ndarray, diameter: float) -> bool:
-    """Whether ``(c, h, w)`` pixels are in colour, or show bright or scattered objects on an empty ground.
+def looks_like_cells(image: torch.Tensor, diameter: float, examples_yx: np.ndarray) -> bool:
+    """Whether a ``(c, h, w)`` image is in colour, or shows bright or scattered objects on an empty ground.
 
     An electron micrograph is grainy all over, and its grey values are nearly symmetric or lean to the dark.
+    Nothing counts as much stronger than the examples are, so a scale bar or a dark corner does not decide.
     """
-    if len(pixels) > 1:
+    if len(image) > 1:
         return True
-    side = round(40 * diameter)
-    top, left = (max(0, (length - side) // 2) for length in pixels.shape[1:])
-    small = shrink(pixels[:, top : top + side, left : left + side], diameter / 8)
-    broad, fine = ((small - blur(small, sigma)).double() for sigma in (16, 2))
+    small = shrink(image.numpy(), diameter / 8)
+    places = torch.tensor(to_shrunk(examples_yx, diameter / 8))
+    broad, fine = (_as_strong_as(small - blur(small, sigma), places).double() for sigma in (16, 2))
     broad = (broad - broad.mean()) / broad.std().clamp_min(1e-30)
     return bool((broad**3).mean() > 1 or fine.abs().median() < 0.3 * fine.std())
+
+
+def _as_strong_as(image: torch.Tensor, places_yx: torch.Tensor) -> torch.Tensor:
+    limit = 1.5 * float(cut_patches(image, places_yx, 9).abs().amax(dim=(1, 2, 3)).median())
+    return image.clamp(-limit, limit)
 
 
 def infer_margin(cells: bool, example_distances: np.ndarray) -> float:

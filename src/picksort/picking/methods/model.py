@@ -1,39 +1,36 @@
 """A trained picker with all that it needs to turn an image into scored picks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from picksort.core.errors import BadImageError
-from picksort.imaging.resample import from_shrunk, shrink
+from picksort.imaging.resample import from_shrunk
 from picksort.picking.methods.calibration import Calibration
 from picksort.picking.methods.catalogue import picker_class
+from picksort.picking.methods.doubt import CLEAR, LEVELS, Reliability, counts, significance
+from picksort.picking.methods.ground import Ground
 from picksort.picking.methods.margin import edge_distance, fade
 from picksort.picking.methods.picker import Contrast, Picker
-from picksort.picking.methods.scan import map_peaks, score_image
+from picksort.picking.methods.preparation import Prepared, repaired, with_channels, working_image
+from picksort.picking.methods.roughness import spread_over
+from picksort.picking.methods.scan import TILE, lowered, map_peaks, score_image
 
 WEAKEST = 0.002
 """Peaks that would score less than this, even far from the edge, are never reported."""
-
-
-def working_image(picker: Picker, pixels: np.ndarray, diameter: float) -> torch.Tensor:
-    """``(c, h, w)`` pixels whose particles are ``diameter`` wide, resampled and normalised for a picker."""
-    if min(pixels.shape[1:]) < diameter:
-        height, width = pixels.shape[1:]
-        raise BadImageError(f"at {width} x {height} px it is smaller than the diameter of {diameter:g} px")
-    if all((plane[::16] == plane[0, 0]).all() and plane.min() == plane.max() for plane in pixels):
-        raise BadImageError("it is blank: every pixel has the same value")
-    return picker.prepare(shrink(pixels, diameter / picker.diameter))
-
-
-def with_channels(image: torch.Tensor, channels: int) -> torch.Tensor:
-    """An image with the channels that a picker learnt from. A grey picture passes for a colour one."""
-    if len(image) != channels and (len(image), channels) != (1, 3):
-        raise BadImageError(f"it has {len(image)} channel(s), but the picker learns from {channels}")
-    return image.expand(channels, -1, -1)
+_LUMP = 3.0
+"""A spot of any size is masked when it is this many deviations too rough."""
+_USUAL_EXCESS = -1.2
+"""The median excess of picks that are like the examples."""
+_ABOVE_NOISE = 0.75
+"""In widths of the calibration: how far a pick in an image of noise must rise above its negative's best peak."""
+_NOTHING = 0.1
+"""The factor on all scores of a model that learnt nothing but noise."""
+_UNLIKE = 0.6
+"""The difference of ground at which an image is flagged: a band nearly twice as strong against the next."""
+_PARTS = {"calibration": Calibration, "ground": Ground, "reliability": Reliability}
 
 
 @dataclass(frozen=True)
@@ -47,6 +44,14 @@ class Scan:
     xy: np.ndarray
     """``(n, 2)`` picks in the input's pixels, best first, weak ones included."""
     scores: np.ndarray
+    mask: np.ndarray
+    """``(h, w)``, on the working image: the ground that is unlike the examples', where nothing is picked."""
+    hidden: np.ndarray
+    """``(n, 3)``: the ``x``, ``y`` and score of the picks that the mask hides."""
+    is_noise: bool = False
+    """Whether its peaks, but for any plain objects, are no more than noise gives."""
+    is_unlike: bool = False
+    """Whether its texture differs much from the training images'."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,9 @@ class PickingModel:
     """That of the images it learnt from, in Å, where known."""
     phase_flipped: bool = False
     """Whether those images were phase-flipped."""
+    ground: Ground | None = None
+    reliability: Reliability | None = None
+    """Models of release 0.1.0 lack these two, so they mask nothing and doubt nothing."""
 
     @property
     def factor(self) -> float:
@@ -77,30 +85,96 @@ class PickingModel:
 
     def scan(self, pixels: np.ndarray) -> Scan:
         """Find and score the particles of a ``(c, h, w)`` image."""
-        image = with_channels(working_image(self.picker, pixels, self.diameter), self.channels)
+        prepared = None
+        if self.ground is not None:
+            shrunk = repaired(pixels, self.diameter, self.picker.diameter, self.ground.drawings)
+            prepared = Prepared.of(self.picker, shrunk, self.ground)
+        image = prepared.image if prepared else working_image(self.picker, pixels, self.diameter)
+        image = with_channels(image, self.channels)
         raw = score_image(self.picker, image)
         positions, heights = map_peaks(self.picker, raw, self.spacing, self.calibration.height(WEAKEST))
-        positions = from_shrunk(positions, self.factor).clip(0, np.array(pixels.shape[1:]) - 1)
-        scores = self._scores(heights, positions, pixels.shape)
+        if prepared is None:
+            picks = self._picks(positions, heights, pixels.shape)
+            return Scan(image, raw, picks[:, :2], picks[:, 2], np.zeros(image.shape[1:], bool), picks[:0])
+
+        at, judged = prepared.roughness.at, prepared.judged
+        excess = judged.excess - self._allowance(prepared, positions, heights)
+        mask = judged.foreign | (excess > _LUMP)
+        masked = at(mask, positions)
+        hidden = self._picks(positions[masked], heights[masked], pixels.shape)
+        positions, heights = positions[~masked], heights[~masked]
+        drop = self._drop_for_noise(image, prepared, mask, positions, heights)
+        heights = lowered(heights, at(excess, positions), raw) - drop * ~at(judged.prominent, positions)
+        picks = self._picks(positions, heights, pixels.shape)
+        mask = spread_over(mask, prepared.roughness.cell, image.shape)
+        return Scan(
+            image, raw, picks[:, :2], picks[:, 2], mask, hidden, drop > 0, judged.difference > _UNLIKE
+        )
+
+    def _allowance(self, prepared: Prepared, positions: np.ndarray, heights: np.ndarray) -> float:
+        """How much rougher than the examples this image's particles are as a whole, as at a higher defocus."""
+        assert self.reliability is not None
+        at, judged = prepared.roughness.at, prepared.judged
+        chosen = positions[(heights > self.calibration.centre) & ~at(judged.foreign, positions)]
+        # A few lumps on empty ice must not pass for the image's particles.
+        usual = np.full(int(self.reliability.usual_picks(self._area(prepared.image)) / 5) + 1, _USUAL_EXCESS)
+        return 1.5 * max(float(np.median(np.append(at(judged.excess, chosen), usual))) - _USUAL_EXCESS, 0)
+
+    def _area(self, image: torch.Tensor) -> float:
+        return image[0].numel() / self.picker.diameter**2
+
+    def _drop_for_noise(
+        self,
+        image: torch.Tensor,
+        prepared: Prepared,
+        mask: np.ndarray,
+        positions: np.ndarray,
+        heights: np.ndarray,
+    ) -> float:
+        """By how much to lower the peaks of an image that its negative matches; 0 for any other.
+
+        Most images are settled by one tile.
+        """
+        assert self.reliability is not None
+        scores, shape = self.calibration.score(heights), np.array(image.shape[1:])
+        limit = self.reliability.noise_limit(counts(scores), self._area(image))
+        if not limit or scores.max(initial=0) < LEVELS[0]:
+            return 0.0
+        for side, enough in ((np.minimum(shape, TILE), CLEAR), (shape, limit))[int(shape.max() <= TILE) :]:
+            top, left = start = (shape - side) // 2
+            negative = score_image(self.picker, -image[:, top : top + side[0], left : left + side[1]])
+            places, null = map_peaks(self.picker, negative, self.spacing, self.calibration.height(WEAKEST))
+            inside = ((positions >= start - 1) & (positions < start + side)).all(axis=1)
+            shown = ~prepared.roughness.at(mask, places + start)
+            if significance(counts(scores[inside]), counts(self.calibration.score(null[shown]))) > enough:
+                return 0.0
+        best = null[shown & ~prepared.roughness.at(prepared.judged.prominent, places)].max(initial=-np.inf)
+        return max(best + _ABOVE_NOISE * self.calibration.width - self.calibration.centre, 0.0)
+
+    def _picks(self, positions: np.ndarray, heights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """``(n, 3)``: the ``x``, ``y`` and score of peaks at working positions, best first."""
+        positions = from_shrunk(positions, self.factor).clip(0, np.array(shape[1:]) - 1)
+        scores = self._scores(heights, positions, shape)
         order = np.argsort(-scores, kind="stable")
-        return Scan(image, raw, positions[order, ::-1].round(2), scores[order].round(6))
+        return np.column_stack([positions[order, ::-1].round(2), scores[order].round(6)])
 
     def confidence(self, scan: Scan, shape: tuple[int, ...]) -> np.ndarray:
-        """The score, 0 to 1, at each pixel of ``scan.raw``, for an input of this ``(..., h, w)`` shape."""
-        grid = np.moveaxis(np.indices(tuple(scan.raw.shape), dtype=np.float32), 0, -1) * self.picker.stride
-        return self._scores(scan.raw.numpy(), from_shrunk(grid, self.factor), shape).astype(np.float32)
+        """The picker's score, 0 to 1, at each pixel of ``scan.raw``, for an input of this ``(..., h, w)`` shape."""
+        stride = self.picker.stride
+        grid = np.moveaxis(np.indices(tuple(scan.raw.shape), dtype=np.float32), 0, -1) * stride
+        scores = self._scores(scan.raw.numpy(), from_shrunk(grid, self.factor), shape)
+        return (scores * ~scan.mask[::stride, ::stride]).astype(np.float32)
 
     def _scores(self, heights: np.ndarray, positions_yx: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         distance = edge_distance(positions_yx, shape) / self.diameter
-        return self.calibration.score(heights) * fade(distance, self.margin)
+        trust = _NOTHING if self.reliability and not self.reliability.stands_out else 1
+        return trust * self.calibration.score(heights) * fade(distance, self.margin)
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The model as JSON settings and arrays."""
-        settings = {
-            name: value for name, value in vars(self).items() if name not in ("picker", "calibration")
-        }
-        extra = {"working_diameter": self.picker.diameter, "calibration": vars(self.calibration)}
-        return settings | extra, self.picker.state()
+        settings = {name: value for name, value in vars(self).items() if name != "picker"}
+        parts = {name: asdict(settings[name]) for name in _PARTS if settings[name] is not None}
+        return settings | parts | {"working_diameter": self.picker.diameter}, self.picker.state()
 
     @staticmethod
     def from_arrays(
@@ -109,4 +183,5 @@ class PickingModel:
         """The inverse of ``to_arrays``."""
         rest = dict(settings)
         picker = picker_class(rest["method"]).from_state(arrays, float(rest.pop("working_diameter")), device)
-        return PickingModel(picker=picker, calibration=Calibration(**rest.pop("calibration")), **rest)
+        parts = {name: kind(**rest[name]) for name, kind in _PARTS.items() if rest.get(name) is not None}
+        return PickingModel(picker=picker, **rest | parts)

@@ -22,6 +22,15 @@ class Marked:
     """``(c, h, w)``, from ``Picker.prepare``."""
     examples: np.ndarray
     junk: np.ndarray
+    excess: np.ndarray | None = None
+    """``(h, w)``: how much too rough each place is for an example, in deviations; infinite on foreign ground."""
+
+    def excess_at(self, positions_yx: np.ndarray) -> np.ndarray:
+        """The ``excess`` at ``(n, 2)`` positions."""
+        if self.excess is None:
+            return np.zeros(len(positions_yx))
+        rows, columns = positions_yx.round().astype(int).clip(0, np.array(self.excess.shape) - 1).T
+        return self.excess[rows, columns]
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,8 @@ class Picker(ABC):
     """The default least distance between picks, in diameters."""
     natural_cut: ClassVar[tuple[float, float] | None] = None
     """The peak height at which the method itself tells particles from the rest, and how far that may be off."""
+    refinements: ClassVar[int] = 0
+    """How often it learns on from its own peaks."""
 
     def __init__(self, diameter: float, device: torch.device) -> None:
         self.diameter = diameter
@@ -83,9 +94,12 @@ class Picker(ABC):
     def halo(self) -> int:
         """How far, in working pixels, the score of a place depends on the image around it."""
 
-    def prepare(self, shrunk: torch.Tensor) -> torch.Tensor:
-        """Normalise a whole ``(c, h, w)`` image at the working scale, perhaps in place. Needs no ``fit``."""
-        return flatten(shrunk, 2 * self.diameter)
+    def prepare(self, shrunk: torch.Tensor, valid: torch.Tensor | None = None) -> torch.Tensor:
+        """Normalise a whole ``(c, h, w)`` image at the working scale, perhaps in place. Needs no ``fit``.
+
+        With an ``(h, w)`` mask, the other pixels have no say in how the ``valid`` ones are scaled.
+        """
+        return flatten(shrunk, 2 * self.diameter, valid)
 
     def follow(self, earlier: Self) -> None:  # noqa: B027
         """Take over, before ``fit``, whatever is worth keeping from the picker of the last round."""
@@ -103,12 +117,11 @@ class Picker(ABC):
         other.fit(lesson)
         return other
 
-    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> bool:
-        """Learn on, if the method can, from each image's own peaks that are likely and unlikely to be particles.
+    def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:  # noqa: B027
+        """Learn on from each image's own peaks that are likely and unlikely to be particles."""
 
-        Called once, last. Says whether anything was learnt.
-        """
-        return False
+    def finish(self) -> None:  # noqa: B027
+        """Let go of whatever only the training needed."""
 
     @abstractmethod
     def score_map(self, tile: torch.Tensor) -> torch.Tensor:

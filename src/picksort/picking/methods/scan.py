@@ -15,6 +15,8 @@ TILE = 384
 """The side of a tile on a CPU, in working pixels: small enough for its layers to stay in the cache."""
 _BYTES_PER_PIXEL = 2000
 _SHOULDER_REACH, _SHOULDER_DIP = 0.9, 0.2
+_PENALTY = 0.7
+"""In standard deviations of the map."""
 
 
 def in_tiles(
@@ -59,3 +61,11 @@ def map_peaks(
         scores, positions, heights, _SHOULDER_REACH * picker.diameter / picker.stride, _SHOULDER_DIP
     )
     return positions[distinct] * picker.stride, heights[distinct]
+
+
+def lowered(heights: np.ndarray, excess: np.ndarray, scores: torch.Tensor) -> np.ndarray:
+    """The heights of a raw map's peaks, less a penalty for each deviation by which a place is too rough.
+
+    A picker scores a lump of ice, or two particles on top of each other, as an especially clear particle.
+    """
+    return heights - _PENALTY * float(scores[::3, ::3].std(correction=0).clamp_min(1e-12)) * excess.clip(0)

@@ -1,18 +1,18 @@
-"""From a lesson to a finished model, with or without examples."""
+"""From a lesson to a fitted picker, its calibration and its reliability, with or without examples."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
-from picksort.imaging.resample import from_shrunk, shrink
-from picksort.picking.methods.blob import BlobPicker
-from picksort.picking.methods.calibration import Calibration, Peaks, calibrate, held_out_ranks, likely_count
-from picksort.picking.methods.picker import Contrast, Lesson, Picker
+from picksort.picking.methods.calibration import Calibration, HeldOut, Peaks, calibrate, likely_count
+from picksort.picking.methods.doubt import Reliability, counts
+from picksort.picking.methods.picker import Lesson, Picker
 
 # Spans of ranks, as shares of the estimated count.
-_LIKELY, _UNLIKELY, _STAND_INS = 0.45, (1.4, 4.0), (0.05, 0.6)
+_LIKELY, _UNLIKELY = 0.45, (1.4, 4.0)
+_CLEARER = 0.6
+"""The share of a search's finds that stand in for examples."""
 _BLIND_DOUBT = 0.6
 
 
@@ -21,15 +21,36 @@ def _staged(progress: Progress, stage: str) -> Progress:
     return lambda _, done, total: progress(stage, done, total)
 
 
-def teach(picker: Picker, lesson: Lesson, margin: float) -> Calibration:
+def teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, Reliability]:
     """Fit a picker to the user's examples, and calibrate its scores."""
     picker.fit(lesson)
-    counting = replace(lesson, progress=_staged(lesson.progress, "Counting"))
-    count = likely_count(held_out_ranks(picker, counting, margin))
+    held_out = HeldOut.of(picker, replace(lesson, progress=_staged(lesson.progress, "Counting")), margin)
+    count = likely_count(held_out.ranks)
     doubt = float(np.hypot(0.13, 0.6 / np.sqrt(lesson.count)))
     peaks = _refined(picker, lesson, margin, count)
     junk = peaks.ranks([marked.junk for marked in lesson.images], picker.diameter / 2)
-    return calibrate(peaks.heights, count, doubt, picker.natural_cut, junk)
+    calibration = calibrate(peaks.heights, count, doubt, picker.natural_cut, junk)
+    found = float(np.mean(held_out.ranks <= (peaks.heights >= calibration.centre).sum()))
+    return calibration, _reliability(
+        picker, lesson, margin, peaks, calibration, found, held_out.beat_chance()
+    )
+
+
+def self_teach(
+    picker: Picker, lesson: Lesson, margin: float, stands_out: bool
+) -> tuple[Calibration, Reliability]:
+    """Fit a picker to a lesson whose examples are all that a search found, each image's best first."""
+    count = lesson.count
+    ranks = np.concatenate(
+        [np.linspace(0, 1, len(marked.examples), endpoint=False) for marked in lesson.images]
+    )
+    lesson = lesson.only(ranks < _CLEARER)
+    picker.fit(lesson)
+    peaks, cut = _refined(picker, lesson, margin, count), picker.natural_cut
+    if cut is not None:  # It learnt from the clearest particles, so ordinary ones score lower.
+        cut = (cut[0] - 0.6 * cut[1], 0.7 * cut[1])
+    calibration = calibrate(peaks.heights, count, _BLIND_DOUBT, cut)
+    return calibration, _reliability(picker, lesson, margin, peaks, calibration, None, stands_out)
 
 
 def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Peaks:
@@ -37,31 +58,31 @@ def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Pea
 
     Those near the cut could be either, and are left out.
     """
+    refining = replace(lesson, progress=_staged(lesson.progress, "Refining"))
     peaks = Peaks.of(picker, lesson, margin)
-    likely = peaks.by_image(slice(round(_LIKELY * count)), len(lesson.images))
-    unlikely = peaks.by_image(slice(*(round(share * count) for share in _UNLIKELY)), len(lesson.images))
-    learnt = picker.refine(replace(lesson, progress=_staged(lesson.progress, "Refining")), likely, unlikely)
-    return Peaks.of(picker, lesson, margin) if learnt else peaks
+    for _ in range(picker.refinements):
+        likely = peaks.by_image(slice(round(_LIKELY * count)), len(lesson.images))
+        unlikely = peaks.by_image(slice(*(round(share * count) for share in _UNLIKELY)), len(lesson.images))
+        picker.refine(refining, likely, unlikely)
+        peaks = Peaks.of(picker, lesson, margin)
+    picker.finish()
+    return peaks
 
 
-def self_teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, Contrast]:
-    """Fit a picker with the blob picker's clearest finds as examples. Also says which contrast they have."""
-    factor = max(1.0, picker.diameter / BlobPicker.working_diameter)
-    blob = picker if isinstance(picker, BlobPicker) else BlobPicker(picker.diameter / factor, picker.device)
-    small = replace(lesson, images=[replace(m, image=shrink(m.image.numpy(), factor)) for m in lesson.images])
-    blob.fit(small)
-    peaks = Peaks.of(blob, small, margin)
-    count = float(np.clip(blob.count(small), 1, max(0.7 * len(peaks.heights), 1)))
-    if picker is not blob:
-        # The very strongest are often contamination.
-        chosen = peaks.by_image(slice(*(round(share * count) for share in _STAND_INS)), len(small.images))
-        pairs = zip(lesson.images, chosen, strict=True)
-        lesson = replace(lesson, images=[replace(m, examples=from_shrunk(own, factor)) for m, own in pairs])
-        if lesson.count < 3:
-            raise PicksortError("Too few objects of this diameter stand out to learn from. Give --examples.")
-        picker.fit(lesson)
-        peaks = _refined(picker, lesson, margin, count)
-    cut = picker.natural_cut
-    if cut is not None:  # It learnt from the clearest particles, so ordinary ones score lower.
-        cut = (cut[0] - 0.6 * cut[1], 0.7 * cut[1])
-    return calibrate(peaks.heights, count, _BLIND_DOUBT, cut), blob.contrast
+def _reliability(
+    picker: Picker,
+    lesson: Lesson,
+    margin: float,
+    peaks: Peaks,
+    calibration: Calibration,
+    found: float | None,
+    stands_out: bool,
+) -> Reliability:
+    inverted = Peaks.of(picker, lesson, margin, sign=-1).heights
+    return Reliability(
+        found=found,
+        stands_out=stands_out,
+        real=counts(calibration.score(peaks.heights)).tolist(),
+        inverted=counts(calibration.score(inverted)).tolist(),
+        area=lesson.area / picker.diameter**2,
+    )

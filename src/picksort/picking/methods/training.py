@@ -15,7 +15,7 @@ from picksort.picking.methods.atlas import Atlas
 from picksort.picking.methods.network import Layers, Network
 from picksort.picking.methods.picker import Lesson
 
-_RATE, _WARM_UP = 5e-3, 0.15
+_RATE, _WARM_UP = 1e-2, 0.15
 _ADAMW: dict[str, Any] = {
     "weight_decay": 0.5,
     "beta1": 0.9,
@@ -26,7 +26,9 @@ _ADAMW: dict[str, Any] = {
     "fused": True,
 }
 _POSITIVES, _LIKELY = 24, 10
-_NEAR_MISSES, _UNMARKED, _UNLIKELY, _JUNK = 8, 32, 8, 8
+_NEAR_MISSES, _UNMARKED, _UNLIKELY, _JUNK = 8, 30, 8, 8
+_INVERTED = 3
+"""Particles with their contrast reversed. They have a particle's power, as noise may, and are none."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,13 @@ class Sources:
         )
 
     def batch(self, atlas: Atlas) -> torch.Tensor:
-        """The places of one batch. The first ``_POSITIVES`` are particles."""
+        """One batch of patches. The first ``_POSITIVES`` are particles."""
         likely, unlikely = atlas.draw(self.likely, _LIKELY), atlas.draw(self.unlikely, _UNLIKELY)
         positives = torch.cat([atlas.draw(self.examples, _POSITIVES - len(likely)), likely])
         # The map has a pixel for every second one of the image. A small object's peak must not be narrower.
         pixel = 1 / atlas.diameter
         slip, near, far = max(0.04, 1.9 * pixel - 0.04), max(0.25, 4.5 * pixel), max(0.55, 6 * pixel)
-        return torch.cat(
+        places = torch.cat(
             [
                 atlas.beside(positives, 0, slip),
                 atlas.beside(atlas.draw(positives, _NEAR_MISSES), near, far),
@@ -75,6 +77,8 @@ class Sources:
                 atlas.beside(atlas.draw(self.junk, _JUNK), 0, 0.2),
             ]
         )
+        patches = atlas.patches(places)
+        return torch.cat([patches, -atlas.draw(patches[:_POSITIVES], _INVERTED)])
 
 
 def _rate(share: float) -> float:
@@ -97,7 +101,7 @@ def train(network: Network, atlas: Atlas, sources: Sources, steps: int, progress
     means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
     counts = [weight.new_zeros(()) for weight in weights]
     for step in range(steps):
-        logits = network(atlas.patches(sources.batch(atlas)))
+        logits = network(sources.batch(atlas))
         wanted = torch.arange(len(logits), device=logits.device) < _POSITIVES
         slopes = torch.autograd.grad(F.binary_cross_entropy_with_logits(logits, wanted.float()), weights)
         with torch.no_grad():

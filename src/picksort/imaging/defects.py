@@ -1,0 +1,101 @@
+"""Removing what a camera or its software adds to an image: hot pixels, lines, and burnt-in drawings."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from picksort.imaging.normalise import noise_level, robust_spread, sparse_sample
+
+_SPIKE_RANGES = 3.0
+"""A spike lies this many times as far from the median as the 1st or 99th percentile: 7 deviations of noise."""
+_STRIPE_ROWS, _STRIPE_WINDOW, _STRIPE_DEVIATIONS = 128, 7, 6.0
+_MOST_DRAWINGS = 200
+_NEAR, _FAR = 2, 5
+"""In pixels from a drawing: just past its smoothed edge, and where an object's glow would have fallen further."""
+
+
+def without_spikes(pixels: np.ndarray, reach: int) -> np.ndarray:
+    """``(c, h, w)`` pixels with extreme points and lines, up to ``reach`` wide, replaced by their neighbours' mean.
+
+    The input is left as it is, and is given back if it has none.
+    """
+    repaired = pixels
+    for channel, plane in enumerate(pixels):
+        low, middle, high = np.percentile(sparse_sample(plane).astype(np.float32), [1, 50, 99])
+        span = _SPIKE_RANGES * max(high - middle, middle - low)
+        if span == 0 or (middle - span <= plane.min() and plane.max() <= middle + span):
+            continue
+        rows, columns = np.nonzero((plane < middle - span) | (plane > middle + span))
+        corners = np.array(
+            [
+                plane[_reflected(rows + down, plane.shape[0]), _reflected(columns + along, plane.shape[1])]
+                for down in (-reach, reach)
+                for along in (-reach, reach)
+            ],
+            dtype=np.float32,
+        )
+        around = np.median(corners, axis=0)
+        # An object, however bright, lifts its neighbours too.
+        alone = np.abs(around - middle) < 0.25 * np.abs(plane[rows, columns] - middle)
+        if alone.any():
+            repaired = pixels.copy() if repaired is pixels else repaired
+            repaired[channel, rows[alone], columns[alone]] = around[alone]
+    return repaired
+
+
+def _reflected(indices: np.ndarray, length: int) -> np.ndarray:
+    return (length - 1 - np.abs(length - 1 - np.abs(indices))).clip(0)
+
+
+def remove_stripes(image: torch.Tensor) -> None:
+    """Level, in place, the rows and columns of ``(c, h, w)`` that differ from their neighbours from end to end."""
+    for plane, noise in zip(image, noise_level(image).tolist(), strict=True):
+        for lines in (plane, plane.T):
+            profile = lines[:: 1 + len(lines) // _STRIPE_ROWS].median(dim=0).values.numpy()
+            offsets = profile - ndimage.median_filter(profile, _STRIPE_WINDOW, mode="mirror")
+            least = max(_STRIPE_DEVIATIONS * robust_spread(np.diff(profile)) / 2**0.5, noise / 2)
+            stripes = ndimage.binary_dilation(np.abs(offsets) > least)
+            if noise > 0 and stripes.any():
+                lines[:, stripes] -= torch.from_numpy(offsets[stripes])
+
+
+def without_drawings(pixels: np.ndarray, diameter: float) -> np.ndarray:
+    """``(c, h, w)`` pixels with scale bars, text and padding painted over in the brightness around them.
+
+    A drawing has the image's highest or lowest value all over, and a hard edge, where a saturated object
+    has a glow. It is also thinner, straighter or far larger than an object of this diameter. The input is left
+    as it is, and is given back if it has none.
+    """
+    repaired = pixels
+    for channel, plane in enumerate(pixels):
+        for value in (plane.max(), plane.min()):
+            solid = plane == value
+            if not 2 * _FAR <= solid.sum() <= solid.size / 2:
+                continue
+            labels, _ = ndimage.label(solid, np.ones((3, 3)))
+            areas, boxes = np.bincount(labels[solid]), ndimage.find_objects(labels)
+            largest = np.argsort(-areas)[:_MOST_DRAWINGS]
+            for label in largest[areas[largest] >= _FAR]:
+                box = tuple(slice(max(span.start - _FAR, 0), span.stop + _FAR) for span in boxes[label - 1])
+                shape = labels[box] == label
+                distance = ndimage.distance_transform_cdt(~shape)
+                near, far = (plane[box][(distance == step) & ~solid[box]] for step in (_NEAR, _FAR))
+                if _is_hard(float(value), near, far) and _is_unlike_an_object(shape, diameter):
+                    repaired = pixels.copy() if repaired is pixels else repaired
+                    repaired[channel][box][distance <= _NEAR] = np.median(far)
+    return repaired
+
+
+def _is_hard(value: float, near: np.ndarray, far: np.ndarray) -> bool:
+    """Whether brightness jumps from ``value`` to that of the ground at once."""
+    if not len(near) or not len(far):
+        return False
+    jump, tail = abs(value - np.median(near)), abs(float(np.median(near)) - np.median(far))
+    return bool(jump > 8 * tail and jump > 4 * robust_spread(far.astype(np.float32)))
+
+
+def _is_unlike_an_object(shape: np.ndarray, diameter: float) -> bool:
+    height, width = shape.any(axis=1).sum(), shape.any(axis=0).sum()
+    thin = ndimage.distance_transform_cdt(np.pad(shape, 1)).max() < max(diameter / 5, 2.5)
+    bar = shape.sum() > 0.9 * height * width and max(height, width) > 2 * min(height, width)
+    return bool(thin or bar or shape.sum() > 10 * diameter**2)

@@ -1,0 +1,92 @@
+"""Checking the diameter that the examples' outline suggests against other evidence, in the images at that scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter1d
+
+from picksort.imaging.normalise import flatten
+from picksort.imaging.patches import cut_patches, offsets
+from picksort.imaging.peaks import find_peaks
+from picksort.imaging.resample import blur
+from picksort.picking.methods.blob import filtered
+from picksort.picking.methods.excerpts import excerpts
+from picksort.picking.methods.picker import Marked
+from picksort.picking.methods.profiles import ring_means
+
+WORKING_DIAMETER = 28.0
+_RADII = np.arange(0.05, 2.3, 0.05)
+"""In diameters."""
+_FADED = 0.3
+"""Detail ends where its sum around a ring has fallen to this share of the greatest."""
+_CLEAR, _CLEAR_IF_LONG = 6.0, 3.5
+"""In standard errors."""
+_RESOLVED = 16.0
+"""In pixels. A smaller object has no detail inside its edge."""
+_LONG = 1.45
+_NO_RARER = 1.3
+"""A feature is lost in noise if the images hold less than this many times as many as their negatives."""
+FAINT_DIAMETER = 50.0
+"""In pixels. A spot of under half this size that is lost in noise is taken for the core of such a particle.
+
+A pixel is seldom chosen so coarse that a faint particle spans fewer, and too wide a guess costs less than too narrow.
+"""
+
+
+@dataclass(frozen=True)
+class SizeSample:
+    """What one image shows around its examples."""
+
+    detail: np.ndarray
+    """``(n, radii)``: the strength of fine detail on rings, against the image's mean."""
+    parts: list[Marked]
+
+    @staticmethod
+    def of(shrunk: torch.Tensor, diameter: float, examples_yx: np.ndarray, area: float) -> "SizeSample":
+        """Measure a ``(c, h, w)`` image, and keep about ``area`` of its pixels."""
+        grey = flatten(shrunk.mean(dim=0, keepdim=True), 2 * diameter)
+        smooth = blur(grey, max(diameter / WORKING_DIAMETER, 0.7))
+        detail = (smooth - blur(smooth, diameter / 12)).abs_()
+        rings = ring_means(detail / detail.mean().clamp_min(1e-30), examples_yx, _RADII * diameter)[:, 0]
+        return SizeSample(rings, excerpts(Marked(grey, examples_yx, examples_yx[:0]), area, diameter))
+
+
+def extent_of_detail(samples: list[SizeSample], diameter: float) -> float:
+    """How far the examples' own detail reaches, against their outline; 1 where it says nothing better.
+
+    A pool of stain is wider than the particle in it. A long particle averages to a spot as wide as it is thick.
+    """
+    rings = gaussian_filter1d(np.concatenate([sample.detail for sample in samples]), 1, mode="nearest")
+    excess = rings.mean(axis=0) - np.quantile(rings.mean(axis=0)[_RADII > 0.5], 0.2)
+    error = rings.std(axis=0) / np.sqrt(max(len(rings) - 1, 1)) + 1e-6
+    sums = (excess - error) * _RADII
+    top = int(sums[_RADII < 0.8].argmax())
+    clarity, ended = excess[top] / error[top], sums[top:] < _FADED * sums[top]
+    if not ended.any():
+        return 1.0
+    extent = 2 * float(_RADII[top + ended.argmax()])
+    # Where the detail is just the object's own edge, it reaches past the outline by the width of the filter.
+    filled = excess[_RADII < 0.26].mean() > 1.5 * excess[(_RADII > 0.39) & (_RADII < 0.56)].mean()
+    if extent > _LONG and clarity > _CLEAR_IF_LONG and excess[0] > excess[top]:
+        return extent
+    return extent if filled and clarity > _CLEAR and diameter >= _RESOLVED else 1.0
+
+
+def is_lost_in_noise(samples: list[SizeSample], diameter: float) -> bool:
+    """Whether the images' negatives match the examples' average, as well as the examples do, nearly as often."""
+    parts = [part for sample in samples for part in sample.parts]
+    radii = np.arange(int(0.8 * diameter) + 1.0)
+    profile = np.concatenate([ring_means(part.image, part.examples, radii) for part in parts]).mean(axis=0)[0]
+    distance = offsets(2 * len(radii) - 1).norm(dim=-1).numpy()
+    average, inside = np.interp(distance, radii, profile), distance <= radii[-1]
+    kernel = torch.tensor((average - average[inside].mean()) * inside).float()
+    matches = [filtered(part.image, kernel) for part in parts]
+    at_examples = [
+        cut_patches(match, torch.tensor(part.examples), 3) for match, part in zip(matches, parts, strict=True)
+    ]
+    usual = float(torch.cat(at_examples).amax(dim=(1, 2, 3)).median())
+    real, inverted = (
+        sum(len(find_peaks(sign * match[0], diameter / 2, usual)[1]) for match in matches) for sign in (1, -1)
+    )
+    return real < _NO_RARER * inverted
