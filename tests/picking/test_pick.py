@@ -24,7 +24,7 @@ def learnt(tmp_path_factory):
 
 def test_a_few_clicks_are_all_it_needs(learnt):
     picks, _ = learnt
-    assert list(picks.columns) == ["image", "x", "y", "score"]
+    assert list(picks.columns) == ["image", "x", "y", "score", "diameter", "contrast"]
     assert figures(picks, TRUTH)["f1"] > 0.93
     assert picks["score"].between(0.5, 1).all()
     assert picks.attrs["diameter"] == pytest.approx(30, rel=0.25)

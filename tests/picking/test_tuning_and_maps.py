@@ -81,7 +81,7 @@ def test_tuning_refuses_what_it_cannot_use(job, tmp_path, method, truth, message
 )
 def test_the_confidence_map_holds_each_picks_score_at_its_place(job, tmp_path, method, stages):
     assert job("--method", method, "--margin", 0, "--maps", tmp_path / "maps").status == 0
-    names = {f"a_{name}.mrc" for name in {"confidence", *stages}}
+    names = {f"a_{name}.mrc" for name in {"confidence", "mask", *stages}}
     assert {path.name for path in (tmp_path / "maps").glob("a_*")} == names | {"a_panel.png"}
     confidence, picks = read_image(tmp_path / "maps/a_confidence.mrc"), pd.read_csv(tmp_path / "picks.csv")
     assert {read_image(tmp_path / "maps" / name).pixels.shape for name in names} == {confidence.pixels.shape}

@@ -19,7 +19,7 @@ from picksort.io.images import Image
 from picksort.io.journal import Journal
 from picksort.particles.ctf_lookup import CtfLookup
 from picksort.picking.methods.model import PickingModel
-from picksort.picking.methods.picker import Picker
+from picksort.picking.methods.picker import Contrast, Picker
 from picksort.picking.plots.picks import SCORE_BINS, thumbnail
 
 SMALLEST_DIAMETER = 4.0
@@ -130,12 +130,15 @@ def _arrived(
     return PickImage(PickingModel.from_arrays(settings, arrays, choose_device(device)), size, shown, device)
 
 
-def picks_table(found: Mapping[Ref, ImagePicks]) -> pd.DataFrame:
+def picks_table(found: Mapping[Ref, ImagePicks], contrast: Contrast) -> pd.DataFrame:
     """Several images' picks as one table. An image's rows share one name, as copies would fill the memory."""
     rows = np.repeat(np.arange(len(found)), [len(own.scores) for own in found.values()])
     table = refs_to_table(found).astype({"image": object}).take(rows).reset_index(drop=True)
     x, y = np.concatenate([np.empty((0, 2)), *(own.xy for own in found.values())]).T
-    return table.assign(x=x, y=y, score=np.concatenate([[], *(own.scores for own in found.values())]))
+    scores = np.concatenate([[], *(own.scores for own in found.values())])
+    diameters = np.round([own.diameter for own in found.values()], 2)[rows]
+    contrasts = pd.Series([contrast], dtype=object).repeat(len(rows)).reset_index(drop=True)
+    return table.assign(x=x, y=y, score=scores, diameter=diameters, contrast=contrasts)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""What ``pick --maps`` writes: each image's confidence map and mask, the method's own stages, and a panel of them."""
+"""What ``pick --maps`` writes: each image's confidence map and mask, the method's stages, and a panel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ def write_maps(
     folder: PathLike,
     outputs: Outputs,
 ) -> None:
-    """Write ``NAME_confidence``, ``NAME_mask``, the method's other stages and ``NAME_panel.png`` for each of ``refs``."""
+    """Write ``NAME_confidence``, ``NAME_mask``, the method's stages and ``NAME_panel.png`` for each of ``refs``."""
     stems = output_stems(runner.images.refs)
     for ref, own in runner.map(partial(image_maps, model, size), "Writing maps", refs):
         for name, values in own.maps.items():

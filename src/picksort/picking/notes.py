@@ -48,16 +48,18 @@ def model_notes(model: PickingModel) -> list[str]:
                 "Nothing stands out from noise, so nothing was picked. If you can see objects, click about 20."
             ]
         return [
-            "The examples do not stand out from noise, so nothing was picked. Check that they are on these images "
-            "and on the objects' centres, and that the diameter is right."
+            "The examples do not stand out from noise, so nothing was picked. Check that they are on these "
+            "images and on the objects' centres, and that the diameter is right."
         ]
     notes = []
     if reliability.found is not None and reliability.found < _FEW_FOUND:
         notes.append(
-            f"Only {reliability.found:.0%} of the examples were found by pickers that had not seen them. Click more "
-            "examples, on the objects' centres, and check the diameter."
+            f"Only {reliability.found:.0%} of the examples were found by pickers that had not seen them. Click "
+            "more examples, on the objects' centres, and check the diameter."
         )
-    if reliability.false > _MANY_FALSE or reliability.as_many_inverted > _NEARLY_AS_MANY:
+    if reliability.false > (
+        _MANY_FALSE / 2 if reliability.as_many_inverted > _NEARLY_AS_MANY else _MANY_FALSE
+    ):
         notes.append(
             f"The objects are faint: expect {reliability.false:.0%} or more of the picks to be noise. Raise the "
             "threshold, or sort the picks into 2D classes before you rely on them."
@@ -84,7 +86,6 @@ def image_notes(found: Mapping[Ref, ImagePicks]) -> list[str]:
     ]
     diameters = [own.diameter for own in found.values()]
     if diameters and max(diameters) > 1.01 * min(diameters):
-        notes.append(
-            f"The images' pixel sizes differ, so the diameter is from {min(diameters):.4g} to {max(diameters):.4g} px."
-        )
+        span = f"{min(diameters):.4g} to {max(diameters):.4g} px"
+        notes.append(f"The images' pixel sizes differ, so the diameter in them is from {span}.")
     return notes

@@ -108,7 +108,8 @@ def pick(
     Returns
     -------
     PickResult
-        A DataFrame of ``image``, ``x``, ``y`` and ``score``, which also has the ``model`` and the ``notes``.
+        A DataFrame of ``image``, ``x``, ``y``, ``score``, ``diameter`` and ``contrast``, which also has the
+        ``model`` and the ``notes``.
 
     Examples
     --------
@@ -116,7 +117,7 @@ def pick(
     >>> micrograph = picksort.simulate_micrograph(picksort.Scene(size=(200, 280), diameter=20, snr=1.0))
     >>> picks = picksort.pick(micrograph.pixels, micrograph.centres_xy[:10], diameter=20, method="blob")
     >>> list(picks.columns), picks.model.contrast
-    (['image', 'x', 'y', 'score'], 'dark')
+    (['image', 'x', 'y', 'score', 'diameter', 'contrast'], 'dark')
     """
     if examples is not None and model is not None:
         raise PicksortError("Give `examples` or `model`, not both.")
@@ -233,7 +234,10 @@ class _PickJob:
             write_picker(model, outputs.stage(save_model))
         if out is not None:
             tables = (
-                picks_table({ref: self.found[ref] for ref in refs[start : start + _IMAGES_WRITTEN_AT_ONCE]})
+                picks_table(
+                    {ref: self.found[ref] for ref in refs[start : start + _IMAGES_WRITTEN_AT_ONCE]},
+                    model.contrast,
+                )
                 for start in range(0, max(len(refs), 1), _IMAGES_WRITTEN_AT_ONCE)
             )
             # The set's own names know how the user's list spells them.

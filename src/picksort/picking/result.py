@@ -26,8 +26,9 @@ PREVIEWS = 3
 class PickResult(pd.DataFrame):
     """The picks, as a DataFrame that also knows how they came about. Whatever is derived from it is a plain one.
 
-    The columns are ``image``; ``x``, the column, and ``y``, the stored row, in that image's pixels from 0; and
-    ``score``, from 0 to 1. Planes of one file also have ``series``, ``t`` or ``z``. A notebook shows the table
+    The columns are ``image``; ``x``, the column, and ``y``, the stored row, in that image's pixels from 0;
+    ``score``, from 0 to 1; and the ``diameter`` in those pixels and the ``contrast``, which ``extract`` needs.
+    Planes of one file also have ``series``, ``t`` or ``z``. A notebook shows the table
     below the preview.
 
     Attributes
@@ -65,7 +66,7 @@ class PickResult(pd.DataFrame):
     @classmethod
     def of(cls, found: Mapping[Ref, ImagePicks], trained: Trained, runner: Runner) -> "PickResult":
         """The result of a finished job."""
-        picks, model = cls(picks_table(found)), trained.model
+        picks, model = cls(picks_table(found, trained.model.contrast)), trained.model
         picks.model, picks.tuning, picks.figure = model, trained.tuning, preview(found, model.threshold)
         picks.images, picks.skipped = list(found), runner.skipped
         picks.notes = runner.notes(trained.notes, model_notes(model), image_notes(found))

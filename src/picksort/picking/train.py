@@ -210,7 +210,7 @@ def _examples_from_classes(runner: Runner, model: PickingModel, settings: Settin
             break
     return examples_from_classes(
         runner.images,
-        picks_table(found),
+        picks_table(found, model.contrast),
         model.diameter,
         device=settings.device,
         seed=settings.seed,

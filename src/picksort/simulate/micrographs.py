@@ -15,38 +15,59 @@ from picksort.simulate.shapes import Shape, make_shape
 
 @dataclass(frozen=True)
 class Scene:
-    """What a simulated micrograph shows. Lengths are in pixels unless named otherwise."""
+    """What a simulated micrograph shows.
+
+    Parameters
+    ----------
+    size
+        ``(height, width)`` in pixels.
+    shape
+        ``"asymmetric"``, ``"dimeric"``, ``"barrel"``, ``"octahedral"``, ``"icosahedral"``, ``"sphere"``
+        or ``"rod"``.
+    diameter, pixel_size
+        The particles' width in pixels, and a pixel's in Å.
+    coverage
+        The share of the area that particles cover, as far as ``spacing`` lets them.
+    spacing, margin
+        In diameters: the least distance between centres, and from a centre to the edge.
+    snr
+        The variance of the signal inside a particle's disc over that of the pixel noise.
+    stain
+        Bright particles in a dark pool of stain, in place of dark ones in ice.
+    defocus
+        In Å, varied by a fifth from image to image. None leaves the CTF out.
+    gradient
+        The strength of the ice's shading, against the particles' contrast.
+    contaminants, contaminant_size
+        Dense, round lumps for each particle; and their least and greatest width, in diameters.
+    carbon, on_carbon
+        The share of the image under a darker, rougher film beyond a curved edge; and whether particles lie on it.
+    section
+        The strength of a stained section's texture, of pale vesicles with dark membranes, against the particles'.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> picksort.Scene(shape="barrel", carbon=0.3).diameter
+    40.0
+    """
 
     size: tuple[int, int] = (768, 1024)
-    """``(height, width)``."""
     shape: str | Shape = "asymmetric"
     diameter: float = 40.0
     pixel_size: float = 5.0
-    """In Å."""
     coverage: float = 0.15
-    """The share of the area that particles cover, as far as ``spacing`` lets them."""
     spacing: float = 1.1
-    """The least distance between centres, in diameters."""
     margin: float = 0.7
-    """The least distance from a centre to the edge, in diameters."""
     snr: float = 0.3
-    """The variance of the signal inside a particle's disc over that of the pixel noise."""
     stain: bool = False
-    """Bright particles in a dark pool of stain, in place of dark ones in ice."""
     defocus: float | None = 20000.0
-    """In Å, varied by a fifth from image to image. None leaves the CTF out."""
     gradient: float = 1.0
-    """The strength of the ice's shading, against the particles' contrast."""
     contaminants: float = 0.05
-    """Dense, round lumps for each particle."""
     contaminant_size: tuple[float, float] = (0.5, 2.2)
-    """Their least and greatest diameter, in particle diameters."""
     carbon: float = 0.0
-    """The share of the image under a darker, rougher film, which lies beyond a curved edge at the left."""
     on_carbon: bool = False
-    """Whether particles lie on that film too."""
     section: float = 0.0
-    """The strength of a stained section's texture, of pale vesicles with dark membranes, against the particles'."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +88,29 @@ class Micrograph:
 
 
 def simulate_micrograph(scene: Scene, seed: int = 0) -> Micrograph:
-    """Draw one micrograph. Every seed shows the same specimen."""
+    """Draw one micrograph, with the true places of its particles.
+
+    Parameters
+    ----------
+    scene
+        What it shows.
+    seed
+        Chooses the places, the views, the defocus and the noise. Every seed shows the same specimen.
+
+    Returns
+    -------
+    Micrograph
+        Its float32 ``pixels``, ``(height, width)``; the same without noise or ground, as ``clean``; the ``(n, 2)``
+        ``centres_xy`` and ``contaminants_xy`` in pixels; the ``(n, 3, 3)`` ``rotations``; the ``ctf``; and the mask
+        of the ``carbon``.
+
+    Examples
+    --------
+    >>> import picksort
+    >>> micrograph = picksort.simulate_micrograph(picksort.Scene(size=(200, 280), diameter=20))
+    >>> micrograph.pixels.shape, micrograph.centres_xy.shape
+    ((200, 280), (27, 2))
+    """
     rng = np.random.default_rng(seed)
     shape = make_shape(scene.shape) if isinstance(scene.shape, str) else scene.shape
     centres, lumps, lump_sizes = _lay_out(scene, rng)

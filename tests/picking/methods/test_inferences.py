@@ -38,7 +38,7 @@ def test_mirrored_examples_are_noticed():
 
 
 def test_clicks_on_noise_give_no_diameter():
-    with pytest.raises(PicksortError, match="--diameter"):
+    with pytest.raises(PicksortError, match="`diameter`"):
         rings_of(Scene(size=(501, 700), snr=1e-6)).diameter()
 
 

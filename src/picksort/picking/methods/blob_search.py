@@ -213,7 +213,7 @@ class Finding:
 
 
 def find_objects(scales: list[Scale], diameter: float | None, contrast: Contrast | None) -> Finding | None:
-    """The most likely objects, near a ``diameter`` and of a ``contrast`` if given. None if nothing can be weighed."""
+    """The likeliest objects, near a ``diameter`` and of a ``contrast`` if given; None if too few to weigh."""
     low, high = (0, np.inf) if diameter is None else np.multiply(_GIVEN_RANGE, diameter)
     least = _SIGNIFICANT if diameter is None else _SIGNIFICANT_IF_GIVEN
     everything = _populations(scales, contrast)

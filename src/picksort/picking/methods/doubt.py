@@ -49,11 +49,16 @@ class Reliability:
 
     @property
     def false(self) -> float:
-        """About what share of the picks is noise, which has only the room that the true picks leave it."""
+        """About what share of the picks is noise, which has only the room that the true picks leave it.
+
+        The negative of a textured ground can hold far more than noise. But noise thins out with height, so a gap
+        in the scores at the threshold also limits it.
+        """
         covered, false = np.pi * _OWN_REACH**2 * self.real[_DEFAULT] / self.area, 0.0
         for _ in range(50):
             false = self.as_many_inverted * float(np.exp(-(1 - false) * covered))
-        return false
+        beside = -np.diff(self.real[_DEFAULT - 1 : _DEFAULT + 2])
+        return min(false, 1.5 * float(beside.min()) / max(self.real[_DEFAULT], 1))
 
     def usual_picks(self, area: float) -> float:
         """How many picks an image like the training images has in this area, in squared diameters."""

@@ -36,7 +36,7 @@ def excerpts(marked: Marked, area: float, diameter: float) -> list[Marked]:
 
 
 def around_finds(marked: Marked, diameter: float) -> Marked:
-    """The part of an image that was searched, with those of its examples that are not too rough or on foreign ground."""
+    """The part of an image that was searched, without the examples that are too rough or on foreign ground."""
     shape = np.array(marked.image.shape[1:])
     start = np.maximum(marked.examples.min(axis=0) - 4 * diameter, 0).astype(int)
     end = np.minimum(marked.examples.max(axis=0) + 4 * diameter, shape).astype(int)

@@ -69,7 +69,7 @@ class Judged:
     prominent: np.ndarray
     """The mask of places with more coarse detail than noise ever has."""
     difference: float
-    """How far the ratios between the bands of its ordinary ground are from the training images', in the logarithm."""
+    """How far the ratios between its ordinary ground's bands are from those in training, in the logarithm."""
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ def _usual(roughness: Roughness, where: np.ndarray) -> np.ndarray:
 
 
 def _large_parts(mask: np.ndarray, core: np.ndarray, least_area: float) -> np.ndarray:
-    """The connected parts of a mask that have this many cells, a third of them in ``core``; and small holes in them."""
+    """A mask's connected parts of this many cells, a third of them in ``core``, with their small holes."""
     labels, count = ndimage.label(mask, np.ones((3, 3)))
     areas, cores = (np.bincount(labels[where], minlength=count + 1) for where in (mask, core))
     large = ((areas >= least_area) & (cores >= areas / 3))[labels]

@@ -105,7 +105,7 @@ class Rings:
                 flat = 2 * mean[channel, inner] / mean[channel, edge] < 0.9
                 level = 0.15 if fringed else 0.7 if flat else 0.35
                 return float(f"{2 * self.radii[edge + np.argmax(slope < level)]:.3g}")
-        raise PicksortError("The examples are too few or too faint to show their size. Give --diameter.")
+        raise PicksortError("The examples are too few or too faint to show their size. Give `diameter`.")
 
 
 def _slopes(means: np.ndarray, width: float = _EDGE_WIDTHS[0]) -> tuple[np.ndarray, np.ndarray]:

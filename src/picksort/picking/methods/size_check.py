@@ -30,7 +30,7 @@ _NO_RARER = 1.3
 FAINT_DIAMETER = 50.0
 """In pixels. A spot of under half this size that is lost in noise is taken for the core of such a particle.
 
-A pixel is seldom chosen so coarse that a faint particle spans fewer, and too wide a guess costs less than too narrow.
+A faint particle is seldom imaged with fewer pixels, and too wide a guess costs less than too narrow a one.
 """
 
 

@@ -17,7 +17,7 @@ LEAST_EDGE = 3.0
 _EDGE_WIDTH, _SHADING_WIDTH, _LEAST_AREA = 0.6, 2.5, 5.0
 _LEVELS = np.linspace(0.05, 0.95, 9)
 _CREST = 0.55
-"""An edge lies where the slope is this share of the steepest nearby, so a strong one is no wider than a weak one."""
+"""An edge lies where the slope is this share of the steepest nearby, so all edges are equally wide."""
 _ON_EDGE = 0.65
 """The share of a region's outline that must lie on an edge."""
 
