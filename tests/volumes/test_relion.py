@@ -5,16 +5,15 @@ import subprocess
 
 import mrcfile
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from benchmarks.volumes.stacks import write_simulated
-from picksort.io.images import write_mrc
 from picksort.io.star import read_star
 from picksort.simulate.particles import Specimen
 from picksort.simulate.volumes import make_specimen
 from picksort.volumes.fsc import fsc
-from picksort.volumes.methods.filters import soft_sphere
 from picksort.volumes.methods.fsc import shell_correlation
 from picksort.volumes.reconstruct import reconstruct
 
@@ -53,7 +52,7 @@ def test_relion_rebuilds_our_maps_from_our_star_file(barrel, refined, tmp_path):
     assert_same_map(refined.halves[1], half)
 
 
-def test_the_masked_fsc_is_that_of_relion_postprocess(shared, tmp_path):
+def test_the_masked_fsc_and_the_sharpened_map_are_those_of_relion_postprocess(shared, tmp_path):
     maps = reconstruct(
         shared("data/particles/bgal/reference_poses.star"), tmp_path, symmetry="D2", pictures=False
     )
@@ -61,18 +60,16 @@ def test_the_masked_fsc_is_that_of_relion_postprocess(shared, tmp_path):
     reference = mrcfile.read(shared("data/particles/bgal/reference_map.mrc"))
     assert np.corrcoef(maps.map.ravel(), reference.ravel())[0, 1] > 0.98
 
-    write_mrc(soft_sphere(64, 0.8, torch.device("cpu")).numpy(), tmp_path / "mask.mrc", 3.54)
+    halves = "--i", "half1.mrc", "--i2", "half2.mrc"
     relion(
         "postprocess",
         tmp_path,
-        "--i",
-        "half1.mrc",
-        "--i2",
-        "half2.mrc",
+        *halves,
         "--mask",
         "mask.mrc",
         "--angpix",
         3.54,
+        "--auto_bfac",
         "--o",
         "./post",
     )
@@ -86,3 +83,10 @@ def test_the_masked_fsc_is_that_of_relion_postprocess(shared, tmp_path):
         assert ours[name][:32] == pytest.approx(
             theirs[f"rlnFourierShellCorrelation{label}"].to_numpy()[:32], abs=within
         )
+    written = pd.read_csv(tmp_path / "fsc_masked.csv")["fsc"]
+    assert written.to_numpy() == pytest.approx(ours["fsc"][1:], abs=1e-3) and written[25] > 0.8
+
+    general = read_star(tmp_path / "post.star")["general"].iloc[0]
+    assert maps.masked_resolution == pytest.approx(float(general["rlnFinalResolution"]), abs=0.01)
+    assert maps.b_factor == pytest.approx(float(general["rlnBfactorUsedForSharpening"]), rel=0.05)
+    assert_same_map(mrcfile.read(tmp_path / "sharpened.mrc"), mrcfile.read(tmp_path / "post.mrc"))

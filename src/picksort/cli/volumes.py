@@ -69,7 +69,7 @@ def reconstruct(
             progress=progress,
         )
     first = f"Reconstructed {len(result.poses)} particles in {result.symmetry.name}: {out / 'map.mrc'}"
-    report(result, [first, result.summary()], as_json)
+    report(result, [first, result.summary(), result.views_summary()], as_json)
 
 
 @commands.command()
@@ -120,7 +120,7 @@ def refine(
         f"{len(result.iterations)} iterations from a filter of {result.start_resolution:.0f} Å"
         + (f", of which an interrupted run had done {result.resumed}." if result.resumed else "."),
     ]
-    report(result, [*lines, result.summary(), f"Look at {out / 'map.png'}"], as_json)
+    report(result, [*lines, result.summary(), result.views_summary(), f"Look at {out / 'map.png'}"], as_json)
 
 
 @commands.command()

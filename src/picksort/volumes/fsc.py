@@ -136,12 +136,12 @@ def fsc(
         outputs.check(out, plot, aligned)
         fixed, moving = (read_into_box(file, box, step, notes) for file in (one, other))
         moving, placement = _laid_on(moving, fixed, notes) if align else (moving, None)
-        curves = {"fsc": shell_correlation(fixed, moving)}
-        if mask is not None:
+        if mask is None:
+            curves = {"fsc": shell_correlation(fixed, moving)}
+        else:
             inside = read_into_box(_open_mask(mask, pixel_size), box, step, notes).clip(0, 1)
             found = masked_correlation(fixed, moving, inside, seed)
-            curves |= {"fsc": found.corrected, "unmasked": curves["fsc"]}
-            curves |= {"masked": found.masked, "randomised": found.randomised}
+            curves = found.columns
             if found.too_tight:
                 notes.append("The mask is too tight or too sharp: it alone gives an FSC above 0.1 there.")
         last = int(

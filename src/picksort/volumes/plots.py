@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from picksort.plotting.style import COLOURS, plain, tidy
+from picksort.volumes.methods.directions import cell_numbers
 
 _SURFACE = np.array([0.55, 0.78, 0.95])
 _GAP = 4
@@ -93,22 +95,31 @@ def fsc_figure(
     return figure
 
 
-def views_figure(directions: np.ndarray, particles: int) -> Figure:
-    """The spread of ``(n, 3)`` unit vectors, on cells of equal area. Opposite views hold the same information."""
-    x, y, z = (directions * np.where(directions[:, 2:] < 0, -1, 1)).T
-    rows = int(np.clip(np.sqrt(len(directions) / 60), 3, 14))
-    counts = np.histogram2d(
-        z.clip(0, 1), np.degrees(np.arctan2(y, x)), (rows, 4 * rows), ((0, 1), (-180, 180))
-    )[0]
-    figure, axes = _figure(6.4, 3.0, (0.1, 0.17, 0.88, 0.72))
-    image = axes.imshow(
-        counts / counts.mean(), extent=(-180, 180, 0, 1), origin="lower", aspect="auto", vmin=0
-    )
-    tilts = (90, 75, 60, 45, 30, 0)
-    axes.set_yticks(np.cos(np.radians(tilts)), list(map(str, tilts)))
-    axes.set(xticks=range(-180, 181, 90), xlabel="Rot (degrees)", ylabel="Tilt (degrees)")
-    axes.set_title(
-        f"Viewing directions of {particles:,} particles, with their symmetry mates", fontsize=10, y=1
-    )
-    figure.colorbar(image, ax=axes, label="Times an even spread", fraction=0.09, pad=0.02)
+def views_figure(views: np.ndarray, resolutions: np.ndarray, title: str) -> Figure:
+    """The spread of ``(n, 3)`` views, above the resolution in Å in each direction, which is all NaN with no map.
+
+    Both are on cells of equal area. Opposite views hold the same information.
+    """
+    rows = int(np.clip(np.sqrt(len(views) / 30), 4, 14))
+    counts = np.bincount(cell_numbers(*views.T, rows), minlength=4 * rows**2).reshape(rows, -1)
+    figure, above = _figure(6.4, 4.6, (0.1, 0.55, 0.87, 0.33))
+    below = figure.add_axes((0.1, 0.1, 0.87, 0.33))
+    figure.suptitle(title, fontsize=10, fontweight="bold", y=0.985)
+    _half_sphere(above, counts / counts.mean(), "Times an even spread", vmin=0)
+    above.set_title("Viewing directions, with their symmetry mates", fontsize=9, y=1)
+    above.tick_params(labelbottom=False)
+    # The scale spans a factor of two at least, so that an even map looks even.
+    best, worst = np.nan_to_num([resolutions.min(), resolutions.max()], nan=1)
+    worst = np.clip(worst, 2 * best, 5 * best)
+    _half_sphere(below, resolutions, "Å", vmin=best, vmax=worst, cmap="viridis_r")
+    below.set_title("Resolution along each direction", fontsize=9, y=1)
+    below.set(xlabel="Rot (degrees)")
     return figure
+
+
+def _half_sphere(axes: Axes, values: np.ndarray, unit: str, **scale: Any) -> None:
+    image = axes.imshow(values, extent=(-180, 180, 0, 1), origin="lower", aspect="auto", **scale)
+    tilts = (90, 75, 60, 45, 0)
+    axes.set_yticks(np.cos(np.radians(tilts)), list(map(str, tilts)))
+    axes.set(xticks=range(-180, 181, 90), ylabel="Tilt (degrees)")
+    axes.figure.colorbar(image, ax=axes, label=unit, fraction=0.09, pad=0.02)

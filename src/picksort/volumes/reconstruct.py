@@ -45,7 +45,7 @@ def reconstruct(
         ``rlnRandomSubset`` gives the halves; without one they are drawn at random. Repeats of a particle are
         always put in one half.
     out : path, optional
-        The folder for ``map.mrc``, ``half1.mrc``, ``half2.mrc``, ``filtered.mrc``, ``fsc.csv`` and the pictures.
+        The folder for the map, its halves, its mask, its filtered and sharpened copies, the FSC and the pictures.
     symmetry : str
         Cn, Dn, T, O, I or I1, with RELION's axes.
     pixel_size : float, optional

@@ -1,6 +1,7 @@
 """Poses and a map from particles, with or without a reference."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,15 +62,16 @@ class RefineResult(MapResult):
     iterations: pd.DataFrame = field(repr=False)
     resumed: int
 
-    @property
+    @cached_property
     def informative(self) -> bool:
         """Whether the halves agree clearly beyond the starting filter."""
         return is_informative(self.curve, self.width / self.start_resolution, self.symmetry, len(self.poses))
 
-    def resolution_at(self, threshold: float) -> float | None:
-        """In Å. Halves that have found nothing agree a little past the starting filter, which does not count."""
-        found = super().resolution_at(threshold)
-        return found if self.informative or found is None else max(found, round(self.start_resolution, 2))
+    def _claimed(self, resolution: float | None) -> float | None:
+        """Halves that have found nothing agree a little past the starting filter, which does not count."""
+        if self.informative or resolution is None:
+            return resolution
+        return max(resolution, round(self.start_resolution, 2))
 
     def doubts(self) -> list[str]:
         """What a reader of the resolution must know."""

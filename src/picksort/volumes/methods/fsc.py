@@ -30,15 +30,27 @@ def _transform(volume: np.ndarray) -> np.ndarray:
     return fft.rfftn(volume / max(volume.max(), -volume.min(), np.float32(1e-30)), workers=core_count())
 
 
-def shell_correlation(first: ArrayLike, second: ArrayLike) -> np.ndarray:
-    """``(box // 2 + 1,)``: the correlation of two maps in each shell. Shell 0 has 1, and an empty shell 0."""
+def shell_products(
+    first: ArrayLike, second: ArrayLike, cells: np.ndarray | int = 0, count: int = 1
+) -> np.ndarray:
+    """``(3, count, box // 2 + 1)``: two maps' cross power, and the power of each, in each shell of some cells.
+
+    ``cells`` puts each value of a map's ``rfftn`` in one of ``count``.
+    """
     a, b = (_transform(np.asarray(volume)) for volume in (first, second))
-    shells, sums = _radii(len(a)).round().astype(np.intp).ravel(), []
+    box, sums = len(a), []
+    places = (_radii(box).round().astype(np.intp) + cells * box).ravel()
     for one, other in ((a, b), (a, a), (b, b)):
         values = one.real * other.real + one.imag * other.imag
         values[..., 0] /= 2  # This plane holds both of each Friedel pair.
-        sums.append(np.bincount(shells, values.ravel())[: len(a) // 2 + 1])
-    curve = sums[0] / np.sqrt(sums[1] * sums[2]).clip(1e-30)
+        sums.append(np.bincount(places, values.ravel(), count * box).reshape(count, box))
+    return np.array(sums)[..., : box // 2 + 1]
+
+
+def shell_correlation(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """``(box // 2 + 1,)``: the correlation of two maps in each shell. Shell 0 has 1, and an empty shell 0."""
+    both, one, other = shell_products(first, second)[:, 0]
+    curve = both / np.sqrt(one * other).clip(1e-30)
     curve[0] = 1
     return curve
 
@@ -64,11 +76,22 @@ def resolution_at(curve: np.ndarray, width: float, threshold: float = HALVES) ->
 class MaskedCurves:
     """The correlation within a mask, and how much of it the mask itself makes."""
 
+    unmasked: np.ndarray
     masked: np.ndarray
     randomised: np.ndarray
     """The same after the phases of both maps were made random from shell ``start`` on."""
     corrected: np.ndarray
     start: int
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The curves by their names in a table, where ``fsc`` is the corrected one."""
+        return {
+            "fsc": self.corrected,
+            "unmasked": self.unmasked,
+            "masked": self.masked,
+            "randomised": self.randomised,
+        }
 
     @property
     def too_tight(self) -> bool:
@@ -81,12 +104,13 @@ def masked_correlation(
     first: np.ndarray, second: np.ndarray, mask: np.ndarray, seed: int = 0
 ) -> MaskedCurves:
     """Correlate two maps within a mask, and correct that by phase randomisation."""
-    rng, start = np.random.default_rng(seed), last_shell(shell_correlation(first, second), _RANDOM_FROM) + 1
+    unmasked = shell_correlation(first, second)
+    rng, start = np.random.default_rng(seed), last_shell(unmasked, _RANDOM_FROM) + 1
     inside = shell_correlation(first * mask, second * mask)
     random = shell_correlation(*(_randomised(volume, start, rng) * mask for volume in (first, second)))
     corrected = np.where(random > inside, 0, (inside - random) / (1 - random).clip(1e-6))
     return MaskedCurves(
-        inside, random, np.where(np.arange(len(inside)) < start + 2, inside, corrected), start
+        unmasked, inside, random, np.where(np.arange(len(inside)) < start + 2, inside, corrected), start
     )
 
 
