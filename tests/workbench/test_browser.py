@@ -286,6 +286,7 @@ def test_clean_from_imported_picks_to_a_retrained_picker(visit, connect, folder,
     expect(page.locator("aside")).to_contain_text("round 2")
     button(page, "All").click()
     button(page, "Retrain the picker from this").click()
+    button(page, "Train").click()
     expect(page.locator("aside")).to_contain_text("The 2D classes are out of date, because the picks changed")
     step(page, "Pick")
     expect(page.locator("aside.right")).to_contain_text("And from Clean")

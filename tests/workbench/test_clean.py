@@ -1,4 +1,5 @@
 import io
+from collections import Counter
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -120,7 +121,7 @@ def test_the_workbench_the_commands_and_the_functions_agree(client, truth, folde
 
 def test_another_round_takes_the_kept_and_the_decision_retrains_the_picker(client, truth):
     client.upload("examples", picks_csv({"m0.mrc": truth["m0.mrc"][:5]}))
-    client.run("pick/train", "pick", method="correlation")
+    client.run("pick/train?confirmed=true", "pick", method="correlation")
     _, sizes = classify(client)
     client.run("clean/again", "clean", count=2)
     second = client.get("clean/classes")
@@ -130,7 +131,9 @@ def test_another_round_takes_the_kept_and_the_decision_retrains_the_picker(clien
     assert "No class is kept" in client.wait("pick", "failed").error
     client.post(f"clean/rounds/{second['run']}/verdict", classes=[1, 2], keep=True)
     client.run("clean/retrain", "pick")
-    assert client.get("pick")["taught"] == {"example": sum(sizes[:3]), "junk": sizes[3]}
+    taught = Counter(client.session.bench.store.facts.of_kind("taught").values())
+    assert taught == {"example": sum(sizes[:3]), "junk": sizes[3]}
+    assert sum(client.get("pick")["taught"].values()) == sum(sizes) - 5, "the user's own marks go first"
     assert "picks" in client.changed("classes")
     picks = np.array(client.get("pick/images/3")["picks"]).T
     assert found_share(picks[: len(truth["m2.mrc"]), :2], truth["m2.mrc"]) > 0.8

@@ -11,7 +11,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
-from picksort.workbench.clean.ctfs import packed_rows
+from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.clean.refinement import Refining
 from picksort.workbench.pick.marks import painted, places
 from picksort.workbench.pick.picker import Training
@@ -202,16 +202,12 @@ class Importing:
         )
 
     def _ctf(self, path: Path) -> str:
-        from picksort.io.ctf_tables import ctf_notes, read_ctf_table
+        from picksort.io.ctf_tables import read_ctf_table
 
-        images = self._library.images().names
-        table, message = self._ours(read_ctf_table(path, images), "CTF")
-        run = IMPORTED + new_run()
-        self._store.results.put(
-            "ctf", run, packed_rows(table.drop(columns="number"), table["number"].tolist())
-        )
-        self._store.facts.act("Import CTFs", {setting("ctf"): {"run": run}})
-        return " ".join([message, *ctf_notes(table, images)])
+        table, message = self._ours(read_ctf_table(path, self._library.images().names), "CTF")
+        fitting = Fitting(self._store, self._library)
+        fitting.adopt(table.drop(columns="number"), table["number"].tolist())
+        return " ".join([message, *fitting.notes()])
 
     def _picker(self, path: Path) -> str:
         model = self._training.import_picker(path)

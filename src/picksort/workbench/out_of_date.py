@@ -99,7 +99,7 @@ def _ctf(bench: Workbench) -> Result | None:
     waiting = len(bench.library.entries.keys() - bench.store.results.images("ctf", fitting.run))
     return Result(
         "The CTF fits are",
-        fingerprints(fitting.inputs(bench.store.facts.setting("ctf")["optics"])),
+        fingerprints(fitting.inputs(fitting.optics_of_fits)),
         lambda: fitting.inputs(fitting.optics),
         Update("Update the fits", "clean", "clean/ctf/fit"),
         lacking=f"they lack {counted(waiting, 'micrograph')}" if waiting else "",
@@ -110,15 +110,16 @@ def _classes(bench: Workbench) -> Result | None:
     cleaning = bench.cleaning
     if not (about := cleaning.about):
         return None
-    body = {"count": about.get("count"), "size": about["size"]}
-    update = Update("Make classes again", "clean", "clean/classify", body)
-    return Result("The 2D classes are", about.get("inputs"), cleaning.inputs, update, "clean")
+    update = Update("Make classes again", "clean", "clean/classify")
+    return Result(
+        "The 2D classes are", about.get("inputs"), cleaning.inputs, update, "clean", made_from="picks"
+    )
 
 
 def _map(bench: Workbench) -> Result | None:
     if not (about := bench.refining.about):
         return None
-    update = Update("Refine again", "refine", "refine", {"symmetry": about["symmetry"]})
+    update = Update("Refine again", "refine", "refine")
     return Result(
         "The map is", about.get("inputs"), bench.refining.inputs, update, "map", made_from="classes"
     )

@@ -6,8 +6,8 @@ from picksort.workbench.store.facts import Key
 
 _SHOWN_IN = {
     ("clean", "ctf"): ("optics", "ctf", "excluded"),
-    ("clean", "classes"): ("clean", "verdict"),
-    ("3d", None): ("map", "reference"),
+    ("clean", "classes"): ("clean", "verdict", "next_round"),
+    ("3d", None): ("map", "reference", "symmetry"),
     ("sort", None): ("label", "classes", "free_keys", "sort", "search", "audit"),
     ("pick", None): (
         "mark",

@@ -57,6 +57,8 @@ class Workbench:
                 },
                 "settings": facts.on_image("setting", 0),
                 "diameter": self.picking.diameter,
+                "next_round": self.cleaning.next_round.settings(),
+                "symmetry": self.refining.symmetry,
                 "history": facts.next_steps(),
                 "edition": measured and measured.edition,
                 "search": measured and measured.search.figures(),

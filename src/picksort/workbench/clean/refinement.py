@@ -10,12 +10,15 @@ from picksort.workbench.clean.classes import Cleaning
 from picksort.workbench.inputs import Inputs, fingerprints
 from picksort.workbench.store.facts import setting
 from picksort.workbench.store.store import Store
+from picksort.workbench.wording import with_fields
 
 Picture = Literal["map", "fsc", "views"]
 
+_NO_SYMMETRY = "C1"
+
 
 class Refining:
-    """The setting ``map`` describes the last refinement, and ``reference`` the map to start from, if any."""
+    """The setting ``map`` describes the last refinement. ``symmetry`` and ``reference`` are for the next."""
 
     def __init__(self, store: Store, cleaning: Cleaning) -> None:
         self._store, self._facts, self._cleaning = store, store.facts, cleaning
@@ -32,13 +35,28 @@ class Refining:
             raise PicksortError("There is no map yet. Refine the kept particles first.")
         return self._store.path("maps", about["run"])
 
+    @property
+    def symmetry(self) -> str:
+        """That of the next refinement: as the user chose it, or else as the map has it."""
+        return self._facts.setting("symmetry") or self.about.get("symmetry", _NO_SYMMETRY)
+
     def inputs(self) -> Inputs:
         """What a map would be refined from now."""
-        return {"kept": self._cleaning.decision(), "reference": self._facts.setting("reference")}
+        return {**self._cleaning.kept_inputs(), "reference": self._facts.setting("reference")}
 
     def review(self) -> dict[str, Any]:
-        """How many particles are kept."""
-        return {"kept": self._cleaning.kept_count()}
+        """How many particles are kept, and the map's notes."""
+        return {"kept": self._cleaning.kept_count(), "notes": self.notes()}
+
+    def notes(self) -> list[str]:
+        """What the last refinement assumed or doubted."""
+        return [with_fields(note) for note in self.about.get("notes", [])]
+
+    def set_symmetry(self, name: str | None) -> None:
+        """Choose the point group of the next refinement."""
+        from picksort.volumes.methods.symmetry import Symmetry
+
+        self._facts.act("Set the symmetry", {setting("symmetry"): Symmetry.named(name or _NO_SYMMETRY).name})
 
     def picture(self, name: Picture) -> bytes:
         """One of the map's pictures, as PNG."""
@@ -69,12 +87,21 @@ class Refining:
 
         with self._facts.lock:
             inputs, mask = fingerprints(self.inputs()), self._cleaning.about.get("mask")
-        particles, reference = self._cleaning.kept_particles(), self._facts.setting("reference")
+            particles, reference = self._cleaning.kept_particles(), self._facts.setting("reference")
+        start = self.reference_file(reference)
+
+        def with_own_name(text: str) -> str:
+            """The user knows the reference by its name, and not as the project's copy."""
+            return text.replace(str(start), reference["name"]) if reference else text
+
         with self._store.making("maps") as folder:
-            start = self.reference_file(reference)
-            result = refine(
-                particles, folder, reference=start, symmetry=symmetry, diameter=mask, progress=progress
-            )
+            try:
+                result = refine(
+                    particles, folder, reference=start, symmetry=symmetry, diameter=mask, progress=progress
+                )
+            except PicksortError as error:
+                error.args = (with_own_name(str(error)),)
+                raise
             figures = {
                 name: value for name, value in result.figures().items() if name not in ("fsc", "iterations")
             }
@@ -83,6 +110,6 @@ class Refining:
                 "inputs": inputs,
                 "reference": reference,
                 "summary": result.summary(),
-                "notes": result.notes,
+                "notes": [with_own_name(note) for note in result.notes],
             }
             self._facts.act("Refine", {setting("map"): figures | about})

@@ -8,6 +8,8 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.io.images import open_mrc
+from picksort.io.particles import MICROGRAPH
+from picksort.io.resolver import resolve_column
 from picksort.io.tables import read_table
 from picksort.particles.keep import ClassMembers, class_members
 from picksort.particles.particles import Particles, open_particles
@@ -28,6 +30,8 @@ class Round:
         self.table: pd.DataFrame = read_table(folder / "classes.csv", ["class"], _COLUMNS).astype(
             {"class": int, "particles": int, "auto": bool}
         )
+        self.filled = self.table[self.table["particles"] > 0]
+        """The classes that have members."""
 
     @cached_property
     def averages(self) -> np.ndarray:
@@ -43,20 +47,20 @@ class Round:
     @cached_property
     def members(self) -> ClassMembers:
         """Each particle's class and fit."""
-        return class_members(self._particles, self.table)
+        return class_members(self.particles, self.table)
 
-    def members_of(self, number: int) -> list[int]:
-        """The particles of a class, in a random order, so that the first few are a fair sample."""
-        rows = np.flatnonzero(self.members.labels == number)
-        return np.random.default_rng(0).permutation(rows).tolist()
+    def micrographs(self, known: list[str]) -> pd.Series:
+        """Each particle's micrograph, by its name among the ``known`` images."""
+        return resolve_column(self.particles.rows[MICROGRAPH], self.particles.path, known)
 
     def particle(self, row: int) -> bytes:
         """A particle as JPEG, smoothed."""
-        if not 0 <= row < len(self._particles):
+        if not 0 <= row < len(self.particles):
             raise PicksortError("There is no such particle.")
-        pixels = self._particles.images([row])
+        pixels = self.particles.images([row])
         return jpeg(for_display(smoothed(pixels, _SMOOTHING * pixels.shape[-1])))
 
     @cached_property
-    def _particles(self) -> Particles:
+    def particles(self) -> Particles:
+        """All that were classified."""
         return open_particles(self.folder)

@@ -5,9 +5,10 @@ from functools import partial
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from picksort.particles.sizes import WORKING_SIZE
 from picksort.plotting.display import figure_png
-from picksort.workbench.server.session import Body, OpenSession, picture, reply
+from picksort.workbench.routes.pick import ask_before_training
+from picksort.workbench.server.session import Body, OpenSession, ask_first, picture, reply
+from picksort.workbench.wording import counted
 
 routes = APIRouter(prefix="/clean")
 
@@ -24,12 +25,16 @@ class _Exclusion(Body):
     excluded: bool
 
 
+class _Limit(Body):
+    limit: float = Field(gt=0)
+
+
 class _Round(Body):
     count: int | None = Field(None, ge=1, le=400)
 
 
 class _FirstRound(_Round):
-    size: int = Field(WORKING_SIZE, ge=16, le=512, multiple_of=2)
+    size: int | None = Field(None, ge=16, le=512, multiple_of=2)
 
 
 class _Verdict(Body):
@@ -57,9 +62,14 @@ def rings(session: OpenSession, image: int) -> Response:
 
 
 @routes.post("/ctf/fit")
-def fit(session: OpenSession) -> Response:
+def fit(session: OpenSession, confirmed: bool = False) -> Response:
     """Fit the CTFs."""
-    return session.start("clean", "CTF fitting", session.bench.fitting.fit, session.bench.fitting.optics)
+    fitting = session.bench.fitting
+    if not fitting.is_ours and (imported := len(fitting.rows())):
+        ask_first(
+            confirmed, f"This replaces the imported CTF of {counted(imported, 'micrograph')}.", "Fit CTFs"
+        )
+    return session.start("clean", "CTF fitting", fitting.fit, fitting.optics)
 
 
 @routes.post("/ctf/drop")
@@ -76,6 +86,30 @@ def exclude(session: OpenSession, body: _Exclusion) -> Response:
     return session.done()
 
 
+@routes.post("/ctf/limit")
+def limit(session: OpenSession, body: _Limit) -> Response:
+    """Leave out the micrographs whose fit is worse than a limit in Å."""
+    return session.done(message=session.bench.fitting.exclude_worse_than(body.limit))
+
+
+@routes.post("/ctf/use-all")
+def use_all(session: OpenSession) -> Response:
+    """Use again all the micrographs that were left out."""
+    return session.done(message=session.bench.fitting.use_all())
+
+
+@routes.get("/next")
+def next_round(session: OpenSession) -> Response:
+    """The picks that new classes would be made of."""
+    return reply(session.bench.cleaning.next_round.review())
+
+
+@routes.post("/settings")
+def settings(session: OpenSession, body: _FirstRound) -> Response:
+    """Set the number of classes or the particle size, for the rounds to come."""
+    return session.done(message=session.bench.cleaning.next_round.set(body.model_dump(exclude_unset=True)))
+
+
 @routes.get("/classes")
 def classes(session: OpenSession) -> Response:
     """The classes of the last round."""
@@ -85,20 +119,25 @@ def classes(session: OpenSession) -> Response:
 @routes.post("/classify")
 def classify(session: OpenSession, body: _FirstRound) -> Response:
     """Cut out the picks and classify them."""
-    work = partial(session.bench.cleaning.classify, body.count, body.size)
-    return session.start("clean", "2D classes", work, body.model_dump())
+    cleaning = session.bench.cleaning
+    asked = cleaning.next_round.settings(body.model_dump(exclude_unset=True))
+    return session.start(
+        "clean", "2D classes", partial(cleaning.classify, asked["count"], asked["size"]), asked
+    )
 
 
 @routes.post("/again")
 def again(session: OpenSession, body: _Round) -> Response:
     """Classify the kept particles."""
-    work = partial(session.bench.cleaning.classify_kept, body.count)
-    return session.start("clean", "2D classes", work, body.model_dump())
+    cleaning = session.bench.cleaning
+    count = cleaning.next_round.settings(body.model_dump(exclude_unset=True))["count"]
+    return session.start("clean", "2D classes", partial(cleaning.classify_kept, count), {"count": count})
 
 
 @routes.post("/retrain")
-def retrain(session: OpenSession) -> Response:
+def retrain(session: OpenSession, confirmed: bool = False) -> Response:
     """Train the picker from the decision, and pick again."""
+    ask_before_training(session, confirmed)
     return session.start("pick", "Picker", session.bench.cleaning.retrain)
 
 
@@ -118,7 +157,7 @@ def average(session: OpenSession, run: str, number: int) -> Response:
 @routes.get("/rounds/{run}/members/{number}")
 def members(session: OpenSession, run: str, number: int) -> Response:
     """The particles of a class."""
-    return reply(session.bench.cleaning.round(run).members_of(number))
+    return reply(session.bench.cleaning.decision(run).members_of(number))
 
 
 @routes.get("/rounds/{run}/particles/{row}")

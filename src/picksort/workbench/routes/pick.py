@@ -142,12 +142,17 @@ def threshold(session: OpenSession, body: _Threshold) -> Response:
     return session.done()
 
 
-@routes.post("/train")
-def train(session: OpenSession, body: _Training, confirmed: bool = False) -> Response:
-    """Train, then pick every image."""
+def ask_before_training(session: OpenSession, confirmed: bool) -> None:
+    """Training takes the place of imported picks, or of an imported picker."""
     picking = session.bench.picking
     if picking.run and not picking.is_trained_here:
         ask_first(confirmed, f"Training replaces {picking.described()}. Your marks stay.", "Train")
+
+
+@routes.post("/train")
+def train(session: OpenSession, body: _Training, confirmed: bool = False) -> Response:
+    """Train, then pick every image."""
+    ask_before_training(session, confirmed)
 
     def work(progress: Progress) -> None:
         session.bench.training.train(body.method, progress)

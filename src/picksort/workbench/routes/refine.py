@@ -11,12 +11,12 @@ routes = APIRouter(prefix="/refine")
 
 
 class _Refinement(Body):
-    symmetry: str = "C1"
+    symmetry: str | None = None
 
 
 @routes.get("")
 def review(session: OpenSession) -> Response:
-    """The number of kept particles."""
+    """The number of kept particles, and the map's notes."""
     return reply(session.bench.refining.review())
 
 
@@ -29,8 +29,16 @@ def map_picture(session: OpenSession, name: Picture) -> Response:
 @routes.post("")
 def refine(session: OpenSession, body: _Refinement) -> Response:
     """Refine the kept particles."""
-    work = partial(session.bench.refining.refine, body.symmetry)
-    return session.start("refine", "3D refinement", work, body.model_dump())
+    symmetry = body.symmetry or session.bench.refining.symmetry
+    work = partial(session.bench.refining.refine, symmetry)
+    return session.start("refine", "3D refinement", work, {"symmetry": symmetry})
+
+
+@routes.post("/settings")
+def settings(session: OpenSession, body: _Refinement) -> Response:
+    """Set the symmetry of the next refinement."""
+    session.bench.refining.set_symmetry(body.symmetry)
+    return session.done()
 
 
 @routes.post("/unreference")

@@ -1,8 +1,10 @@
 """All that the user has said, as small facts, with a history that undoes and redoes any action."""
 
 import json
+import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Any, Literal
@@ -42,6 +44,7 @@ class Facts:
         """How often each kind has changed since opening."""
         self.image_revisions: Counter[int] = Counter()
         """The same for the facts of each image."""
+        self._holds: list[tuple[int, set[str], str]] = []
 
     def of_kind(self, kind: Kind) -> dict[tuple[int, str], Any]:
         """Values by image and key."""
@@ -83,6 +86,21 @@ class Facts:
                 )
                 connection.execute("DELETE FROM history WHERE id <= ? - ?", (added.lastrowid, MOST_STEPS))
             self._database.failure = ""
+
+    @contextmanager
+    def holding(self, names: set[str], reason: str) -> Iterator[None]:
+        """Keep some settings and kinds of fact for a job that builds on them and will replace them.
+
+        Meanwhile, any other thread's action, undo or redo that would change one is refused with ``reason``.
+        """
+        hold = threading.get_ident(), names, reason
+        with self.lock:
+            self._holds.append(hold)
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._holds.remove(hold)
 
     def next_steps(self) -> dict[str, str | None]:
         """The titles of the actions that ``undo`` and ``redo`` would take back and repeat."""
@@ -163,6 +181,10 @@ class Facts:
         return rows[0][0] if rows else None
 
     def _write(self, connection: Connection, values: Mapping[Any, str | None]) -> None:
+        changing = {name if kind == "setting" else kind for kind, _, name in values}
+        for thread, names, reason in self._holds:
+            if thread != threading.get_ident() and names & changing:
+                raise PicksortError(reason)
         gone = [key for key, value in values.items() if value is None]
         connection.executemany("DELETE FROM facts WHERE kind = ? AND image = ? AND key = ?", gone)
         given = [(*key, value) for key, value in values.items() if value is not None]

@@ -1,20 +1,21 @@
 // The class averages: keep or reject them, look at their members, and act on the decision.
-import { act, jobSettings, revision, running, useResource } from "../api.js";
-import { count, html, number, percent, sum, useKeys, useState } from "../lib.js";
+import { act, revision, running, useResource } from "../api.js";
+import { count, html, number, percent, useKeys, useState } from "../lib.js";
 import { picksRevision } from "../pick/pick.js";
 import { Button, Dialog, Empty, Figures, Section } from "../ui/controls.js";
-import { Field, Form } from "../ui/field.js";
+import { allAccepted, Field, Form } from "../ui/field.js";
 import { JobCard } from "../ui/frame.js";
 import { Icon } from "../ui/icons.js";
 import { Lasso } from "../ui/lasso.js";
 import { OutOfDate } from "../ui/out-of-date.js";
 import { PixelSize } from "./ctf.js";
+import { LeftOut, Notes } from "./notes.js";
 
 const MEMBERS = 59;
 
 function Members({ base, own, close }) {
   const [length, setLength] = useState(MEMBERS);
-  const rows = useResource(`${base}/members/${own.class}`).data ?? [];
+  const rows = useResource(`${base}/members/${own.class}`, own.particles).data ?? [];
   return html`
     <${Dialog} title="Class ${own.class}: ${count(own.particles, "particle")}" close=${close} wide>
       <p class="muted">The average, then members in a random order, smoothed.</p>
@@ -56,6 +57,7 @@ function Grid({ round, tabs }) {
       onContextMenu=${(event) => (event.preventDefault(), open(own))}
     >
       <img src="api/${base}/averages/${own.class}" alt="Class ${own.class}" draggable=${false} />
+      <b class="number">${own.class}</b>
       <span class="verdict"><${Icon} name=${own.kept ? "check" : "close"} /></span>
       <div class="row spread">
         <button type="button" class="link not-item" title="See the members" onClick=${() => open(own)}>
@@ -103,26 +105,35 @@ function Grid({ round, tabs }) {
 }
 
 function Decision({ state, round }) {
-  const all = sum(round.classes.map(({ particles }) => particles));
-  const good = round.classes.filter(({ kept }) => kept);
-  const [kept, picker] = [round.kept, running("pick")];
+  const picker = running("pick");
+  const figures = {
+    "particles kept": number(round.kept),
+    "of all": percent(round.kept / (round.particles || 1)),
+    classes: `${round.kept_classes}/${round.classes.length}`,
+  };
+  const again = async () => (await allAccepted()) && act("clean/again");
   return html`
     <${Section} title="Decision" aside="round ${state.settings.clean.rounds.length}">
-      <${Figures}
-        figures=${{ "particles kept": number(kept), "of all": percent(kept / all), classes: `${good.length}/${round.classes.length}` }}
-      />
-      ${round.notes.map(
-        (note) => html`
-          <p class="small muted">${note}</p>
-        `,
-      )}
+      <${Figures} figures=${figures} />
+      <${OutOfDate} name="classes" />
+      ${
+        round.trimmed > 0 &&
+        html`
+          <p class="small muted">Dropped ${count(round.trimmed, "poor member")} of the suggested classes.</p>
+        `
+      }
+      <${Notes} notes=${round.notes} />
+      <div class="row">
+        <${Button} kind="wide" disabled=${!round.kept || Boolean(running("clean"))} onClick=${again}>Another round<//>
+        <a class="button wide" href="#3d">Go on to 3D</a>
+      </div>
       ${
         picker
           ? html`
               <${JobCard} kind="pick" job=${picker} />
             `
           : html`
-              <${Button} kind="primary wide" disabled=${!kept} onClick=${() => act("clean/retrain")}>
+              <${Button} kind="primary wide" disabled=${!round.kept} onClick=${() => act("clean/retrain")}>
                 Retrain the picker from this
               <//>
             `
@@ -130,35 +141,68 @@ function Decision({ state, round }) {
       <p class="small muted">
         Kept particles become examples and the classes that you rejected junk, and every image is picked again.
       </p>
-      <div class="row">
-        <${Button}
-          kind="wide"
-          disabled=${!kept || Boolean(running("clean"))}
-          onClick=${() => act("clean/again", {})}
-        >
-          Another round
-        <//>
-        <a class="button wide" href="#3d">Go on to 3D</a>
-      </div>
+    <//>
+  `;
+}
+
+// Once there are classes, Enter in a field only saves it, since the form's own button would replace them.
+function NextRound({ state, ctf, next, round, pixelSize }) {
+  const job = running("clean");
+  const asked = { ...state.next_round, ...job?.settings };
+  const field = { type: "number", path: "clean/settings", disabled: Boolean(job) };
+  const usual = round ? "automatic" : next.usual_count ? `automatic: ${next.usual_count}` : "";
+  return html`
+    <${Section} title=${round ? "Next round" : "2D classes"}>
+      ${
+        !round &&
+        html`
+          <${OutOfDate} name="classes" />
+        `
+      }
+      <${Form} class="stack" onSubmit=${() => act("clean/classify")}>
+        <div class="row">
+          <${Field} label="Classes" name="count" placeholder=${usual} value=${asked.count} ...${field} />
+          <${Field} label="Particle size" unit="px" name="size" step="2" value=${asked.size} ...${field} />
+        </div>
+        ${
+          !state.settings.ctf &&
+          html`
+            <${PixelSize} state=${state} pixelSize=${pixelSize} />
+          `
+        }
+        <p class="small muted next">${round && "A new start takes "}${next.text}</p>
+        <${LeftOut} ctf=${ctf} said=${round?.notes} />
+        ${
+          job
+            ? html`
+                <${JobCard} kind="clean" job=${job} />
+              `
+            : html`
+                <${Button}
+                  type=${round ? "button" : "submit"}
+                  kind="wide ${round ? "" : "primary"}"
+                  disabled=${!next.picks}
+                  onClick=${round && (({ target }) => target.form.requestSubmit())}
+                >
+                  Make classes
+                <//>
+              `
+        }
+      <//>
     <//>
   `;
 }
 
 export function Averages({ state, ctf, pixelSize, tabs }) {
-  const { settings } = state;
-  const answer = useResource("clean/classes", revision("setting", "verdict"));
-  const round = answer.error ? {} : answer.data; // Damaged classes can still be made again.
-  const summary = useResource("pick", picksRevision()).data;
-  if (!round || !summary) return null;
-  const inUse = ([id]) => !ctf.excluded.includes(+id) && (ctf.fits[id]?.status ?? "ok") === "ok";
-  const counts = Object.entries(summary.counts).filter(inUse);
-  const [picks, job] = [sum(counts.map(([, own]) => own)), running("clean")];
-  const asked = jobSettings("clean");
-  const made = round.run && settings.clean;
+  const answer = useResource("clean/classes", revision("images", "setting", "verdict", "excluded"));
+  const next = useResource("clean/next", `${picksRevision()}.${revision("ctf")}`).data;
+  if (!next || !(answer.data || answer.error)) return null;
+  const round = !answer.error && answer.data.run && state.settings.clean && answer.data; // Damaged ones can be made again.
+  const needsPicks = !next.is_picked && !ctf.excluded.length;
   return html`
     <div class="stage">
       ${
-        made
+        round
           ? html`
               <${Grid} key=${round.run} round=${round} tabs=${tabs} />
             `
@@ -166,9 +210,9 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
               <div class="toolbar">${tabs}</div>
               <${Empty}
                 icon="grid"
-                title=${picks ? "Make 2D classes" : "Pick first"}
+                title=${needsPicks ? "Pick first" : "Make 2D classes"}
                 actions=${
-                  !picks &&
+                  needsPicks &&
                   html`
                     <a class="button" href="#pick">Go to Pick</a>
                   `
@@ -182,59 +226,12 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
     </div>
     <aside class="right">
       ${
-        made &&
+        round &&
         html`
           <${Decision} state=${state} round=${round} />
         `
       }
-      <${Section} title=${made ? "Start again" : "2D classes"}>
-        <${OutOfDate} name="classes" />
-        <p class="small muted">
-          ${count(picks, "pick")} on ${count(counts.length, "micrograph")}, ${settings.ctf ? "with" : "without"} CTFs.
-          ${summary.waiting > 0 && ` ${number(summary.waiting)} more are not picked yet.`}
-        </p>
-        <${Form} class="stack" onSubmit=${(form) => act("clean/classify", { count: +form.count || null, size: +form.size })}>
-          ${
-            !settings.ctf &&
-            html`
-              <${PixelSize} state=${state} pixelSize=${pixelSize} />
-            `
-          }
-          <div class="row">
-            <${Field}
-              label="Classes"
-              name="count"
-              type="number"
-              min="1"
-              max="400"
-              placeholder="automatic"
-              disabled=${Boolean(job)}
-              value=${asked.count ?? ""}
-            />
-            <${Field}
-              label="Particle size"
-              unit="px"
-              name="size"
-              type="number"
-              min="16"
-              max="512"
-              step="2"
-              required
-              disabled=${Boolean(job)}
-              value=${asked.size ?? settings.clean?.size ?? 64}
-            />
-          </div>
-          ${
-            job
-              ? html`
-                  <${JobCard} kind="clean" job=${job} />
-                `
-              : html`
-                  <${Button} type="submit" kind="wide ${made ? "" : "primary"}" disabled=${!picks}>Make classes<//>
-                `
-          }
-        <//>
-      <//>
+      <${NextRound} state=${state} ctf=${ctf} next=${next} round=${round || null} pixelSize=${pixelSize} />
     </aside>
   `;
 }

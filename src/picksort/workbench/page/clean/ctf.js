@@ -1,24 +1,37 @@
 // The optics, and the CTF fits to review.
 import { act, running } from "../api.js";
-import { clamp, count, html, number, useKeys, useMemo, useState } from "../lib.js";
+import { clamp, html, number, useKeys, useMemo, useState } from "../lib.js";
 import { Button, Empty, Section } from "../ui/controls.js";
 import { Field, Form } from "../ui/field.js";
 import { JobCard } from "../ui/frame.js";
 import { OutOfDate } from "../ui/out-of-date.js";
+import { LeftOut } from "./notes.js";
 
 const PAGE = 200;
 const COLUMNS = {
-  name: ["Micrograph", (row) => row.name],
+  name: ["Micrograph", (row) => row.short()],
   defocus: ["Defocus, µm", (row) => (row.defocus_u + row.defocus_v) / 2e4, 2],
   astigmatism: ["Astigmatism, Å", (row) => Math.abs(row.defocus_u - row.defocus_v), 0],
   resolution: ["Fitted to, Å", (row) => row.fit_resolution ?? NaN, 1],
   score: ["Score", (row) => row.score ?? NaN, 2],
 };
 
-/** A field of the optics, which is saved when the user leaves it. */
-const Optic = ({ state, name, ...rest }) => html`
-  <${Field} type="number" step="any" name=${name} path="clean/optics" value=${state.settings.optics?.[name]} ...${rest} />
-`;
+/** A field of the optics, which is saved when the user leaves it. While it is empty, `usual` holds. */
+function Optic({ state, name, usual, ...rest }) {
+  const job = running("clean");
+  return html`
+    <${Field}
+      type="number"
+      step="any"
+      name=${name}
+      path="clean/optics"
+      value=${job?.settings[name] ?? state.settings.optics?.[name]}
+      placeholder=${usual ?? ""}
+      disabled=${Boolean(job)}
+      ...${rest}
+    />
+  `;
+}
 
 export const PixelSize = ({ state, pixelSize }) => html`
   <${Optic}
@@ -26,32 +39,25 @@ export const PixelSize = ({ state, pixelSize }) => html`
     name="pixel_size"
     label="Pixel size"
     unit="Å"
-    placeholder=${pixelSize ? `${pixelSize}, from the file` : ""}
+    usual=${pixelSize && `${pixelSize}, from the file`}
     required=${!pixelSize}
   />
 `;
 
-function Limit({ rows }) {
-  const leaveOut = ({ limit }) =>
-    act("clean/ctf/exclude", {
-      images: rows.filter((row) => row.fit_resolution > +limit).map(({ id }) => id),
-      excluded: true,
-    });
-  return html`
-    <${Form} class="row bottom" onSubmit=${leaveOut}>
-      <${Field} label="Fits worse than" unit="Å" name="limit" type="number" step="any" required />
-      <${Button} type="submit">Leave out<//>
-    <//>
-  `;
-}
+const Limit = () => html`
+  <${Form} class="row bottom" onSubmit=${({ limit }) => act("clean/ctf/limit", { limit: +limit })}>
+    <${Field} label="Fits worse than" unit="Å" name="limit" type="number" step="any" required />
+    <${Button} type="submit">Leave out<//>
+  <//>
+`;
 
-function Table({ rows, excluded, current, choose, order, setOrder }) {
+function Table({ rows, usable, current, choose, order, setOrder }) {
   const [length, setLength] = useState(PAGE);
   const cell = (row, [, value, digits]) =>
     digits === undefined ? value(row) : Number.isFinite(value(row)) ? value(row).toFixed(digits) : "";
   const toggle = (row) => (event) => (
     event.preventDefault(),
-    act("clean/ctf/exclude", { images: [row.id], excluded: !excluded.has(row.id) })
+    act("clean/ctf/exclude", { images: [row.id], excluded: usable.has(row.id) })
   );
   return html`
     <div class="scroll">
@@ -74,12 +80,12 @@ function Table({ rows, excluded, current, choose, order, setOrder }) {
         <tbody>
           ${rows.slice(0, length).map(
             (row) => html`
-              <tr key=${row.id} aria-selected=${row === current} onClick=${() => choose(row.id)}>
+              <tr key=${row.id} title=${row.name} aria-selected=${row === current} onClick=${() => choose(row.id)}>
                 <td>
                   <input
                     type="checkbox"
                     aria-label="Use ${row.name}"
-                    checked=${row.status === "ok" && !excluded.has(row.id)}
+                    checked=${usable.has(row.id)}
                     disabled=${row.status !== "ok"}
                     onClick=${toggle(row)}
                   />
@@ -108,18 +114,18 @@ function Table({ rows, excluded, current, choose, order, setOrder }) {
 export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
   const [order, setOrder] = useState({ by: "name", sign: 1 });
   const [chosen, choose] = useState(null);
+  const [job, saved] = [running("clean"), state.settings.ctf];
   const rows = useMemo(() => {
-    const fitted = images.filter(({ id }) => ctf.fits[id]).map((image) => ({ ...image, ...ctf.fits[image.id] }));
+    if (!saved) return [];
+    const fitted = images.map((image) => ({ ...image, status: "no fit", ...ctf.fits[image.id] }));
     const value = (row) => COLUMNS[order.by][1](row) || 0;
     if (order.by === "name") return order.sign > 0 ? fitted : fitted.reverse();
     return fitted.sort((a, b) => order.sign * (value(a) - value(b)));
-  }, [images, ctf, order]);
-  const excluded = new Set(ctf.excluded);
+  }, [images, ctf, order, !saved]);
   const current = rows.find(({ id }) => id === chosen) ?? rows[0];
   const move = (by) => () => current && choose(rows[clamp(rows.indexOf(current) + by, 0, rows.length - 1)].id);
   useKeys({ arrowup: move(-1), arrowleft: move(-1), arrowdown: move(1), arrowright: move(1) });
-  const used = rows.filter((row) => row.status === "ok" && !excluded.has(row.id)).length;
-  const [job, saved] = [running("clean"), state.settings.ctf];
+  const optic = (name) => ({ state, name, usual: ctf.usual[name] });
   return html`
     <div class="stage">
       <div class="toolbar">${tabs}</div>
@@ -127,7 +133,8 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
         current
           ? html`
               ${
-                saved?.optics &&
+                saved.optics &&
+                current.defocus_u &&
                 html`
                   <div class="rings">
                     <img
@@ -140,7 +147,7 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
               }
               <${Table}
                 rows=${rows}
-                excluded=${excluded}
+                usable=${new Set(ctf.usable)}
                 current=${current}
                 choose=${choose}
                 order=${order}
@@ -165,30 +172,36 @@ export function Ctf({ state, images, ctf, pixelSize, tabs, show }) {
       <${Section} title="Optics">
         <${Form} class="stack" onSubmit=${() => act("clean/ctf/fit")}>
           <${PixelSize} state=${state} pixelSize=${pixelSize} />
-          <${Optic} state=${state} name="voltage_kv" label="Voltage" unit="kV" required />
-          <${Optic} state=${state} name="cs_mm" label="Spherical aberration" unit="mm" required />
-          <${Optic} state=${state} name="amplitude_contrast" label="Amplitude contrast" placeholder="0.1" />
+          <${Optic} ...${optic("voltage_kv")} label="Voltage" unit="kV" required />
+          <${Optic} ...${optic("cs_mm")} label="Spherical aberration" unit="mm" required />
+          <${Optic} ...${optic("amplitude_contrast")} label="Amplitude contrast" />
           ${
             job
               ? html`
                   <${JobCard} kind="clean" job=${job} />
                 `
               : html`
-                  <${Button} type="submit" kind="wide ${ctf.waiting && !rows.length ? "primary" : ""}">Fit CTFs<//>
+                  <${Button} type="submit" kind="wide ${saved ? "" : "primary"}">Fit CTFs<//>
                 `
           }
           <${OutOfDate} name="ctf" />
         <//>
       <//>
       ${
-        rows.length > 0 &&
+        (saved || ctf.excluded.length > 0) &&
         html`
-          <${Section} title="Review" aside="${number(used)} of ${number(rows.length)} in use">
-            <${Limit} rows=${rows} />
-            <${Button} kind="primary wide" onClick=${() => show("classes")}>Go on to 2D classes<//>
-            <p class="small">
-              <button type="button" class="link" onClick=${() => act("clean/ctf/drop")}>Work without CTFs</button>
-            </p>
+          <${Section} title="Review" aside="${number(ctf.usable.length)} of ${number(images.length)} in use">
+            <${LeftOut} ctf=${ctf} />
+            ${
+              saved &&
+              html`
+                <${Limit} />
+                <${Button} kind="primary wide" onClick=${() => show("classes")}>Go on to 2D classes<//>
+                <p class="small">
+                  <button type="button" class="link" onClick=${() => act("clean/ctf/drop")}>Work without CTFs</button>
+                </p>
+              `
+            }
           <//>
         `
       }

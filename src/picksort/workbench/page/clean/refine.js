@@ -1,11 +1,12 @@
 // The step 3D: refine the kept particles, and see the map with its FSC.
-import { act, jobSettings, revision, running, useResource } from "../api.js";
+import { act, revision, running, useResource } from "../api.js";
 import { count, html, number } from "../lib.js";
 import { Button, Empty, Figures, Section } from "../ui/controls.js";
 import { Field, Form } from "../ui/field.js";
 import { Upload } from "../ui/exchange.js";
 import { JobCard } from "../ui/frame.js";
 import { OutOfDate } from "../ui/out-of-date.js";
+import { Notes } from "./notes.js";
 
 const PICTURES = {
   map: "The map's surface, central slices and projections",
@@ -15,7 +16,7 @@ const PICTURES = {
 
 const angstroms = (value) => (value ? `${value.toFixed(1)} Å` : "none");
 
-function Result({ map }) {
+function Result({ map, notes }) {
   const figures = {
     "at FSC 0.143": angstroms(map.resolution),
     "at 0.5": angstroms(map.resolution_at_half),
@@ -25,29 +26,37 @@ function Result({ map }) {
     <${Section} title="Resolution" aside=${map.symmetry}>
       <${Figures} figures=${figures} />
       <${OutOfDate} name="map" />
-      ${map.notes.map(
-        (note) => html`
-          <p class=${map.informative ? "small muted" : "note"}>${note}</p>
-        `,
-      )}
+      <${Notes} notes=${notes} kind=${map.informative ? "small muted" : "note"} />
       <p class="small muted">From two halves refined apart, with no mask. Export writes the maps and the poses.</p>
     <//>
   `;
 }
 
-function Start({ settings, kept }) {
-  const { reference, map } = settings;
-  const job = running("refine");
+function Start({ state, kept }) {
+  const { reference, map } = state.settings;
+  const [job, round] = [running("refine"), running("clean")];
   return html`
     <${Section} title="Refine" aside=${count(kept, "particle")}>
-      <${Form} class="stack" onSubmit=${(form) => act("refine", { symmetry: form.symmetry })}>
+      ${
+        !map &&
+        html`
+          <${OutOfDate} name="classes" />
+        `
+      }
+      ${
+        round &&
+        html`
+          <${JobCard} kind="clean" job=${round} />
+        `
+      }
+      <${Form} class="stack" onSubmit=${() => act("refine")}>
         <${Field}
           label="Symmetry"
           unit="Cn, Dn, T, O or I"
           name="symmetry"
-          required
+          path="refine/settings"
           disabled=${Boolean(job)}
-          value=${jobSettings("refine").symmetry ?? map?.symmetry ?? "C1"}
+          value=${job?.settings.symmetry ?? state.symmetry}
         />
         <div class="row spread">
           <span class="small muted cut">
@@ -77,10 +86,10 @@ function Start({ settings, kept }) {
   `;
 }
 
-export function Refine({ state: { settings } }) {
-  const answer = useResource("refine", revision("setting", "verdict"));
-  const review = answer.error ? { kept: 0 } : answer.data;
-  const { map } = settings;
+export function Refine({ state }) {
+  const answer = useResource("refine", revision("images", "setting", "verdict", "excluded"));
+  const review = answer.error ? { kept: 0, notes: [] } : answer.data;
+  const { map } = state.settings;
   if (!review) return null;
   const picture = ([name, text]) => html`
     <img class=${name} src="api/refine/pictures/${name}?of=${map.run}" alt=${text} />
@@ -111,10 +120,10 @@ export function Refine({ state: { settings } }) {
       ${
         map &&
         html`
-          <${Result} map=${map} />
+          <${Result} map=${map} notes=${review.notes} />
         `
       }
-      <${Start} settings=${settings} kept=${review.kept} />
+      <${Start} state=${state} kept=${review.kept} />
     </aside>
   `;
 }
