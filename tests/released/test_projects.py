@@ -257,8 +257,9 @@ def test_a_file_with_marks_stays_though_a_folder_now_leaves_it_out(tmp_path_fact
     assert len(open_images(folder).refs) == 2
     with closing(Client(folder)) as client:
         assert client.ids == {"m0.mrc": 1, "m1.mrc": 2, "m0_noDW.mrc": 3}
-        assert client.get("pick")["counts"] == expected["micrographs"]["picking"]["counts"]
         assert client.changed("classes") is None
+        client.post("clean/ctf/exclude", images=expected["micrographs"]["excluded"], excluded=False)
+        assert client.get("pick")["counts"] == expected["micrographs"]["picking"]["counts"]
 
 
 def test_files_of_planes_keep_their_labels_until_the_user_joins_them(tmp_path_factory, expected):
