@@ -21,7 +21,8 @@ function useStep(images, settings) {
   const step = known(place.use());
   useEffect(async () => {
     if (step || !images?.length) return;
-    const isSorting = !settings.picker && (settings.sort ?? (await request("sort/setup").catch(() => null))?.source === "images");
+    const isSorting =
+      !settings.picker && (settings.sort ?? (await request("sort/setup").catch(() => null))?.source === "images");
     if (!known(place.get())) go({ step: isSorting ? "sort" : "pick" });
   }, [step, images?.length > 0]);
   return step;

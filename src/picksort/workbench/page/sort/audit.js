@@ -76,7 +76,14 @@ function Review({ sorting }) {
     `;
   }
   const tile = (id) => html`
-    <button type="button" class="tile" key=${id} data-item=${id} aria-label="Change this answer" onClick=${() => open(id)}>
+    <button
+      type="button"
+      class="tile"
+      key=${id}
+      data-item=${id}
+      aria-label="Change this answer"
+      onClick=${() => open(id)}
+    >
       <img src="api/${base}/objects/${id}" alt="" loading="lazy" />
     </button>
   `;

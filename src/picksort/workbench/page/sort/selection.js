@@ -98,8 +98,8 @@ function Chosen({ sorting, images }) {
         objects?.[0].audit &&
         html`
           <p class="note">
-            It is in the audit${objects[0].answer >= 0 && `, answered “${classes[objects[0].answer]?.name}”`}. A class that
-            you give is its answer there, and it still shows as sorted.
+            It is in the audit${objects[0].answer >= 0 && `, answered “${classes[objects[0].answer]?.name}”`}. A class
+            that you give is its answer there, and it still shows as sorted.
           </p>
         `
       }

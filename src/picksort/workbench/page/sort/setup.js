@@ -16,7 +16,9 @@ export function Setup({ state, close }) {
     images: ["Whole images", `One class for each of the ${count(images, "image")}, as for crops of single cells.`],
     picks: [
       "Picked objects",
-      picks ? `A square around each of the ${count(picks, "pick")}.` : "For fields with many cells. Find them in Pick first.",
+      picks
+        ? `A square around each of the ${count(picks, "pick")}.`
+        : "For fields with many cells. Find them in Pick first.",
     ],
     windows: ["Windows", "Overlapping squares over each image, as for tissue."],
   };
