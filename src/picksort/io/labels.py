@@ -24,6 +24,8 @@ Labels: TypeAlias = Table | Iterable[Table]
 AUDIT = "audit"
 UNSURE = "cannot tell"
 """The role of an audit row whose object could not be judged, and the column of ``read_labels`` that marks it."""
+DRAWN_FROM = "drawn_from"
+"""A column in which audit rows may say among how many objects they were drawn."""
 _NUMERIC = (*PLANE_COLUMNS, *PLACE_COLUMNS)
 _TRAINING_ROLES = ("", "train", "training")
 

@@ -16,7 +16,7 @@ from picksort.core.sizes import Size
 from picksort.core.spelling import alike_but_for_case
 from picksort.io.image_set import Images
 from picksort.io.inputs import PathLike
-from picksort.io.labels import Labels, Table
+from picksort.io.labels import DRAWN_FROM, Labels, Table
 from picksort.io.outputs import Outputs
 from picksort.io.picks import Picks
 from picksort.io.tables import write_table
@@ -183,6 +183,8 @@ def summarise(
     progress: Progress = silent,
 ) -> Sorted:
     """The classes, counts, accuracy and notes of objects that a model has classified."""
+    if other_objects := _audit_of_other_objects(collection.objects):
+        labelling = labelling.without_audit()
     assessment, search = assess(collection, labelling, trained, progress), None
     if found := trained.carta:
         search = {
@@ -192,10 +194,21 @@ def summarise(
             "accuracy_all": found.accuracy_all,
             "used": "chosen" if found.uses_chosen else "all",
         }
-    notes = [*doubts(collection, labelling, trained.model, assessment), *collection.notes]
+    notes = [*other_objects, *doubts(collection, labelling, trained.model, assessment), *collection.notes]
     classes = _classes_table(collection.objects, labelling, trained)
     counts = count_classes(collection, labelling, trained.predicted, by)
     return Sorted(classes, counts, assessment, trained.model, search, notes, collection.skipped)
+
+
+def _audit_of_other_objects(objects: Objects) -> list[str]:
+    """A note, if the audit's rows say that they were drawn among another number of objects."""
+    stated = pd.to_numeric(objects.attributes.get(DRAWN_FROM, pd.Series()), errors="coerce").dropna()
+    if (others := stated[stated != objects.listed]).empty:
+        return []
+    return [
+        f"The audit is not used, because it was drawn among {others.iloc[0]:,.0f} objects and there are "
+        f"{objects.listed:,}. For intervals, draw a new one from these."
+    ]
 
 
 def _classes_table(objects: Objects, labelling: Labelling, trained: Trained) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from picksort.io.labels import DRAWN_FROM
 from picksort.io.tables import relative_names, write_table
 from picksort.sorting.collection import Collection
 from picksort.sorting.labels import Labelling
@@ -58,7 +59,7 @@ def _count(labelling: Labelling, rows: np.ndarray, predicted: np.ndarray) -> np.
 
 def _sets(collection: Collection, by: Sequence[str] | None) -> Iterator[tuple[str, str, np.ndarray]]:
     objects = collection.objects
-    known = objects.attributes.iloc[: objects.listed]
+    known = objects.attributes.iloc[: objects.listed].drop(columns=DRAWN_FROM, errors="ignore")
     yield "all", "", np.arange(objects.listed)
     if by is None:
         most = min(_MOST_CONDITIONS, len(known) / 2)

@@ -15,7 +15,9 @@ def may_be_crop(pixels: np.ndarray) -> bool:
 
 
 def are_crops(images: Sequence[np.ndarray]) -> bool:
-    """Whether images ``(c, h, w)`` are tiny, or else typically have their contrast in the middle."""
+    """Whether images ``(c, h, w)`` are tiny, or are small and typically have their contrast in the middle."""
+    if not all(map(may_be_crop, images)):
+        return False
     if max(max(pixels.shape[1:]) for pixels in images) <= _TOO_SMALL_FOR_A_FIELD:
         return True
     return bool(np.median([_centring(pixels.mean(axis=0)) for pixels in images]) > _CENTRED)

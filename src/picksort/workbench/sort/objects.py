@@ -1,7 +1,6 @@
 """The sorting step: which objects to sort, and measuring them."""
 
 from collections import defaultdict
-from collections.abc import Container
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -71,16 +70,10 @@ class Sorting:
             raise PicksortError("The objects have been measured again since. Choose them anew.")
         return found
 
-    def images(self) -> list[int]:
-        """The images that are not left out."""
-        left_out = self._facts.images("excluded")
-        return [image for image in self._library.entries if image not in left_out]
-
     def inputs(self, plan: SortPlan) -> Inputs:
         """What the objects of a plan would be made from now."""
         entries = self._library.entries
-        left_out = sorted(self._facts.images("excluded") & entries.keys())
-        inputs = {"objects": (plan.source, plan.box), "left_out": left_out}
+        inputs = {"objects": (plan.source, plan.box), "left_out": self._picking.left_out()}
         if plan.source == "picks":
             return inputs | dict(self._picking.as_inputs())
         return inputs | {"images": (sorted(entries), self._library.editions(entries))}
@@ -113,8 +106,8 @@ class Sorting:
             inputs, refs = fingerprints(self.inputs(plan)), self._refs()
             labels = self.labels.of(plan.source)
         if not refs:
-            raise PicksortError("Every image is left out. Use some again in Clean.")
-        images, cutting = self._library.images(refs), self._cutting(plan, refs)
+            raise PicksortError("Every image is left out. Use some of them again.")
+        images, cutting = self._library.images(refs), self._cutting(plan)
         taught = [place for place, given in labels.items() if place[0] in refs and not given.audit]
         known = self.labels.references(taught).assign(label="any") if taught else None
         try:
@@ -138,16 +131,15 @@ class Sorting:
 
     def _refs(self) -> dict[int, Ref]:
         entries = self._library.entries
-        return {image: entries[image].ref for image in self.images() if image in entries}
+        return {image: entries[image].ref for image in self._picking.in_use() if image in entries}
 
-    def _cutting(self, plan: SortPlan, images: Container[int]) -> dict[str, Any]:
+    def _cutting(self, plan: SortPlan) -> dict[str, Any]:
         if plan.source == "images":
             return {}
         if not plan.box:
             raise PicksortError("Give the side of the square, in pixels.")
         if plan.source == "windows":
             return {"window": plan.box}
-        picked = [image for image in self._picking.histograms() if image in images]
-        if (picks := self._picking.table(picked)).empty:
+        if (picks := self._picking.table()).empty:
             raise PicksortError("There are no picks to sort. Pick first, or bring in a file of picks.")
         return {"picks": picks.drop(columns="score"), "box": plan.box}

@@ -69,7 +69,15 @@ function Confusion({ assessment, classes, compact }) {
   const row = (values, index) => html`
     <tr>
       <th scope="row" title=${names[index]}>
-        <div class="row end">${!compact && names[index]}${mark(index)}</div>
+        <div class="class-name">
+          ${
+            !compact &&
+            html`
+              <span>${names[index]}</span>
+            `
+          }
+          ${mark(index)}
+        </div>
       </th>
       ${values.map((value) => cell(value, sum(values)))}
     </tr>

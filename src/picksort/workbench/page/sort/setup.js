@@ -62,7 +62,7 @@ export function Setup({ state, close }) {
               name="box"
               type="number"
               min="4"
-              max="100000"
+              max=${suggested.largest_box}
               required
               value=${box}
             />
