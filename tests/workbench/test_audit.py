@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import picksort
 from tests.workbench.harness import picks_csv, repeat
 
 
@@ -111,6 +112,9 @@ def test_cannot_tell_widens_the_intervals_which_read_alike_everywhere(
     ours, again = (pd.read_csv(own / "counts.csv") for own in (exported, repeat(exported, folder, cli)))
     assert ours.set_index("label").sort_index().equals(again.set_index("label").sort_index())
     assert ours["corrected_high"].tolist() == [row["corrected_high"] for row in after["counts"]]
+
+    larger = picksort.sort([folder, tmp_path / "later"], exported / "labels_used.csv", features="classic")
+    assert "corrected" not in larger.counts and "among 50 objects and there are 90" in larger.notes[0]
 
     other = connect(folder, tmp_path / "other")
     other.base = other.measure()

@@ -1,6 +1,7 @@
 """The three paths, end to end in Chromium, with real mouse strokes and keys."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -243,6 +244,28 @@ def test_one_gesture_gives_one_answer_which_can_be_reviewed(visit, connect, fold
     button(page, "Cancel").click()
     expect(page.get_by_label("Merge into")).to_have_value("")
     assert len(client.get(f"{base}/summary")["classes"]) == 3
+
+
+def test_eight_long_class_names_fit_at_1280_pixels(visit, connect, folder, cells):
+    client = connect(folder)
+    base = client.measure()
+    for number in range(8):
+        name = f"polymorphonuclear leukocyte, segmented, of kind {number}"
+        client.post(f"{base}/label", objects=[number, number + 8], name=name)
+    client.post("sort/classes/delete", name=name.replace("7", "0"))
+    client.post(f"{base}/label", objects=[0, 8], name="w" * 120)
+    page = visit(client)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.locator(".node:has(.key)").first.click()
+    expect(page.locator(".tile .key").first).to_have_text(re.compile("^[1-8]$"))
+    expect(page.get_by_label("New class")).to_be_in_viewport(ratio=1)
+    button(page, "Results").click()
+    expect(page.locator(".card")).to_have_count(2)
+    assert page.locator(".card").evaluate_all(
+        "(all) => all.every((own) => own.scrollWidth <= own.clientWidth)"
+    )
+    counts, accuracy = (card.bounding_box() for card in page.locator(".card").all())
+    assert counts["y"] + counts["height"] <= accuracy["y"]
 
 
 def test_clean_from_imported_picks_to_a_retrained_picker(visit, connect, folder, truth):

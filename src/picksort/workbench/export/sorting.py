@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from picksort.io.labels import AUDIT, UNSURE
+from picksort.io.labels import AUDIT, DRAWN_FROM, UNSURE
 from picksort.io.tables import write_table
 from picksort.plotting.html import Page
 from picksort.workbench.export.draft import Draft
@@ -87,10 +87,13 @@ def _add_sorted(draft: Draft) -> None:
 def _add_command(draft: Draft, measured: Measured, labelling: "Labelling") -> None:
     """The command learns from just the labels that the page's figures rest on."""
     used, plan = np.flatnonzero((labelling.classes >= 0) | labelling.audit), measured.plan
-    table = measured.classifier.collection.objects.table(used).assign(
+    objects = measured.classifier.collection.objects
+    table = objects.table(used).assign(
         label=[labelling.names[number] if number >= 0 else "" for number in labelling.given[used]],
         role=[_role(labelling.audit[at], labelling.unsure[at]) for at in used],
     )
+    if labelling.audit.any():  # So that it gives no intervals for a larger data set.
+        table[DRAWN_FROM] = np.where(labelling.audit[used], objects.listed, np.nan)
     write_table(
         table, draft.stage("labels_used.csv", "The labels and audit answers that the counts rest on.")
     )
