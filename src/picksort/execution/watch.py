@@ -23,15 +23,15 @@ def follow(
     forget: Callable[[Ref], object],
     write: Callable[[], None],
     idle: float | None = None,
-) -> None:
+) -> bool:
     """Hand ``work`` the images that arrive or change, a batch at a time, and ``write`` the results now and then.
 
     The runner is kept up to date: its ``images`` are those that have settled, and an image leaves its ``skipped``
     when it is tried again. ``forget`` gets each image whose file is still there but no longer counts, as when a
     better sum of its exposure has arrived. The watch ends, with a last ``write``, after ``idle`` seconds without a
-    new image, at Ctrl-C, or when the runner's ``progress`` cancels.
+    new image, at Ctrl-C, or when the runner's ``progress`` cancels. Gives whether it was ``idle`` that ended it.
     """
-    listed, unwritten = runner.images, False
+    listed, unwritten, went_idle = runner.images, False, False
     seen: dict[Ref, tuple[object, float]] = {}  # Each image's identity, and since when it has had it.
     done: dict[Ref, object] = {}
     changed_at = write_after = time.monotonic()
@@ -54,6 +54,7 @@ def follow(
                 work(ready)
                 done |= {ref: seen[ref][0] for ref in ready}
             elif idle is not None and now - changed_at > idle + SETTLE_SECONDS:
+                went_idle = True
                 break
             if unwritten and (began := time.monotonic()) >= write_after:
                 write()
@@ -63,3 +64,4 @@ def follow(
                 time.sleep(SETTLE_SECONDS / 2)
     if unwritten:
         write()
+    return went_idle

@@ -45,10 +45,13 @@ def _readers(folder: Path) -> list[str]:
     return list(map(json.loads, record.read_text("ascii").splitlines())) if record.is_file() else []
 
 
-def remove_unread_stacks(folder: Path) -> int:
-    """Remove our stacks that no recorded STAR file names, and say how many. In any doubt, none is removed."""
+def remove_unread_stacks(folder: Path, needed: Iterable[PathLike] = ()) -> int:
+    """Remove our stacks that are not ``needed`` and that no recorded STAR file names, and say how many.
+
+    In any doubt, none is removed.
+    """
     folder = folder.resolve()
-    unread = {stack.name for stack in folder.glob(_OURS)}
+    unread = {stack.name for stack in folder.glob(_OURS)} - {Path(stack).name for stack in needed}
     try:
         for star in (folder / name for name in _readers(folder)):
             if unread and star.is_file():

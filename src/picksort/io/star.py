@@ -4,9 +4,11 @@ Values stay text until a caller asks for numbers, so a name such as ``001`` and 
 are written back exactly as they were read.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -129,10 +131,21 @@ def write_star(blocks: Mapping[str, pd.DataFrame], path: Path, version: int | No
     with path.open("wb") as file:
         for name, table in blocks.items():
             file.write(loop_header(name, table.columns, version))
-            for start in range(0, len(table), _ROWS_AT_ONCE):
-                rows = table.iloc[start : start + _ROWS_AT_ONCE]
-                file.write(joined_lines([as_words(column) for _, column in rows.items()], " "))
-            file.write(b"\n")
+            _write_rows(table, file)
+
+
+def append_rows(table: pd.DataFrame, path: Path) -> None:
+    """Add rows to the last loop of a file from ``write_star``. They must have its columns, in its order."""
+    with path.open("rb+") as file:
+        file.seek(-1, os.SEEK_END)  # The blank line that ends the loop.
+        _write_rows(table, file)
+
+
+def _write_rows(table: pd.DataFrame, file: BinaryIO) -> None:
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = table.iloc[start : start + _ROWS_AT_ONCE]
+        file.write(joined_lines([as_words(column) for _, column in rows.items()], " "))
+    file.write(b"\n")
 
 
 def joined_lines(columns: list[pa.Array], separator: str) -> bytes:

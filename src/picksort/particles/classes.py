@@ -19,6 +19,7 @@ from picksort.io.particle_labels import PIXEL_ORIGINS_YX
 from picksort.io.particles import CLASS, FIT, ORIGINS_YX
 from picksort.io.tables import write_table
 from picksort.particles.methods.classify import Classes, ClassSettings, classify
+from picksort.particles.methods.fixed_classes import Places
 from picksort.particles.methods.quality import GOOD
 from picksort.particles.methods.stack import Stack
 from picksort.particles.particles import Particles, ParticleSource, open_particles
@@ -149,7 +150,7 @@ def classes(
         found = classify(stack, settings, chosen, progress, journal)
         table, used_ctf = _class_table(found, stack.pixel_size), stack.ctfs is not None
         notes = job_notes(source.notes, _notes(table, lacks_ctf=use_ctf and "rlnDefocusU" not in source))
-        posed = _posed(source, found, stack)
+        posed = with_classes(source, found, stack)
         result = ClassesResult(table, found, posed, settings.diameter_px, stack.pixel_size, used_ctf, notes)
         if out is not None:
             result.write(out, outputs)
@@ -167,7 +168,8 @@ def _class_table(found: Classes, pixel_size: float) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _posed(source: Particles, found: Classes, stack: Stack) -> Particles:
+def with_classes(source: Particles, found: Classes | Places, stack: Stack) -> Particles:
+    """The particles with the class, pose and fit that were found for their ``stack``."""
     y, x = -found.offsets_yx.T.astype(float) * stack.pixel_size
     measured = {"rlnAnglePsi": found.psi_deg, ORIGINS_YX[1]: x, ORIGINS_YX[0]: y, FIT: found.fits}
     columns = {label: values.astype(float).round(3) for label, values in measured.items()}

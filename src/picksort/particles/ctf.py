@@ -133,7 +133,7 @@ def ctf(
     overview = None if out is None else Path(out).with_suffix(".png")
     _check(search, out, spectra)
     found = open_images(images, pixel_size)
-    listed = _listed_optics(found.inputs, found.names)
+    listed = listed_optics(found.inputs, found.names)
     optics = Microscope(voltage_kv, cs_mm, amplitude_contrast).complete(listed).to_dict("index")
 
     fit = partial(_fit, optics, spectra, search)
@@ -188,7 +188,7 @@ def _check(search: Search, out: PathLike | None, spectra: bool) -> None:
         raise PicksortError("`coarsest` and `finest` are in Å: the second is the smaller, and at least 1.")
 
 
-def _listed_optics(inputs: Iterable[str], names: list[str]) -> pd.DataFrame:
+def listed_optics(inputs: Iterable[str], names: list[str]) -> pd.DataFrame:
     """The optics that RELION lists among the inputs give each image, NaN where none does."""
     table = pd.DataFrame(math.nan, index=names, columns=MICROSCOPE)
     for path in map(Path, inputs):

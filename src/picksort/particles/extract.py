@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from picksort.core.choices import check_choice
-from picksort.core.errors import PicksortError
+from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
@@ -268,7 +268,7 @@ def _particles(
 ) -> Particles:
     """The table of all that was cut. What was measured or given now takes the place of what the picks carry."""
     if not (cuts := {ref: cut for ref, cut in cuts.items() if cut.stack}):
-        raise PicksortError("The edge of the image cuts every particle. Check `diameter` and `box`.")
+        raise NoUsableImageError("The edge of the image cuts every particle. Check `diameter` and `box`.")
     picked, (columns, of_groups) = pd.concat([planes[ref][cut.whole] for ref, cut in cuts.items()]), carried
     rows = pd.concat([_rows(ref, cut) for ref, cut in cuts.items()]).set_axis(picked.index)
     rows = rows.join(columns.drop(columns=rows.columns, errors="ignore"))

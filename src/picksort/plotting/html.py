@@ -26,6 +26,8 @@ th { color: #566173; font-weight: 600 }
 th:first-child, td:first-child, .facts td { text-align: left }
 figure { margin: 18px 0; break-inside: avoid }
 figcaption { color: #566173; font-size: 13px }
+li { margin: 4px 0; overflow-wrap: anywhere }
+.verdict { font-size: 18px; background: #f3f5f8; border-left: 4px solid #0072b2; margin: 18px 0; padding: 2px 20px }
 img { max-width: 100% }
 pre { background: #f3f5f8; padding: 14px; border-radius: 8px; white-space: pre-wrap; overflow-wrap: anywhere }
 """
@@ -33,6 +35,8 @@ pre { background: #f3f5f8; padding: 14px; border-radius: 8px; white-space: pre-w
 
 class Page:
     """A page built from the top down. Every argument is text, never markup.
+
+    With ``reload_seconds``, a browser reads the file again that often.
 
     Examples
     --------
@@ -42,8 +46,9 @@ class Page:
     True
     """
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, reload_seconds: int | None = None) -> None:
         self._title, self._parts = title, [_tag("h1", title)]
+        self._reload = f'<meta http-equiv="refresh" content="{reload_seconds}">' if reload_seconds else ""
 
     def heading(self, text: str) -> None:
         """Start a section."""
@@ -52,6 +57,14 @@ class Page:
     def text(self, text: str) -> None:
         """Add a paragraph."""
         self._parts.append(_tag("p", text))
+
+    def verdict(self, sentences: Iterable[str]) -> None:
+        """Add the few sentences that matter most, set off from the rest."""
+        self._parts.append(f'<div class="verdict">{"".join(_tag("p", text) for text in sentences)}</div>')
+
+    def items(self, items: Iterable[str]) -> None:
+        """Add a list."""
+        self._parts.append(f"<ul>{''.join(_tag('li', text) for text in items)}</ul>")
 
     def code(self, lines: Iterable[str]) -> None:
         """Add commands."""
@@ -79,7 +92,7 @@ class Page:
         """The whole page."""
         head = (
             '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">{self._reload}'
             f"{_tag('title', self._title)}<style>{_STYLE}</style>"
         )
         body = "\n".join(self._parts)

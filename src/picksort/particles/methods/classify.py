@@ -96,15 +96,17 @@ def classify(
     settings.check(stack.count, stack.box)
     weighting = Weighting(stack, settings.diameter_px, device or torch.device("cpu"))
     checkpoints = Checkpoints(saved)
-    limits = [min(stage.cycles, 0.45 * settings.diameter_px) for stage in _STAGES]
-    samples = Samples(stack.box, settings.diameter_px, limits[-1], weighting.device)
+    bases = stage_bases(stack.box, settings.diameter_px, weighting.device)
     size = min(stack.count, max(_SAMPLE, _SAMPLE_PER_CLASS * settings.count))
     chosen = np.sort(np.random.default_rng(settings.seed).choice(stack.count, size, replace=False))
     learner = Learner(
-        _load(weighting, samples, chosen, progress), weighting.noise, settings.seed, checkpoints
+        load_particles(weighting, bases[0].samples, chosen, progress),
+        weighting.noise,
+        settings.seed,
+        checkpoints,
     )
     learn = _learn_msa if settings.method == "msa" else _learn
-    placer, correlation = learn(learner, settings, [Basis(samples, limit) for limit in limits], progress)
+    placer, correlation = learn(learner, settings, bases, progress)
 
     averager = Averager(weighting, settings.count, settings.diameter_px)
     rest = np.setdiff1d(np.arange(stack.count), chosen)
@@ -115,7 +117,17 @@ def classify(
     return _ranked(matches[order], expected[order], averager, most)
 
 
-def _load(weighting: Weighting, samples: Samples, indices: np.ndarray, progress: Progress) -> Prepared:
+def stage_bases(box: int, diameter_px: float, device: torch.device) -> list[Basis]:
+    """The basis of each stage of learning, from coarse detail to fine. They share their ``samples``."""
+    limits = [min(stage.cycles, 0.45 * diameter_px) for stage in _STAGES]
+    samples = Samples(box, diameter_px, limits[-1], device)
+    return [Basis(samples, limit) for limit in limits]
+
+
+def load_particles(
+    weighting: Weighting, samples: Samples, indices: np.ndarray, progress: Progress
+) -> Prepared:
+    """Some of a stack's particles, ready for matching."""
     values = torch.empty(len(indices), len(samples.k_yx), dtype=torch.complex64, device=weighting.device)
     squares, done = torch.empty(len(indices), len(weighting.noise), device=weighting.device), 0
     for batch in weighting.batches(indices):

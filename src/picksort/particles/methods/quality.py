@@ -88,13 +88,17 @@ def class_quality(
     return (np.minimum(terms, 1).prod(axis=0) * (sizes > 0)).round(3)
 
 
-def member_fits(scores: np.ndarray, expected: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def member_fits(
+    scores: np.ndarray, expected: np.ndarray, labels: np.ndarray, newcomers: int = 0
+) -> np.ndarray:
     """Each particle's score over what its CTF allows, as a share of its class's median.
 
     A score far above noise is never a poor fit: it marks a particle whose view has no class of its own.
+    The first ``newcomers`` do not count towards the medians.
     """
     fits = np.maximum(scores, 1e-3) / np.maximum(expected, 1e-3)
-    fits = fits / class_medians(fits, labels, labels.max() + 1)[labels]
+    usual = class_medians(fits[newcomers:], labels[newcomers:], labels.max() + 1)
+    fits = fits / np.where(usual > 0, usual, np.inf)[labels]
     return np.maximum(fits, np.minimum(scores / _SURE_SCORE, 1))
 
 
