@@ -3,14 +3,17 @@
 import shutil
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.workbench.driver import button, step
 from picksort.core.errors import CancelledError
+from picksort.io.images import write_mrc
 from picksort.particles.particles import open_particles
 from picksort.workbench.clean import ctfs
 from tests.workbench.test_out_of_date import PROJECT
@@ -118,12 +121,32 @@ def test_with_ctfs_for_some_micrographs_the_count_is_true_and_the_rest_are_named
     client.post("clean/ctf/use-all")
     note = "Left out 2 micrographs with no imported CTF: m0.mrc, m2.mrc."
     assert note in client.upload("ctf", ctf_csv("m1"))["message"]
-    promised = client.get("clean/next")
-    assert promised["text"] == f"{client.get('pick')['counts']['2']} picks on 1 micrograph, with CTFs."
+    client.post("pick/images/2/mark", x=15, y=100, label="example")
+    promised, picks = client.get("clean/next"), client.get("pick")["counts"]["2"]
+    assert promised["text"] == f"{picks - 1} picks on 1 micrograph, with CTFs. The images' edges cut 1 more."
     client.run("clean/classify", "clean")
     shown = client.get("clean/classes")
     assert (shown["particles"], shown["notes"][0]) == (promised["picks"], note)
     assert len(client.session.bench.cleaning.round().table) == promised["usual_count"]
+
+
+def test_particles_are_cut_out_with_the_picker_s_contrast_and_the_notes_show(client, monkeypatch):
+    picking = client.session.bench.picking
+    bright = replace(picking.model(), contrast="bright")
+    monkeypatch.setattr(picking, "model", lambda: bright)
+    client.post("clean/ctf/drop")
+    client.run("clean/classify", "clean", count=2)
+    assert client.session.bench.cleaning.round().particles.images()[:, 6:10, 6:10].mean() < 0
+    notes = client.get("clean/classes")["notes"]
+    assert notes[0] == "Left out 1 micrograph by your choice: m1.mrc."
+    assert notes[1].startswith("No CTF was used")
+
+
+def test_errors_name_the_reference_as_the_user_does(client, tmp_path):
+    write_mrc(np.random.default_rng(0).normal(size=(16, 16, 16)), tmp_path / "tiny.mrc", 0.5)
+    client.upload("reference", (tmp_path / "tiny.mrc").read_bytes(), "tiny.mrc")
+    client.post("refine")
+    assert client.wait("refine", "failed").error.startswith("The reference tiny.mrc is 8 Å wide")
 
 
 def test_typed_optics_overrule_imported_ones_and_another_pixel_size_is_doubted(client):

@@ -41,7 +41,9 @@ def test_the_kept_particles_give_a_map_and_its_fsc(visit, connect, folder, truth
     page.get_by_label("Reference map").set_input_files(exported / "filtered.mrc")
     expect(page.locator("aside")).to_contain_text("Starts from filtered.mrc")
     client.post(verdict, classes=[2], keep=False)
-    expect(page.locator("aside")).to_contain_text("Other particles are kept now")
+    expect(page.locator("aside")).to_contain_text(
+        "The map is out of date, because the kept particles changed."
+    )
     assert not (client.export() / "refined.star").exists()
     button(page, "Refine").click()
     expect(page.locator("aside")).not_to_contain_text("hand is undetermined")

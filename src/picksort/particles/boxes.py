@@ -21,7 +21,13 @@ from picksort.io.particles import COORDINATES_YX, DIAMETER, MICROGRAPH_PIXEL_SIZ
 from picksort.io.picks.relion import PICK_DIAMETER
 from picksort.io.stack_folder import stack_name
 from picksort.particles.ctf_lookup import CtfLookup
-from picksort.particles.methods.extraction import are_dark, edge_distances, extract_boxes, memory_needed
+from picksort.particles.methods.extraction import (
+    are_dark,
+    are_whole,
+    edge_distances,
+    extract_boxes,
+    memory_needed,
+)
 from picksort.particles.methods.hot_pixels import without_hot_pixels
 from picksort.particles.micrographs import grey
 from picksort.particles.sizes import LEAST_OF_BOX, box_for, even_box
@@ -71,8 +77,8 @@ class Cutter:
         )
         diameter_px = 0 if self.diameter is None else to_pixels(self.diameter, pixel_size)
         box, size = self._sides(diameter_px, pixel_size)
-        room = edge_distances(centres, pixels.shape)
-        inside, whole = room > -0.5, room >= (diameter_px or LEAST_OF_BOX * box) / 2
+        inside = edge_distances(centres, pixels.shape) > -0.5
+        whole = are_whole(centres, pixels.shape, diameter_px or LEAST_OF_BOX * box)
         _check_image(pixels, box, inside)
         require_memory(memory_needed(whole.sum(), box, size), f"Cutting boxes of {box} px", _SMALLER)
 

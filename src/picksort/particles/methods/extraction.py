@@ -53,6 +53,11 @@ def edge_distances(centres_yx: np.ndarray, shape: tuple[int, ...]) -> np.ndarray
     return np.minimum(centres_yx + 0.5, np.array(shape) - 0.5 - centres_yx).min(axis=1)
 
 
+def are_whole(centres_yx: np.ndarray, shape: tuple[int, ...], diameter_px: float) -> np.ndarray:
+    """Whether each of ``(n, 2)`` particles lies in an ``(h, w)`` image without being cut by its edge."""
+    return edge_distances(centres_yx, shape) >= diameter_px / 2
+
+
 def _kept_rows(size: int) -> np.ndarray:
     return np.r_[: size // 2 + 1, 1 - size // 2 : 0]
 

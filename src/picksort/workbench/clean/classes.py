@@ -15,7 +15,6 @@ from picksort.io.outputs import Outputs
 from picksort.io.resolver import resolve_column
 from picksort.io.stack_folder import STACKS
 from picksort.particles.particles import Particles
-from picksort.particles.sizes import class_count
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.clean.decision import Decision
 from picksort.workbench.clean.next_round import NextRound
@@ -105,30 +104,32 @@ class Cleaning:
         return {"kept": (decision.round.folder.name, np.packbits(decision.kept).tobytes())}
 
     def notes(self) -> list[str]:
-        """On cutting the particles out, on the last round, and on the particles left out since."""
-        about = self.about
+        """On cutting the particles out, on the last round, and on those dropped that no verdict accounts for."""
+        if not (about := self.about):
+            return []
+        decision = self.decision()
         notes = [with_fields(note) for note in (*about.get("notes", ()), *about.get("round_notes", ()))]
-        if about and (dropped := int(self.decision().left_out.sum())):
+        if dropped := int(decision.left_out.sum()):
             notes.append(
                 f"Dropped {counted(dropped, 'particle')} on micrographs that you have left out since."
             )
+        if trimmed := int(decision.sizes[decision.classes].sum() - decision.kept.sum()):
+            notes.append(f"Dropped {counted(trimmed, 'poor member')} of the suggested classes.")
         return notes
 
     def review(self) -> dict[str, Any]:
-        """The last round's classes, how many of their ``particles`` are ``kept`` or ``trimmed``, and the notes."""
+        """The last round's classes, how many of their ``particles`` are ``kept``, and the notes."""
         if not self.about:
             return {}
         decision = self.decision()
-        table, sizes, kept = decision.round.filled, decision.sizes, int(decision.kept.sum())
+        table, sizes = decision.round.filled, decision.sizes
         table = table.assign(particles=table["class"].map(sizes), kept=table["class"].isin(decision.classes))
         return {
             "run": decision.round.folder.name,
             "classes": table.replace([np.inf, np.nan], None).to_dict("records"),
             "kept_classes": len(decision.classes),
             "particles": int(sizes.sum()),
-            "kept": kept,
-            "trimmed": int(sizes[decision.classes].sum()) - kept,
-            "usual_count": class_count(kept),
+            "kept": int(decision.kept.sum()),
             "notes": self.notes(),
         }
 
@@ -185,6 +186,7 @@ class Cleaning:
             optics, diameter, notes = fitting.optics_of_fits, self._picking.size, fitting.notes()
             inputs = fingerprints({**self.inputs(), **fitting.inputs(optics)})
             picks, fits = self._picking.table(fitting.usable()), fitting.table() if fitting.run else None
+            contrast = self._picking.model().contrast if self._picking.has_model else None
         if picks.empty:
             raise PicksortError(" ".join(["There are no picks on the micrographs in use.", *notes]))
         cut = extract(
@@ -194,6 +196,7 @@ class Cleaning:
             images=replace(self._library.images(), pixel_size=None),
             ctf=None if fits is None else fits[fits["image"].isin(picks["image"])],
             rescale=size,
+            contrast=contrast or "auto",
             progress=progress,
             **optics,
         )

@@ -1,8 +1,12 @@
 """What the next round of 2D classes will be made with, and from which picks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from picksort.core.sizes import to_pixels
+from picksort.particles.methods.extraction import are_whole
 from picksort.particles.sizes import WORKING_SIZE, box_for, class_count
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.pick.picks import Picking
@@ -39,23 +43,32 @@ class NextRound:
 
     def review(self) -> dict[str, Any]:
         """How many ``picks`` a first round would take, in how many classes by default, and what it would lack."""
-        fitting, summary = self._fitting, self._picking.summary()
+        fitting, picking = self._fitting, self._picking
         unfitted = set(fitting.waiting() if fitting.is_ours else ()).difference(fitting.left_out())
-        counts = [summary["counts"].get(image, 0) for image in unfitted.union(fitting.usable())]
-        picks, images = sum(counts), sum(count > 0 for count in counts)
-        how = "with" if fitting.run else "without"
-        sentences = [f"{counted(picks, 'pick')} on {counted(images, 'micrograph')}, {how} CTFs."]
+        whole = list(self._whole_picks(sorted(unfitted.union(fitting.usable()))))
+        counts = [int(own.sum()) for own in whole if own.any()]
+        picks, how = sum(counts), "with" if fitting.run else "without"
+        sentences = [f"{counted(picks, 'pick')} on {counted(len(counts), 'micrograph')}, {how} CTFs."]
+        if cut := sum(map(len, whole)) - picks:
+            sentences.append(f"The images' edges cut {cut:,} more.")
         if unfitted:
             sentences.append(
                 f"The CTF of {counted(len(unfitted), 'micrograph')} is fitted first, and may fail."
             )
-        if summary["waiting"]:
-            sentences.append(f"The picker has yet to see {counted(summary['waiting'], 'more image')}.")
-        if picks and not self._picking.diameter:
+        if waiting := picking.waiting():
+            sentences.append(f"The picker has yet to see {counted(len(waiting), 'more image')}.")
+        if picks and not picking.diameter:
             sentences.append("Set the particles' diameter in Pick first.")
-        return {
-            "picks": picks,
-            "is_picked": any(summary["counts"].values()),
-            "usual_count": class_count(picks),
-            "text": " ".join(sentences),
-        }
+        return {"picks": picks, "usual_count": class_count(picks), "text": " ".join(sentences)}
+
+    def _whole_picks(self, images: list[int]) -> Iterator[np.ndarray]:
+        """For each readable image that has picks: whether ``extract`` would take each of them."""
+        picking, size = self._picking, self._picking.size
+        table, numbers = picking.table(images), {picking.library.entry(own).ref.image: own for own in images}
+        centres_yx = table[["y", "x"]].to_numpy()
+        for name, rows in table.groupby("image").indices.items():
+            image = numbers[str(name)]
+            if sides := picking.headers.size(image):
+                pixel_size = picking.pixel_size(image)
+                diameter = to_pixels(size, pixel_size) if size and pixel_size else picking.diameter
+                yield are_whole(centres_yx[rows], sides[::-1], diameter or 0)

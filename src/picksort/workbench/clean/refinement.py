@@ -45,8 +45,13 @@ class Refining:
         return {**self._cleaning.kept_inputs(), "reference": self._facts.setting("reference")}
 
     def review(self) -> dict[str, Any]:
-        """How many particles are kept, and the map's notes."""
-        return {"kept": self._cleaning.kept_count(), "notes": self.notes()}
+        """How many particles are kept, and the map's notes and resolutions, rounded as in its pictures."""
+        about = self.about
+        resolutions = {
+            name: f"{about[name]:.1f} Å" if about.get(name) else "none"
+            for name in ("resolution", "resolution_at_half")
+        }
+        return {"kept": self._cleaning.kept_count(), "notes": self.notes(), **resolutions}
 
     def notes(self) -> list[str]:
         """What the last refinement assumed or doubted."""

@@ -12,6 +12,8 @@ import { PixelSize } from "./ctf.js";
 import { LeftOut, Notes } from "./notes.js";
 
 const MEMBERS = 59;
+const RETRAINING =
+  "Kept particles become examples and the classes that you rejected junk, and every image is picked again.";
 
 function Members({ base, own, close }) {
   const [length, setLength] = useState(MEMBERS);
@@ -104,91 +106,97 @@ function Grid({ round, tabs }) {
   `;
 }
 
+/** The number of classes or the particle size: a running round's own, or else that of the next. */
+function Setting({ state, name, ...rest }) {
+  const job = running("clean");
+  const value = { ...state.next_round, ...job?.settings }[name];
+  return html`
+    <${Field} type="number" path="clean/settings" name=${name} value=${value} disabled=${Boolean(job)} ...${rest} />
+  `;
+}
+
+const Settings = ({ state, usual }) => html`
+  <div class="row">
+    <${Setting} state=${state} label="Classes" name="count" placeholder=${usual ? `automatic: ${usual}` : "automatic"} />
+    <${Setting} state=${state} label="Particle size" name="size" unit="px" step="2" />
+  </div>
+`;
+
+/** The job of a kind while it runs, and else the buttons that start it. */
+function OrJob({ kind, children }) {
+  const job = running(kind);
+  return job
+    ? html`
+        <${JobCard} kind=${kind} job=${job} />
+      `
+    : children;
+}
+
 function Decision({ state, round }) {
-  const picker = running("pick");
   const figures = {
     "particles kept": number(round.kept),
     "of all": percent(round.kept / (round.particles || 1)),
     classes: `${round.kept_classes}/${round.classes.length}`,
   };
-  const again = async () => (await allAccepted()) && act("clean/again");
   return html`
     <${Section} title="Decision" aside="round ${state.settings.clean.rounds.length}">
       <${Figures} figures=${figures} />
       <${OutOfDate} name="classes" />
-      ${
-        round.trimmed > 0 &&
-        html`
-          <p class="small muted">Dropped ${count(round.trimmed, "poor member")} of the suggested classes.</p>
-        `
-      }
       <${Notes} notes=${round.notes} />
-      <div class="row">
-        <${Button} kind="wide" disabled=${!round.kept || Boolean(running("clean"))} onClick=${again}>Another round<//>
-        <a class="button wide" href="#3d">Go on to 3D</a>
-      </div>
-      ${
-        picker
-          ? html`
-              <${JobCard} kind="pick" job=${picker} />
-            `
-          : html`
-              <${Button} kind="primary wide" disabled=${!round.kept} onClick=${() => act("clean/retrain")}>
-                Retrain the picker from this
-              <//>
-            `
-      }
-      <p class="small muted">
-        Kept particles become examples and the classes that you rejected junk, and every image is picked again.
-      </p>
+      <${OrJob} kind="pick">
+        <${Button} kind="primary wide" disabled=${!round.kept} onClick=${() => act("clean/retrain")} title=${RETRAINING}>
+          Retrain the picker from this
+        <//>
+      <//>
+      <a class="button wide" href="#3d">Go on to 3D</a>
     <//>
   `;
 }
 
-// Once there are classes, Enter in a field only saves it, since the form's own button would replace them.
-function NextRound({ state, ctf, next, round, pixelSize }) {
-  const job = running("clean");
-  const asked = { ...state.next_round, ...job?.settings };
-  const field = { type: "number", path: "clean/settings", disabled: Boolean(job) };
-  const usual = round ? "automatic" : next.usual_count ? `automatic: ${next.usual_count}` : "";
-  return html`
-    <${Section} title=${round ? "Next round" : "2D classes"}>
-      ${
-        !round &&
-        html`
-          <${OutOfDate} name="classes" />
-        `
-      }
-      <${Form} class="stack" onSubmit=${() => act("clean/classify")}>
-        <div class="row">
-          <${Field} label="Classes" name="count" placeholder=${usual} value=${asked.count} ...${field} />
-          <${Field} label="Particle size" unit="px" name="size" step="2" value=${asked.size} ...${field} />
-        </div>
-        ${
-          !state.settings.ctf &&
-          html`
-            <${PixelSize} state=${state} pixelSize=${pixelSize} />
-          `
-        }
-        <p class="small muted next">${round && "A new start takes "}${next.text}</p>
-        <${LeftOut} ctf=${ctf} said=${round?.notes} />
-        ${
-          job
-            ? html`
-                <${JobCard} kind="clean" job=${job} />
-              `
-            : html`
-                <${Button}
-                  type=${round ? "button" : "submit"}
-                  kind="wide ${round ? "" : "primary"}"
-                  disabled=${!next.picks}
-                  onClick=${round && (({ target }) => target.form.requestSubmit())}
-                >
-                  Make classes
-                <//>
-              `
-        }
+/** What a first round would take. Without CTFs, the pixel size has no other place to be given. */
+const Picks = ({ state, ctf, next, pixelSize, round }) => html`
+  ${
+    next &&
+    html`
+      <p class="small muted">${round && "Make classes starts again from "}${next.text}</p>
+    `
+  }
+  <${LeftOut} ctf=${ctf} said=${round?.notes} />
+  ${
+    !state.settings.ctf &&
+    html`
+      <${PixelSize} state=${state} pixelSize=${pixelSize} />
+    `
+  }
+`;
+
+const FirstRound = (given) => html`
+  <${Section} title="2D classes">
+    <${OutOfDate} name="classes" />
+    <${Form} class="stack" onSubmit=${() => act("clean/classify")}>
+      <${Picks} ...${given} />
+      <${Settings} state=${given.state} usual=${given.next?.usual_count} />
+      <${OrJob} kind="clean">
+        <${Button} type="submit" kind="wide primary" disabled=${given.next?.picks === 0}>Make classes<//>
       <//>
+    <//>
+  <//>
+`;
+
+/** This is no form, so that Enter in a field only saves it, and never replaces the classes. */
+function NextRound(given) {
+  const start = (path) => async () => (await allAccepted()) && act(path);
+  return html`
+    <${Section} title="Next round">
+      <${Settings} state=${given.state} />
+      <${OrJob} kind="clean">
+        <div class="row">
+          <${Button} kind="wide" disabled=${!given.round.kept} onClick=${start("clean/again")}>Another round<//>
+          <${Button} kind="wide" disabled=${given.next?.picks === 0} onClick=${start("clean/classify")}>Make classes<//>
+        </div>
+      <//>
+      <p class="small muted">Another round takes the kept particles, at their present size.</p>
+      <${Picks} ...${given} />
     <//>
   `;
 }
@@ -196,9 +204,10 @@ function NextRound({ state, ctf, next, round, pixelSize }) {
 export function Averages({ state, ctf, pixelSize, tabs }) {
   const answer = useResource("clean/classes", revision("images", "setting", "verdict", "excluded"));
   const next = useResource("clean/next", `${picksRevision()}.${revision("ctf")}`).data;
-  if (!next || !(answer.data || answer.error)) return null;
-  const round = !answer.error && answer.data.run && state.settings.clean && answer.data; // Damaged ones can be made again.
-  const needsPicks = !next.is_picked && !ctf.excluded.length;
+  if (!answer.data && !answer.error) return null;
+  // Damaged classes can still be made again.
+  const round = !answer.error && answer.data.run && state.settings.clean ? answer.data : null;
+  const needsPicks = next?.picks === 0 && !ctf.notes.length;
   return html`
     <div class="stage">
       ${
@@ -231,7 +240,7 @@ export function Averages({ state, ctf, pixelSize, tabs }) {
           <${Decision} state=${state} round=${round} />
         `
       }
-      <${NextRound} state=${state} ctf=${ctf} next=${next} round=${round || null} pixelSize=${pixelSize} />
+      <${round ? NextRound : FirstRound} state=${state} ctf=${ctf} next=${next} round=${round} pixelSize=${pixelSize} />
     </aside>
   `;
 }

@@ -8,8 +8,9 @@ import { OutOfDate } from "../ui/out-of-date.js";
 import { LeftOut } from "./notes.js";
 
 const PAGE = 200;
+const LONG_NAME = 40;
 const COLUMNS = {
-  name: ["Micrograph", (row) => row.short()],
+  name: ["Micrograph", (row) => (row.name.length > LONG_NAME ? row.short() : row.name)],
   defocus: ["Defocus, µm", (row) => (row.defocus_u + row.defocus_v) / 2e4, 2],
   astigmatism: ["Astigmatism, Å", (row) => Math.abs(row.defocus_u - row.defocus_v), 0],
   resolution: ["Fitted to, Å", (row) => row.fit_resolution ?? NaN, 1],

@@ -14,19 +14,17 @@ const PICTURES = {
   views: "The spread of viewing directions",
 };
 
-const angstroms = (value) => (value ? `${value.toFixed(1)} Å` : "none");
-
-function Result({ map, notes }) {
+function Result({ map, review }) {
   const figures = {
-    "at FSC 0.143": angstroms(map.resolution),
-    "at 0.5": angstroms(map.resolution_at_half),
+    "at FSC 0.143": review.resolution,
+    "at 0.5": review.resolution_at_half,
     particles: number(map.particles),
   };
   return html`
     <${Section} title="Resolution" aside=${map.symmetry}>
       <${Figures} figures=${figures} />
       <${OutOfDate} name="map" />
-      <${Notes} notes=${notes} kind=${map.informative ? "small muted" : "note"} />
+      <${Notes} notes=${review.notes} kind=${map.informative ? "small muted" : "note"} />
       <p class="small muted">From two halves refined apart, with no mask. Export writes the maps and the poses.</p>
     <//>
   `;
@@ -59,8 +57,8 @@ function Start({ state, kept }) {
           value=${job?.settings.symmetry ?? state.symmetry}
         />
         <div class="row spread">
-          <span class="small muted cut">
-            ${reference ? `Starts from ${reference.name}` : "Starts from the particles"}
+          <span class="small muted remark">
+            ${reference ? `Starts from ${reference.name}` : "No reference"}
           </span>
           ${
             reference
@@ -120,7 +118,7 @@ export function Refine({ state }) {
       ${
         map &&
         html`
-          <${Result} map=${map} notes=${review.notes} />
+          <${Result} map=${map} review=${review} />
         `
       }
       <${Start} state=${state} kept=${review.kept} />
