@@ -73,3 +73,32 @@ def test_a_blank_plane_is_named_and_only_a_blank_file_is_a_fault(cli):
     assert done.status == 0 and "s.mrcs (series 1): it is blank" in done.err
     write_mrc(0 * pixels, Path("images/empty.mrc"))
     assert cli(*command).status == 3
+
+
+def test_a_table_leaves_out_files_and_planes(cli):
+    pixels = simulate_micrograph(SCENE).pixels
+    write_mrc(pixels, Path("images/a.mrc"), 5)
+    write_mrc(pixels, Path("images/b.mrc"), 5)
+    tifffile.imwrite("images/c.tif", np.stack([pixels] * 2), imagej=True, metadata={"axes": "TYX"})
+    Path("out.csv").write_text("image,t\nelsewhere/a.mrc,\nc.tif,0\ngone.mrc,\n")
+    command = [
+        "pick",
+        "images",
+        "--diameter",
+        "20",
+        "--method",
+        "blob",
+        "--leave-out",
+        "out.csv",
+        "--out",
+        "p.csv",
+    ]
+    done = cli(*command)
+    assert done.status == 0
+    assert (
+        "Left out a.mrc, c.tif (t 0), as asked." in done.err and "no image gone.mrc to leave out" in done.err
+    )
+    picked = pd.read_csv("p.csv")[["image", "t"]].fillna(-1).drop_duplicates()
+    assert picked.to_numpy().tolist() == [["images/b.mrc", -1], ["images/c.tif", 1]]
+    Path("out.csv").write_text("image\na.mrc\nb.mrc\nc.tif\n")
+    assert "leaves out every image" in cli(*command).err

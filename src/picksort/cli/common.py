@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -66,6 +67,9 @@ ChannelsOption = Annotated[
 PatternOption = Annotated[
     str | None,
     typer.Option(metavar="TEXT", help="Read metadata from the file names, as in '{condition}_{well}_*'."),
+]
+LeaveOutOption = Annotated[
+    Path | None, typer.Option(metavar="TABLE", help="Leave out the images in this table's image column.")
 ]
 WorkersOption = Annotated[
     int | None, typer.Option(metavar="N", help="Share the images between N worker processes on this machine.")

@@ -14,6 +14,7 @@ from picksort.cli.common import (
     FormatOption,
     ImagesArgument,
     JsonOption,
+    LeaveOutOption,
     OverwriteOption,
     PatternOption,
     PixelSizeOption,
@@ -68,6 +69,7 @@ def ctf(
     axes: AxesOption = None,
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
+    leave_out: LeaveOutOption = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     overwrite: OverwriteOption = False,
@@ -80,7 +82,7 @@ def ctf(
 
     with cluster(workers, scheduler), progress_bar() as progress:
         result = ctf(
-            open_images(images, z=z, axes=axes, channels=channels, pattern=pattern),
+            open_images(images, z=z, axes=axes, channels=channels, pattern=pattern, leave_out=leave_out),
             out,
             pixel_size=pixel_size,
             voltage_kv=voltage,

@@ -13,6 +13,7 @@ from picksort.cli.common import (
     FormatOption,
     ImagesArgument,
     JsonOption,
+    LeaveOutOption,
     OverwriteOption,
     PatternOption,
     PixelSizeOption,
@@ -119,6 +120,7 @@ def pick(
     axes: AxesOption = None,
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
+    leave_out: LeaveOutOption = None,
 ) -> None:
     """Find particles or cells, from a few examples or from none."""
     from picksort.execution.cluster import cluster
@@ -127,7 +129,15 @@ def pick(
 
     with cluster(workers, scheduler), progress_bar() as progress:
         picks = pick(
-            open_images(images, z=z, axes=axes, channels=channels, pattern=pattern, may_be_empty=watch),
+            open_images(
+                images,
+                z=z,
+                axes=axes,
+                channels=channels,
+                pattern=pattern,
+                leave_out=leave_out,
+                may_be_empty=watch,
+            ),
             examples,
             model=model,
             diameter=diameter,

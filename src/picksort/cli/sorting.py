@@ -14,6 +14,7 @@ from picksort.cli.common import (
     DeviceOption,
     ImagesArgument,
     JsonOption,
+    LeaveOutOption,
     OverwriteOption,
     PatternOption,
     PixelSizeOption,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 Result = TypeVar("Result")
-_READING = ("pixel_size", "z", "axes", "channels", "pattern")
+_READING = ("pixel_size", "z", "axes", "channels", "pattern", "leave_out")
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -118,6 +119,7 @@ def sort(
     axes: AxesOption = None,
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
+    leave_out: LeaveOutOption = None,
 ) -> None:
     """Sort images or objects into classes from a few labels, and count them."""
     result = _call(picksort.sort, locals())
@@ -196,6 +198,7 @@ def suggest(
     axes: AxesOption = None,
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
+    leave_out: LeaveOutOption = None,
 ) -> None:
     """Choose the most useful images to label next, more like some examples, or an audit sample."""
     result = _call(picksort.suggest, locals())
@@ -246,6 +249,7 @@ def map_command(
     axes: AxesOption = None,
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
+    leave_out: LeaveOutOption = None,
 ) -> None:
     """Lay images out by likeness, and draw the tiled map and the pie-chart map."""
     result = _call(picksort.map_images, locals())
@@ -277,6 +281,7 @@ def features_command(
     axes: AxesOption = None,
     channels: ChannelsOption = None,
     pattern: PatternOption = None,
+    leave_out: LeaveOutOption = None,
 ) -> None:
     """Measure the features of images or objects, and write them as a table."""
     del seed  # No feature is random.

@@ -21,6 +21,7 @@ from picksort.io.images.layout import Series
 from picksort.io.images.opening import array_series, open_file, stack_series
 from picksort.io.images.planes import PROJECTIONS, checked_axes, checked_z, planes_of, read_plane
 from picksort.io.inputs import Listing, PathLike, list_images
+from picksort.io.left_out import read_left_out
 from picksort.io.screens import Channels, JoinedFiles, join_files, name_fields, other_files
 
 
@@ -78,6 +79,8 @@ class ImageSet:
     """Each file's size and time of change when ``relisted`` last read its header."""
     planes_apart: bool = False
     """Whether files whose names differ in a plane's number stay separate images, whatever ``z`` is."""
+    left_out: frozenset[Ref] = frozenset()
+    """The files and planes that the user left out, which are not among ``refs``."""
 
     def __repr__(self) -> str:
         return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
@@ -178,6 +181,10 @@ class ImageSet:
                 f"Joined {len(self.joined.stacks):,} files as the planes of {count:,} z-stack(s); "
                 '`z="each"` keeps them apart.'
             )
+        if names := sorted(str(ref) for ref in self.left_out if ref.image in self.listing.images):
+            notes.append(f"Left out {some_of(names)}, as asked.")
+        if names := sorted(str(ref) for ref in self.left_out if ref.image not in self.listing.images):
+            notes.append(f"Found no image {some_of(names)} to leave out.")
         return [*self.listing.notes(), *notes]
 
 
@@ -193,6 +200,7 @@ def open_images(
     axes: str | None = None,
     channels: Channels | None = None,
     pattern: str | None = None,
+    leave_out: PathLike | None = None,
     all_channels: bool = False,
     may_be_empty: bool = False,
 ) -> ImageSet:
@@ -218,6 +226,9 @@ def open_images(
         ``_w2`` or ``_ch00``, ``_ch01`` are joined; False keeps them apart.
     pattern
         Reads ``metadata`` from the file names, as in ``"{condition}_{well}_*"``.
+    leave_out
+        A table whose ``image`` column names the images to leave out. With ``series``, ``t`` or ``z``, a row is
+        one plane.
     all_channels
         Also take the files of other channels and planes that lie beside those given, as for a table's images.
     may_be_empty
@@ -240,6 +251,15 @@ def open_images(
     >>> images.notes()[0]
     'Left out previews (B02_w1_thumb.tif). A file that you name is always read.'
     """
+    if leave_out is not None:
+        choices = vars(Reading(z, axes, channels, pattern))
+        whole = open_images(
+            images, pixel_size, **choices, all_channels=all_channels, may_be_empty=may_be_empty
+        )
+        rest = _less(whole, read_left_out(leave_out, whole.names))
+        if whole.refs and not (rest.refs or may_be_empty):
+            raise PicksortError(f"{leave_out} leaves out every image.")
+        return rest
     check_pixel_size(pixel_size)
     if isinstance(channels, str) and channels.strip().lower() == "none":
         channels = False
@@ -294,10 +314,17 @@ def _listed(images: ImageSet, unchanged: Container[str] = (), strict: bool = Tru
         refs += planes_of(name, found, reading.z) if found else [Ref(name)]
         if len(found) > 1 or any(layout.axes not in ("YX", "YXS") for layout in found):
             layouts[name] = found
-    listed = replace(images, refs=refs, layouts=layouts)
+    listed = _less(replace(images, refs=refs, layouts=layouts), images.left_out)
     if strict and reading.pattern is not None:
         name_fields(listed.names, reading.pattern)
     return listed
+
+
+def _less(images: ImageSet, left_out: frozenset[Ref]) -> ImageSet:
+    if not left_out:
+        return images
+    refs = [ref for ref in images.refs if ref not in left_out and Ref(ref.image) not in left_out]
+    return replace(images, refs=refs, left_out=images.left_out | left_out)
 
 
 def _layouts(name: str, images: ImageSet) -> list[Layout]:
