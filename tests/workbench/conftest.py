@@ -53,21 +53,33 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, connect):
-    """``visit(client)`` gives a tab. A script error, an alert or a request elsewhere fails the test."""
-    context, servers, faults = browser.new_context(viewport=LAPTOP, reduced_motion="reduce"), {}, []
-    context.set_default_timeout(PATIENCE_MS)
+def serve(connect):
+    """``serve(client)`` gives the address of its page, on a free port of this machine."""
+    servers = {}
 
-    def open_tab(client):
+    def start(client):
         if client not in servers:
-            address, server = (
-                listen(0),
-                uvicorn.Server(uvicorn.Config(client.app, log_level="error", ws="none")),
-            )
+            address = listen(0)
+            server = uvicorn.Server(uvicorn.Config(client.app, log_level="error", ws="none"))
             thread = threading.Thread(target=server.run, args=([address.listener],))
             thread.start()
             servers[client] = f"http://127.0.0.1:{address.port}/{TOKEN}/", server, thread
-        url, page = servers[client][0], context.new_page()
+        return servers[client][0]
+
+    yield start
+    for _, server, thread in servers.values():
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """``visit(client)`` gives a tab. A script error, an alert or a request elsewhere fails the test."""
+    context, faults = browser.new_context(viewport=LAPTOP, reduced_motion="reduce"), []
+    context.set_default_timeout(PATIENCE_MS)
+
+    def open_tab(client):
+        url, page = serve(client), context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on(
@@ -79,7 +91,4 @@ def visit(browser, connect):
 
     yield open_tab
     context.close()
-    for _, server, thread in servers.values():
-        server.should_exit = True
-        thread.join()
     assert not faults

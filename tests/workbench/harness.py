@@ -2,7 +2,11 @@
 
 import base64
 import contextlib
+import os
+import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -53,15 +57,31 @@ def found_share(xy, truth):
     return (np.linalg.norm(np.asarray(xy)[:, None] - truth, axis=2).min(axis=0) < SCENE.diameter / 3).mean()
 
 
+def shell(folder, *words):
+    """Run ``sh`` with this ``picksort`` on its path. Gives what it said on stderr."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", *words],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr.decode(errors="replace")
+
+
 def repeat(exported, folder, cli):
-    """Run an export's commands in this process, from its folder. They write to ``again/``."""
-    for line in (exported / "repeat.sh").read_text().splitlines():
-        if line.startswith("picksort"):
-            with contextlib.chdir(exported):
-                finished = cli(
-                    *shlex.split(line.replace("$IMAGES", str(folder)).replace("$OUT", "again"))[1:]
-                )
-            assert finished.status == 0, finished.err
+    """Run the commands of an export's script in this process, which is quicker. They write to ``again/``.
+
+    Where the script has a choice, this takes the user's verdicts.
+    """
+    script = re.sub(r"(?ms)^else$.*?^fi$", "", (exported / "repeat.sh").read_text())
+    for line in re.findall(r"(?m)^ *picksort (.*)", script):
+        with contextlib.chdir(exported):
+            finished = cli(*shlex.split(line.replace("$IMAGES", str(folder)).replace("$OUT", "again")))
+        assert finished.status == 0, finished.err
     return exported / "again"
 
 

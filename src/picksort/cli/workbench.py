@@ -1,10 +1,21 @@
-"""The command ``open``."""
+"""The commands ``open`` and ``correct``."""
 
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from picksort.cli.common import (
+    AxesOption,
+    ChannelsOption,
+    ImagesArgument,
+    JsonOption,
+    LeaveOutOption,
+    OverwriteOption,
+    ZOption,
+    report,
+)
 
 commands = typer.Typer()
 
@@ -76,3 +87,26 @@ def open_workbench(
             if file is not None:
                 typer.echo(bench.importing.bring(kind, file), err=True)
         serve(bench, address)
+
+
+@commands.command()
+def correct(
+    images: ImagesArgument,
+    picks: Annotated[Path, typer.Option(metavar="FILE", help="What pick wrote.")],
+    corrections: Annotated[Path, typer.Option(metavar="FILE", help="An export's corrections.json.")],
+    out: Annotated[Path, typer.Option(metavar="PICKS", help="Where the corrected picks go.")],
+    z: ZOption = None,
+    axes: AxesOption = None,
+    channels: ChannelsOption = None,
+    leave_out: LeaveOutOption = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Apply the workbench's marks, deletions and paint to picks."""
+    from picksort.io.image_set import open_images
+    from picksort.workbench.pick.corrections import correct
+
+    found = open_images(images, z=z, axes=axes, channels=channels, leave_out=leave_out)
+    result = correct(found, picks, corrections, out, overwrite=overwrite)
+    line = "Corrected {images:,} of the images. Of {before:,} picks there are now {picks:,}."
+    report(result, [line.format(**result.figures()), f"Wrote {out}"], as_json, out=out)

@@ -2,8 +2,11 @@
 
 import pandas as pd
 
-from picksort.plotting.html import Page
+from picksort.io.ctf_tables import write_ctf_table
+from picksort.particles.plots.ctf import draw_fits
 from picksort.workbench.export.draft import Draft
+from picksort.workbench.export.script import flags
+from picksort.workbench.wording import counted
 
 
 def add_ctfs(draft: Draft) -> None:
@@ -11,34 +14,19 @@ def add_ctfs(draft: Draft) -> None:
     fitting = draft.bench.fitting
     if not fitting.rows():
         return
-    from picksort.io.ctf_tables import COLUMNS, write_ctf_table
-
-    table = fitting.table().reindex(columns=COLUMNS)
-    write_ctf_table(table, draft.stage("ctf.csv", "The CTF of each micrograph."))
+    table = fitting.table_as_used()
+    write_ctf_table(table, draft.stage("ctf.csv", "The CTF of each micrograph." + draft.caveat("ctf")))
     if fitting.is_ours:
-        flags = {
-            "pixel_size": "--pixel-size",
-            "voltage_kv": "--voltage",
-            "cs_mm": "--cs",
-            "amplitude_contrast": "--amplitude-contrast",
-        }
-        optics = draft.bench.store.facts.setting("ctf")["optics"]
-        draft.command(
-            "ctf",
-            "$IMAGES",
-            *(word for name, value in optics.items() for word in (flags[name], value)),
-            "--out",
-            "$OUT/ctf.csv",
-        )
-    _report_ctfs(draft.page, table, len(fitting.usable()))
+        needed = {name: fitting.optics_of_fits[name] for name in ("voltage_kv", "cs_mm")}
+        draft.command("ctf", "$IMAGES", *flags(needed | fitting.optics), "--out", "$OUT/ctf.csv")
+    _report_ctfs(draft, table)
 
 
-def _report_ctfs(page: Page, table: pd.DataFrame, usable: int) -> None:
+def _report_ctfs(draft: Draft, table: pd.DataFrame) -> None:
     """How many micrographs are in use, and the spread of their fits."""
-    from picksort.particles.plots.ctf import draw_fits
-
-    page.heading("CTF")
-    page.text(f"{usable:,} of {len(table):,} micrographs have a good fit and are in use.")
+    bench, page = draft.bench, draft.section("CTF", "ctf")
+    micrographs = counted(len(bench.library.entries), "micrograph")
+    page.text(f"In use, with a good fit: {len(bench.fitting.usable()):,} of {micrographs}.")
     figure = draw_fits(table, {})
     figure.axes[0].set_title("", loc="left")
     figure.axes[1].set_ylim(0, 1.2 * figure.axes[1].get_ylim()[1])

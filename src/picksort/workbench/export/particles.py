@@ -2,78 +2,105 @@
 
 import os
 import shutil
-from typing import TYPE_CHECKING
+from pathlib import Path
 
+from picksort.io.stack_folder import STACKS
 from picksort.particles.plots.class_averages import averages_figure
-from picksort.plotting.html import Page
 from picksort.workbench.export.draft import Draft
+from picksort.workbench.export.script import command_line, flags
+from picksort.workbench.wording import counted
 
-if TYPE_CHECKING:
-    from picksort.workbench.clean.rounds import Round
+KEPT = "$OUT/kept.star"
 
 
 def add_particles(draft: Draft) -> None:
     """Write the kept particles, their stacks and the last averages."""
-    cleaning, fitting = draft.bench.cleaning, draft.bench.fitting
-    if not (about := cleaning.about) or not cleaning.kept():
+    cleaning, caveat = draft.bench.cleaning, draft.caveat("classes")
+    if not cleaning.about:
         return
-    last = cleaning.round()
-    cleaning.write_kept(
-        draft.listed("particles.star", "The kept particles for RELION or cryoSPARC, with the folder stacks/.")
-    )
-    shutil.copytree(
-        draft.bench.store.path("stacks", about["stacks"]) / "stacks",
-        draft.folder / "stacks",
-        copy_function=_link,
-    )
-    shutil.copyfile(
-        last.folder / "classes.mrcs", draft.stage("averages.mrcs", "The class averages of the last round.")
-    )
-    ctf = ["--ctf", "$OUT/ctf.csv" if fitting.is_ours else "ctf.csv"] if fitting.run else []
-    scale = ["--pixel-size", fitting.optics["pixel_size"]] if "pixel_size" in fitting.optics else []
-    draft.command(
-        "extract",
-        draft.picks,
-        "--box",
-        about["box"],
-        "--rescale",
-        about["size"],
-        *ctf,
-        *scale,
-        "--out",
-        "$OUT/particles",
-    )
-    draft.command(
-        "classes",
-        "$OUT/particles/particles.star",
-        "--count",
-        len(last.table),
-        "--diameter",
-        about["mask"],
-        "--out",
-        "$OUT/classes2d",
-    )
-    draft.command("keep", "$OUT/classes2d", "--auto", "--out", "$OUT/kept.star")
-    _report_averages(draft.page, last, cleaning.kept(), len(about["rounds"]))
+    if kept := cleaning.kept_count():
+        about = (
+            f"{counted(kept, 'kept particle')} for RELION or cryoSPARC, with the folder {STACKS}/.{caveat}"
+        )
+        cleaning.write_kept(draft.listed("particles.star", about))
+        _add_stacks(draft)
+        _add_commands(draft)
+    else:
+        draft.notes.append("There is no particles.star, since no particle is kept.")
+    averages = draft.stage("averages.mrcs", f"The class averages of the last round.{caveat}")
+    shutil.copyfile(cleaning.round().folder / "classes.mrcs", averages)
+    draft.notes += cleaning.notes()
+    _report_averages(draft)
 
 
-def _link(source: str, target: str) -> None:
+def _add_stacks(draft: Draft) -> None:
     """Stacks are large and never change, so an export shares them where the file system can."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
+    cleaning = draft.bench.cleaning
+    source, target = (
+        draft.bench.store.path("stacks", cleaning.about["stacks"]) / STACKS,
+        draft.folder / STACKS,
+    )
+    target.mkdir()
+    for name in (Path(stack).name for stack in cleaning.kept_particles().members["stack"].unique()):
+        try:
+            os.link(source / name, target / name)
+        except OSError:
+            shutil.copyfile(source / name, target / name)
 
 
-def _report_averages(page: Page, last: "Round", kept: list[int], rounds: int) -> None:
+def _add_commands(draft: Draft) -> None:
+    bench, about = draft.bench, draft.bench.cleaning.about
+    options = {
+        "diameter": bench.picking.size,
+        "rescale": about["size"],
+        "ctf": draft.ctfs,
+        **bench.fitting.optics,
+    }
+    particles = "$OUT/particles"
+    draft.command("extract", draft.picks, "--images", "$IMAGES", *flags(options), "--out", particles)
+    for number, run in enumerate(about["rounds"], start=1):
+        folder, count = f"$OUT/classes{number}", len(bench.cleaning.round(run).table)
+        draft.command("classes", particles, "--count", count, "--out", folder)
+        particles = KEPT if run == about["rounds"][-1] else f"$OUT/kept{number}.star"
+        _add_keep(draft, run, number, folder, particles)
+
+
+def _add_keep(draft: Draft, run: str, number: int, folder: str, out: str) -> None:
+    """Verdicts go by the classes' numbers, so they hold only where the same classes come out again."""
+    decision, automatic = (
+        draft.bench.cleaning.decision(run),
+        command_line("keep", folder, "--auto", "--out", out),
+    )
+    if not (decision.whole or decision.junk):
+        draft.commands.append(automatic)
+        return
+    judged = f"round{number}.csv"
+    about = f"The classes of round {number}, by which repeat.sh knows whether your verdicts hold."
+    shutil.copyfile(draft.bench.cleaning.round(run).folder / "classes.csv", draft.stage(judged, about))
+    lists = {"classes": decision.whole, "junk": decision.junk}
+    verdicts = flags({name: ",".join(map(str, numbers)) for name, numbers in lists.items() if numbers})
+    draft.commands += [
+        f'if cmp -s {judged} "{folder}/classes.csv"; then',
+        "    "
+        + command_line("keep", folder, *verdicts, *(["--auto"] if decision.trims else []), "--out", out),
+        "else",
+        f'    echo "Round {number} gave other classes than you judged, so they are chosen automatically." >&2',
+        "    " + automatic,
+        "fi",
+    ]
+
+
+def _report_averages(draft: Draft) -> None:
     """The last round's averages, with those kept marked."""
-    sizes = last.table.set_index("class")["particles"]
-    page.heading("2D classes")
+    cleaning, page = draft.bench.cleaning, draft.section("2D classes", "classes")
+    last, decision = cleaning.round(), cleaning.decision()
+    sizes = decision.sizes
     page.text(
-        f"Round {rounds}: kept {sizes[kept].sum():,} of {sizes.sum():,} particles, "
-        f"in {len(kept)} of {(sizes > 0).sum()} classes."
+        f"Round {len(cleaning.about['rounds'])}: kept {cleaning.kept_count():,} of "
+        f"{counted(int(sizes.sum()), 'particle')}, in {len(decision.classes)} of "
+        f"{counted(int((sizes > 0).sum()), 'class', 'classes')}."
     )
     page.picture(
-        averages_figure(last.averages, sizes.to_numpy(), sizes.index.isin(kept)),
+        averages_figure(last.averages, sizes.to_numpy(), sizes.index.isin(decision.classes)),
         "Kept classes are framed, and rejected ones are faded.",
     )

@@ -49,9 +49,11 @@ class Training:
 
     def examples(self, taught: Taught | None = None) -> pd.DataFrame:
         """What a picker would learn from now, as a table of examples."""
-        marks = self._marks(taught)
-        marks = _held_back(marks[~marks["number"].isin(self._picking.left_out())])
-        return self._library.table(marks["number"]).join(marks[["x", "y", "label"]])
+        return self._as_examples(_held_back(self._in_use(self._marks(taught))))
+
+    def all_examples(self) -> pd.DataFrame:
+        """The same, with the marks of the fully annotated images even where those are kept for testing."""
+        return self._as_examples(self._in_use(self._marks(None)))
 
     def inputs(self) -> Inputs:
         """What the picker would be trained from now."""
@@ -190,6 +192,12 @@ class Training:
                 save("picks", ref, packed(np.column_stack([found.xy, found.scores])))
         for item in runner.skipped:
             save("problem", item.ref, item.reason.encode(errors="replace"))
+
+    def _in_use(self, marks: pd.DataFrame) -> pd.DataFrame:
+        return marks[~marks["number"].isin(self._picking.left_out())].reset_index(drop=True)
+
+    def _as_examples(self, marks: pd.DataFrame) -> pd.DataFrame:
+        return self._library.table(marks["number"]).join(marks[["x", "y", "label"]])
 
     def _marks(self, taught: Taught | None) -> pd.DataFrame:
         """The examples and junk of all images, the user's own and those from classes."""

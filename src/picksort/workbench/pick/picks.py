@@ -180,6 +180,11 @@ class Picking:
         fitted = self.store.results.images("ctf", self._fitting.run)
         return [image for image in self.library.entries if image in fitted]
 
+    def edited(self) -> set[int]:
+        """The images that have marks or paint, or are fully annotated."""
+        facts = self.store.facts
+        return facts.images("mark") | facts.images("stroke") | facts.images("complete")
+
     def marking(self, image: int) -> Marking:
         """What the user did on an image."""
         facts = self.store.facts
@@ -242,7 +247,7 @@ class Picking:
 
     def histograms(self, images: Iterable[int] | None = None) -> dict[int, np.ndarray]:
         """The scores of each of some images that is picked or marked; by default, of those in use."""
-        known = self.store.results.images("picks", self.run) | self._edited()
+        known = self.store.results.images("picks", self.run) | self.edited()
         chosen = (image for image in (self.in_use() if images is None else images) if image in known)
         return {image: own.histogram for image, own in self._tallied(chosen).items()}
 
@@ -263,7 +268,7 @@ class Picking:
 
     def table(self, images: list[int] | None = None) -> pd.DataFrame:
         """The picks that count: corrected, at or above the threshold, and by default on the images in use."""
-        run, threshold, edited, found = self.run, self.threshold, self._edited(), {}
+        run, threshold, edited, found = self.run, self.threshold, self.edited(), {}
         for image in self.histograms() if images is None else images:
             picks = self.raw(image, run)
             picks = self.marking(image).corrected(picks) if image in edited else picks
@@ -288,7 +293,7 @@ class Picking:
         """The picks that count and their images, as inputs of a result that is made from ``table``."""
         facts, entries = self.store.facts, self.library.entries
         with facts.lock:
-            picked, edited = self.store.results.images("picks", self.run), self._edited() & entries.keys()
+            picked, edited = self.store.results.images("picks", self.run), self.edited() & entries.keys()
             edits = [
                 sorted(fact for fact in facts.of_kind(kind).items() if fact[0][0] in entries)
                 for kind in ("mark", "stroke", "complete")
@@ -349,7 +354,7 @@ class Picking:
 
     def _tallied(self, images: Iterable[int]) -> dict[int, _Tally]:
         facts, results, run = self.store.facts, self.store.results, self.run
-        marked, found = self._edited() | facts.images("taught"), {}
+        marked, found = self.edited() | facts.images("taught"), {}
         sizes = self.given_size, self._fitting.optics.get("pixel_size")
         for image in images:
             scale = image in marked and (sizes, self.library.entries.get(image))
@@ -368,7 +373,3 @@ class Picking:
             taught.update(marking.unopposed(self.store.facts.on_image("taught", image)).values())
         bins = np.bincount(np.searchsorted(_EDGES, picks[:, 2], "right"), minlength=STEPS + 1)
         return _Tally(bins, marks, taught)
-
-    def _edited(self) -> set[int]:
-        facts = self.store.facts
-        return facts.images("mark") | facts.images("stroke") | facts.images("complete")

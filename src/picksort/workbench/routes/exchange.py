@@ -13,10 +13,13 @@ from pydantic import Base64Bytes, Field
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
+from picksort.io.stack_folder import STACKS
 from picksort.workbench.imports import Importable
 from picksort.workbench.server.session import Body, OpenSession, Session, ask_first
 
 routes = APIRouter()
+
+_WITH_STACKS = ("particles.star", "refined.star")
 
 
 class _File(Body):
@@ -64,8 +67,11 @@ def download_all(session: OpenSession, name: str) -> Response:
 
 @routes.get("/exports/{name}/{file}")
 def download(session: OpenSession, name: str, file: str) -> Response:
-    """One file of an export, or one of its folders as a ZIP file."""
+    """One file of an export. A folder, and a STAR file with the stacks that it names, come as a ZIP file."""
     files = _files(session, name)
+    if file in files and file in _WITH_STACKS:
+        needed = {path: own for path, own in files.items() if path == file or path.startswith(f"{STACKS}/")}
+        return _zipped(session, file.removesuffix(".star"), needed)
     if file in files:
         return FileResponse(files[file], filename=file, content_disposition_type="inline")
     if not (inside := {path.split("/", 1)[1]: files[path] for path in files if path.startswith(f"{file}/")}):

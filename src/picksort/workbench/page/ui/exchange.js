@@ -101,7 +101,7 @@ function Exported({ result }) {
       commands &&
       html`
         <div class="row spread">
-          <h3>To repeat this on a whole data set</h3>
+          <h3>To repeat this, in the export's folder</h3>
           <${Button} kind="quiet small" onClick=${copy}>${copied ? "Copied" : "Copy"}<//>
         </div>
         <pre>${commands}</pre>
