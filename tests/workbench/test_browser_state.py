@@ -29,9 +29,13 @@ def test_each_exported_file_downloads_under_its_name_with_its_content(visit, cli
             page.get_by_role("link", name=name, exact=True).click()
         return started.value
 
-    for name in ("picks.csv", "particles.star", "picker.safetensors", "repeat.sh", "report.html"):
+    for name in ("picks.csv", "picks.star", "picker.safetensors", "repeat.sh", "report.html"):
         file = download(name)
         assert (file.suggested_filename, file.path().read_bytes()) == (name, (exported / name).read_bytes())
+    particles = download("particles.star")
+    assert particles.suggested_filename == "particles.zip"
+    with ZipFile(particles.path()) as archive:
+        assert {name.split("/")[1] for name in archive.namelist()} == {"particles.star", "stacks"}
     whole = download("Download all")
     assert whole.suggested_filename == f"{exported.name}.zip"
     with ZipFile(whole.path()) as archive:
