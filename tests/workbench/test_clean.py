@@ -88,7 +88,7 @@ def test_the_kept_particles_are_exported_whole_and_the_commands_run(client, trut
 
 def test_the_workbench_the_commands_and_the_functions_agree(client, truth, folder, cli, tmp_path):
     rng = np.random.default_rng(0)
-    picks = {name: np.r_[own, rng.uniform(30, own.max(0), (15, 2))].round(1) for name, own in truth.items()}
+    picks = {name: np.r_[own, rng.uniform(30, own.max(0), (40, 2))].round(1) for name, own in truth.items()}
     client.upload("picks", picks_csv(picks))
     client.run("clean/classify", "clean", size=32)
     shown, exported = client.get("clean/classes"), client.export()
