@@ -98,6 +98,7 @@ def test_a_micrograph_left_out_after_the_classes_is_in_nothing_that_follows(clie
 
     exported = client.export()
     assert len(open_particles(exported / "particles.star")) == staying
+    assert pd.read_csv(exported / "ctf.csv")["status"].tolist() == ["ok", *["left out by the user"] * 2]
     client.run("refine", "refine", symmetry="O")
     assert client.get("state")["settings"]["map"]["particles"] == staying
     client.run("clean/retrain", "pick")
@@ -115,6 +116,16 @@ def test_a_micrograph_stays_left_out_when_its_file_is_deleted(client, folder):
     (folder / "m2.mrc").unlink()
     client.look()
     assert list(kept_by_micrograph(client)) == ["m0.mrc"]
+
+
+def test_an_exported_ctf_table_brings_back_what_was_left_out(client):
+    table = (client.export() / "ctf.csv").read_text()
+    client.post("clean/ctf/use-all")
+    unconfirmed = client.http.post("import/ctf", json={"files": [{"name": "ctf.csv", "content": ""}]})
+    assert "This replaces the CTF of 3" in unconfirmed.text
+    client.upload("ctf", table)
+    shown = client.get("clean/ctf")
+    assert (shown["excluded"], shown["fits"]["2"]["status"]) == ([2], "ok")
 
 
 def test_with_ctfs_for_some_micrographs_the_count_is_true_and_the_rest_are_named(client):

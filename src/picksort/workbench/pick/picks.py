@@ -147,7 +147,7 @@ class Picking:
 
     def left_out(self) -> list[int]:
         """The images that the user has left out. Their picks and marks count nowhere."""
-        return sorted(self.store.facts.images("excluded") & self.library.entries.keys())
+        return self._fitting.left_out()
 
     def in_use(self) -> list[int]:
         """The other images."""

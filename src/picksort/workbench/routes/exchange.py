@@ -16,6 +16,7 @@ from picksort.core.progress import Progress
 from picksort.io.stack_folder import STACKS
 from picksort.workbench.imports import Importable
 from picksort.workbench.server.session import Body, OpenSession, Session, ask_first
+from picksort.workbench.wording import counted
 
 routes = APIRouter()
 
@@ -40,6 +41,8 @@ def bring(session: OpenSession, kind: Importable, body: _Files, confirmed: bool 
     """Import the files sent."""
     if kind in ("picks", "picker") and session.bench.picking.run:
         ask_first(confirmed, f"This replaces {session.bench.picking.described()}. Your marks stay.", "Import")
+    if kind == "ctf" and (fits := len(session.bench.fitting.rows())):
+        ask_first(confirmed, f"This replaces the CTF of {counted(fits, 'micrograph')}.", "Import")
     files = {file.name: file.content for file in body.files}
     return session.done(message=session.bench.importing.bring_uploaded(kind, files))
 
