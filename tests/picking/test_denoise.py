@@ -4,10 +4,10 @@ from PIL import Image
 from scipy.ndimage import center_of_mass
 
 import picksort
+from benchmarks.picking.denoising import best_blur, likeness
 from picksort.core.errors import PicksortError
-from picksort.imaging.resample import shrink
 from picksort.io.images import read_image, write_mrc
-from picksort.picking.denoise import denoise, texton_views
+from picksort.picking.denoise import denoise
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 SCENE = Scene(size=(301, 362), diameter=40, snr=0.1, contaminants=0)
@@ -18,10 +18,6 @@ def micrograph():
     return simulate_micrograph(SCENE)
 
 
-def likeness(first, second):
-    return np.corrcoef(np.ravel(first), np.ravel(second))[0, 1]
-
-
 @pytest.mark.parametrize("with_examples", [False, True])
 def test_denoising_raises_the_correlation_with_the_noise_free_image(micrograph, with_examples):
     examples = micrograph.centres_xy[:10] if with_examples else None
@@ -30,12 +26,16 @@ def test_denoising_raises_the_correlation_with_the_noise_free_image(micrograph, 
     assert likeness(denoised, micrograph.clean) > 2 * likeness(micrograph.pixels, micrograph.clean)
 
 
-def test_the_textons_add_to_what_shrinking_and_normalising_achieve(micrograph):
-    views, factor = texton_views(micrograph.pixels[None], 40)
-    clean = shrink(micrograph.clean[None], factor).numpy()
-    assert factor == 2
-    assert likeness(views["denoised"], clean) > 1.15 * likeness(views["normalised"], clean)
-    assert views["textons"].shape == (1, 151, 181) and len(np.unique(views["textons"])) > 900
+@pytest.mark.parametrize(("shape", "snr"), [("dimeric", 0.03), ("octahedral", 0.1), ("barrel", 0.3)])
+def test_denoising_beats_the_best_blur(shape, snr):
+    noisy = simulate_micrograph(Scene(size=(481, 602), shape=shape, snr=snr, contaminants=0), seed=7)
+    (denoised,) = denoise(noisy.pixels, diameter=40).values()
+    assert likeness(denoised, noisy.clean) > best_blur(noisy, 40)
+
+
+def test_noise_alone_loses_nearly_all_its_variance():
+    (denoised,) = denoise(np.random.default_rng(0).normal(size=(301, 400)), diameter=20).values()
+    assert denoised.var() < 0.005
 
 
 def test_objects_stay_where_they_are():
@@ -47,22 +47,12 @@ def test_objects_stay_where_they_are():
     )
 
 
-def test_a_texton_model_supplies_the_textons_and_the_diameter(micrograph, tmp_path):
-    examples, file = micrograph.centres_xy[:10], tmp_path / "model.safetensors"
-    picksort.pick(micrograph.pixels, examples, diameter=40, method="texton", save_model=file)
-    (from_model,) = denoise(micrograph.pixels, model=file, shrunk=True).values()
-    (from_examples,) = denoise(micrograph.pixels, examples, diameter=40, shrunk=True).values()
-    np.testing.assert_array_equal(from_model, from_examples)
-    views, _ = texton_views(micrograph.pixels[None], 40, picksort.load_picker(file))
-    np.testing.assert_array_equal(views["denoised"][0], from_model)
-
-
-def test_other_models_have_no_textons(micrograph, tmp_path):
-    file = tmp_path / "model.safetensors"
-    picksort.pick(micrograph.pixels, diameter=40, method="blob", save_model=file)
-    with pytest.raises(PicksortError, match="has no textons"):
-        denoise(micrograph.pixels, model=file)
-    assert "denoised" in texton_views(micrograph.pixels[None], 40, picksort.load_picker(file))[0]
+def test_a_model_supplies_the_diameter_which_follows_each_pixel_size(micrograph, tmp_path):
+    write_mrc(micrograph.pixels, tmp_path / "a.mrc", 5.0)
+    write_mrc(np.kron(micrograph.pixels, np.ones((2, 2), "f4")), tmp_path / "b.mrc", 2.5)
+    model = picksort.pick(tmp_path / "a.mrc", diameter=40, method="blob").model
+    first, second = denoise(tmp_path, model=model, shrunk=True).values()
+    assert first.shape == second.shape == (151, 181) and likeness(first, second) > 0.95
 
 
 def test_the_command_keeps_names_and_pixel_sizes_and_skips_bad_images(micrograph, tmp_path, cli):

@@ -36,7 +36,7 @@ def denoise(
     ] = None,
     model: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Use the textons of a model from pick --method texton."),
+        typer.Option(metavar="FILE", help="Take the diameter from a model that pick saved."),
     ] = None,
     shrunk: Annotated[
         bool, typer.Option("--shrunk", help="Write small images, in which a particle is at most 20 px wide.")

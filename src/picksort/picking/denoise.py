@@ -1,7 +1,8 @@
-"""``denoise``: images rebuilt from the central pixels of their nearest textons."""
+"""``denoise``: images rebuilt from the textons that are learnt from them."""
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +13,27 @@ from picksort.core.errors import PicksortError
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
-from picksort.core.sizes import Size
+from picksort.core.sizes import Size, in_angstroms, to_pixels
 from picksort.core.stems import output_stems
 from picksort.execution.runner import Runner
+from picksort.imaging.device import choose_device
 from picksort.imaging.enlarge import enlarge
+from picksort.imaging.resample import to_shrunk
 from picksort.io.image_set import Images, open_images
 from picksort.io.images import Image
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
 from picksort.io.rasters import raster_suffix, write_raster
-from picksort.picking.apply import diameter_in, diameter_in_pixels
-from picksort.picking.examples import Examples, examples_notes, read_examples, sort_marks
-from picksort.picking.lesson import LessonReader
+from picksort.picking.apply import diameter_in_pixels, magnification
+from picksort.picking.examples import NO_MARKS, Examples, Marks, examples_notes, read_examples, sort_marks
 from picksort.picking.maps import check_apart
 from picksort.picking.methods.model import PickingModel
-from picksort.picking.methods.preparation import with_channels, working_image
-from picksort.picking.methods.texton.codebook import learn_codebook
-from picksort.picking.methods.texton.picker import TextonPicker
+from picksort.picking.methods.texton.mixture import PATCHES, Denoiser, sample_patches, shrunk_image
 from picksort.picking.models import carried_over, load_picker
 from picksort.picking.size import estimate_diameter
-from picksort.picking.train import new_picker
+
+_STUDIED = 4
+"""With no examples, the textons are learnt from this many images, the first."""
 
 
 class DenoiseResult(dict[Ref, Path | np.ndarray]):
@@ -84,7 +86,7 @@ def denoise(
     images, examples
         As for ``pick``.
     model
-        A model of the method ``texton``, whose textons are used.
+        A picker or its file, whose diameter is used.
     diameter
         The particles' width in pixels, or in Å as ``"180A"``. Examples or a model can supply it.
     shrunk
@@ -116,85 +118,74 @@ def denoise(
             stems = output_stems(runner.images.refs)
             files = {ref: Path(out, stem + raster_suffix(ref.image)) for ref, stem in stems.items()}
             outputs.check(*files.values())
-        if model is None:
-            denoiser = _learn_textons(runner, examples, diameter, device, seed)
-        else:
-            denoiser = _textons_of(model, runner, diameter, device)
-        for ref, image in runner.map(partial(_denoise_image, denoiser, shrunk), "Denoising"):
+        table = read_examples(examples, runner.images)
+        marks = sort_marks(table, seed)
+        scale, notes = _scale(runner, marks, model, diameter)
+        denoiser = _learn(runner, marks, scale, choose_device(device), seed)
+        for ref, image in runner.map(partial(_denoise_image, denoiser, scale, shrunk), "Denoising"):
             if files:
                 write_raster(image.pixels, outputs.stage(files[ref]), image.pixel_size)
                 result[ref] = files[ref]
             else:
                 result[ref] = image.pixels[0] if len(image.pixels) == 1 else image.pixels
-    result.diameter, result.notes, result.skipped = (
-        denoiser.size,
-        runner.notes(denoiser.notes),
-        runner.skipped,
-    )
+    result.diameter, result.skipped = scale.size, runner.skipped
+    result.notes = runner.notes(examples_notes(table, runner), notes)
     return result
 
 
 @dataclass(frozen=True)
-class _Denoiser:
-    """Textons, and the size of the particles in the images to apply them to."""
+class _Scale:
+    """The particles' size, and the pixel size that a size in pixels refers to."""
 
-    picker: TextonPicker
     size: Size
-    notes: list[str]
+    pixel_size: float | None
 
-    def views(self, image: Image) -> tuple[dict[str, np.ndarray], float]:
-        diameter = diameter_in(image, self.size, self.picker)
-        channels = self.picker.codebook.textons.shape[1]
-        views = self.picker.views(with_channels(working_image(self.picker, image.pixels, diameter), channels))
-        return {name: view.numpy() for name, view in views.items()}, diameter / self.picker.diameter
+    def shrink(self, image: Image) -> tuple[torch.Tensor, float]:
+        size = self.size
+        if not in_angstroms(size):
+            size = to_pixels(size) * magnification(image, self.pixel_size)
+        return shrunk_image(image.pixels, diameter_in_pixels(size, image.pixel_size))
 
 
-def _learn_textons(
-    runner: Runner, examples: Examples | None, diameter: Size | None, device: str = "auto", seed: int = 0
-) -> _Denoiser:
-    table = read_examples(examples, runner.images)
-    marks = sort_marks(table, seed)
-    if diameter is None and not marks:
-        raise PicksortError("Give `examples` or a `model`, or else the particles' `diameter`.")
+def _scale(
+    runner: Runner, marks: dict[Ref, Marks], saved: PathLike | PickingModel | None, diameter: Size | None
+) -> tuple[_Scale, list[str]]:
     pixel_size = runner.first_pixel_size(list(marks) or None)
-    size = diameter or estimate_diameter(runner, marks, pixel_size).diameter
-    picker = new_picker("texton", diameter_in_pixels(size, pixel_size), device)
-    assert isinstance(picker, TextonPicker)
-    lesson = LessonReader(runner, picker, size, None).plain(marks, seed)
-    picker.codebook = learn_codebook(lesson, picker.diameter, picker.device)
-    return _Denoiser(picker, size, examples_notes(table, runner))
-
-
-def _textons_of(
-    saved: PathLike | PickingModel, runner: Runner, diameter: Size | None, device: str
-) -> _Denoiser:
-    model = saved if isinstance(saved, PickingModel) else load_picker(saved, device)
-    if not isinstance(model.picker, TextonPicker):
-        raise PicksortError(
-            f"The model's method is {model.method}, which has no textons. Give `diameter` instead."
+    if diameter is not None:
+        diameter_in_pixels(diameter, pixel_size)
+        return _Scale(diameter, pixel_size), []
+    if saved is not None:
+        model, notes = carried_over(
+            saved if isinstance(saved, PickingModel) else load_picker(saved), runner, None
         )
-    scaled, notes = carried_over(model, runner, diameter)
-    return _Denoiser(model.picker, diameter or scaled.diameter, notes)
+        return _Scale(model.diameter, pixel_size), notes
+    if not marks:
+        raise PicksortError("Give `examples` or a `model`, or else the particles' `diameter`.")
+    estimate = estimate_diameter(runner, marks, pixel_size)
+    return _Scale(estimate.diameter, pixel_size), estimate.notes
 
 
-def texton_views(
-    pixels: np.ndarray, diameter: float, model: PickingModel | None = None
-) -> tuple[dict[str, np.ndarray], float]:
-    """One image ``normalised``, ``denoised`` and as ``textons``, each ``(c, h, w)``, and their shrink factor.
+def _learn(
+    runner: Runner, marks: dict[Ref, Marks], scale: _Scale, device: torch.device, seed: int
+) -> Denoiser:
+    marked = [ref for ref, own in marks.items() if len(own.examples)]
+    count = len(marked) or min(_STUDIED, len(runner.images.refs))
 
-    The textons are those of a texton model, or else are learnt from the image.
-    """
-    runner = Runner(open_images(pixels))
-    if model is not None and isinstance(model.picker, TextonPicker):
-        denoiser = _Denoiser(model.picker, diameter, [])
-    else:
-        denoiser = _learn_textons(runner, None, diameter)
-    return denoiser.views(runner.images.read(runner.images.refs[0]))
+    def sample(ref: Ref, image: Image) -> torch.Tensor:
+        own = marks.get(ref, NO_MARKS)
+        own.check_inside(ref, image.pixels.shape)
+        working, factor = scale.shrink(image)
+        places = to_shrunk(own.examples, factor)
+        return sample_patches(working, places, -(-PATCHES // count), np.random.default_rng(seed))
+
+    patches = [own for _, own in islice(runner.map(sample, "Learning textons", marked or None), count)]
+    diameter = to_pixels(scale.size, scale.pixel_size)
+    return Denoiser.learn(torch.cat(patches).to(device), diameter, np.random.default_rng(seed))
 
 
-def _denoise_image(denoiser: _Denoiser, shrunk: bool, ref: Ref, image: Image) -> Image:
-    views, factor = denoiser.views(image)
+def _denoise_image(denoiser: Denoiser, scale: _Scale, shrunk: bool, ref: Ref, image: Image) -> Image:
+    working, factor = scale.shrink(image)
+    denoised = denoiser.apply(working)
     if shrunk:
-        return Image(views["denoised"], image.pixel_size and image.pixel_size * factor)
-    whole = enlarge(torch.from_numpy(views["denoised"]), image.pixels.shape, factor, (factor - 1) / 2)
-    return Image(whole.numpy(), image.pixel_size)
+        return Image(denoised.numpy(), image.pixel_size and image.pixel_size * factor)
+    return Image(enlarge(denoised, image.pixels.shape, factor, (factor - 1) / 2).numpy(), image.pixel_size)

@@ -14,7 +14,7 @@ from picksort.imaging.normalise import flatten
 from picksort.imaging.resample import to_shrunk
 from picksort.io.images import Image
 from picksort.picking.apply import diameter_in
-from picksort.picking.examples import FEWEST, NO_MARKS, Marks, check_enough
+from picksort.picking.examples import FEWEST, Marks, check_enough
 from picksort.picking.methods.excerpts import TRAINING_AREA, around_finds, excerpts
 from picksort.picking.methods.ground import Ground, GroundSample
 from picksort.picking.methods.margin import edge_distance, infer_margin, looks_like_cells
@@ -22,7 +22,7 @@ from picksort.picking.methods.picker import Contrast, Lesson, Marked, Picker
 from picksort.picking.methods.preparation import Prepared, repaired, with_channels
 from picksort.picking.methods.profiles import Rings, ring_radii
 from picksort.picking.methods.roughness import Roughness
-from picksort.picking.size import SEARCHED_IMAGES, Search
+from picksort.picking.size import Search
 
 _SEARCHED_AREA = TRAINING_AREA // 2
 """The most that a picker learns from when there are no examples."""
@@ -90,26 +90,6 @@ class LessonReader:
         if lesson.count < FEWEST:
             raise PicksortError("Too few objects stand out to learn from. Give `examples`.")
         return lesson, ground, infer_margin(ground.cells, np.empty(0))
-
-    def plain(self, marks: dict[Ref, Marks], seed: int) -> Lesson:
-        """The marked images, or else the first ones, with nothing masked and nothing searched for."""
-
-        def read(ref: Ref, image: Image) -> list[Marked]:
-            own = marks.get(ref, NO_MARKS)
-            shrunk, factor = self._shrunk(ref, image, own, drawings=False)
-            marked = Marked(
-                self.picker.prepare(shrunk), to_shrunk(own.examples, factor), to_shrunk(own.junk, factor)
-            )
-            return excerpts(marked, TRAINING_AREA / (len(marks) or 4), self.picker.diameter)
-
-        parts = list[Marked]()
-        for _, own in self.runner.map(
-            read, "Reading", list(marks) or self.runner.images.refs[:SEARCHED_IMAGES]
-        ):
-            parts += own
-            if not marks and Lesson(parts).area >= _SEARCHED_AREA:
-                break
-        return self._lesson(parts, seed, None, cells=False)
 
     def _looks(self, marks: dict[Ref, Marks]) -> list[_FirstLook]:
         working = self.picker.diameter
