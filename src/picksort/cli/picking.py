@@ -125,7 +125,7 @@ def pick(
     """Find particles or cells, from a few examples or from none."""
     from picksort.execution.cluster import cluster
     from picksort.io.image_set import open_images
-    from picksort.picking.pick import pick, picture_file
+    from picksort.picking.pick import counts_file, pick, picture_file
 
     with cluster(workers, scheduler), progress_bar() as progress:
         picks = pick(
@@ -166,9 +166,10 @@ def pick(
     given = {"diameter": diameter, "contrast": contrast, "threshold": threshold, "margin": margin}
     origins = dict.fromkeys(_ORIGINS, "from the model") if model else _ORIGINS
     origins = origins | {name: "as given" for name, value in given.items() if value is not None}
-    written = out, picture_file(out), tune and picture_file(out, "tuning"), save_model, maps
+    pictures = picture_file(out), tune and picture_file(out, "tuning")
+    written = out, counts_file(out), *pictures, save_model, maps
     lines = [*_summary(picks, origins, keep_all), f"Wrote {', '.join(str(path) for path in written if path)}"]
-    report(picks, lines, as_json, out=out, picture=picture_file(out))
+    report(picks, lines, as_json, out=out, counts=counts_file(out), picture=picture_file(out))
 
 
 def _summary(picks: "PickResult", origins: dict[str, str], keep_all: bool) -> list[str]:

@@ -18,9 +18,11 @@ from picksort.io.image_set import ImageSet
 from picksort.io.images import Image
 from picksort.io.journal import Journal
 from picksort.particles.ctf_lookup import CtfLookup
+from picksort.picking.flags import flags_for
 from picksort.picking.methods.model import PickingModel
 from picksort.picking.methods.picker import Contrast, Picker
-from picksort.picking.plots.picks import SCORE_BINS, thumbnail
+from picksort.picking.plots.preview import SCORE_BINS
+from picksort.picking.plots.sample import Picture, Sample
 
 SMALLEST_DIAMETER = 4.0
 _BYTES_PER_PIXEL = 16
@@ -75,12 +77,17 @@ class ImagePicks:
     """In this image's pixels."""
     histogram: np.ndarray
     """Of all its scores, weak ones included."""
-    thumbnail: tuple[np.ndarray, float] | None = None
+    sample: Sample | None = None
     masked: float = 0.0
     """The share of the image that is unlike the examples' ground."""
     is_noise: bool = False
     is_unlike: bool = False
     """These two are as in ``Scan``."""
+
+    @property
+    def flags(self) -> list[str]:
+        """Why its picks deserve a look, if they do."""
+        return flags_for(self.masked, self.is_noise, self.is_unlike)
 
     def above(self, threshold: float) -> "ImagePicks":
         """Those that reach a score."""
@@ -98,23 +105,26 @@ class PickImage:
     model: PickingModel
     size: Size | None = None
     shown: tuple[Ref, ...] = ()
-    """The images to make a thumbnail of."""
+    """The images to keep a sample of, for the preview."""
     device: str = "auto"
 
     def __call__(self, ref: Ref, image: Image) -> ImagePicks:
         model = sized_for(image, self.model, self.size)
         scan = model.scan(image.pixels)
-        picture = thumbnail(image.pixels, model.diameter) if ref in self.shown else None
+        sample = Sample.of(image.pixels, scan, model.diameter, model.factor) if ref in self.shown else None
         histogram, masked = np.histogram(scan.scores, SCORE_BINS)[0], float(scan.mask.mean())
         return ImagePicks(
-            scan.xy, scan.scores, model.diameter, histogram, picture, masked, scan.is_noise, scan.is_unlike
+            scan.xy, scan.scores, model.diameter, histogram, sample, masked, scan.is_noise, scan.is_unlike
         )
 
     def journal(self) -> Journal:
         """Where an interrupted job keeps each image's picks. Another threshold can use them too."""
         settings, arrays = replace(self.model, threshold=0).to_arrays()
         values = {name: array.tobytes() for name, array in arrays.items()}
-        return Journal(("picks", json.dumps([settings, self.size], sort_keys=True), values), [ImagePicks])
+        return Journal(
+            ("picks", json.dumps([settings, self.size], sort_keys=True), values),
+            [ImagePicks, Sample, Picture],
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, (*self.model.to_arrays(), self.size, self.shown, self.device)

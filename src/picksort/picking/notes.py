@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 
-from picksort.core.names import some_of
 from picksort.core.reference import Ref
 from picksort.picking.apply import ImagePicks
+from picksort.picking.flags import flag_notes
 from picksort.picking.methods.blob_search import Finding
 from picksort.picking.methods.model import PickingModel
 from picksort.picking.size import Estimate
 
 _FEW_FOUND, _MANY_FALSE, _NEARLY_AS_MANY = 0.6, 0.3, 0.8
-_MUCH_MASKED = 0.4
 
 
 def search_notes(finding: Finding, estimate: Estimate, size_was_given: bool) -> list[str]:
@@ -69,21 +68,7 @@ def model_notes(model: PickingModel) -> list[str]:
 
 def image_notes(found: Mapping[Ref, ImagePicks]) -> list[str]:
     """On the images that are unlike those that the model learnt from."""
-    noise = [ref for ref, own in found.items() if own.is_noise]
-    kinds = {
-        "hold little or nothing that stands out from noise": noise,
-        f"have over {_MUCH_MASKED:.0%} masked as unlike the examples' ground": [
-            ref for ref, own in found.items() if own.masked > _MUCH_MASKED
-        ],
-        "have another texture than the training images, so check their picks or add examples on them": [
-            ref for ref, own in found.items() if own.is_unlike and not own.is_noise
-        ],
-    }
-    notes = [
-        f"{len(refs):,} of the {len(found):,} images {what}: {some_of(refs)}."
-        for what, refs in kinds.items()
-        if refs
-    ]
+    notes = flag_notes({str(ref): own.flags for ref, own in found.items() if own.flags}, len(found))
     diameters = [own.diameter for own in found.values()]
     if diameters and max(diameters) > 1.01 * min(diameters):
         span = f"{min(diameters):.4g} to {max(diameters):.4g} px"

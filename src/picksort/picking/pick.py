@@ -18,13 +18,14 @@ from picksort.io.inputs import PathLike
 from picksort.io.journal import Journal
 from picksort.io.outputs import Outputs
 from picksort.io.picks import Picks, picks_files, write_picks
+from picksort.io.tables import write_table
 from picksort.picking.apply import ImagePicks, PhaseFlipped, PickImage, picks_table
 from picksort.picking.examples import Examples, read_examples
 from picksort.picking.maps import check_maps, write_maps
 from picksort.picking.methods.model import PickingModel
 from picksort.picking.methods.picker import Contrast
 from picksort.picking.models import write_picker
-from picksort.picking.result import PREVIEWS, PickResult, preview
+from picksort.picking.result import PREVIEWS, PickResult, counts_table, preview
 from picksort.picking.train import Settings, Trained, train
 from picksort.plotting.style import save_figure
 
@@ -94,7 +95,8 @@ def pick(
         Go on picking images as they arrive, until Ctrl-C or until none has come for ``idle`` seconds. The
         files are valid at every moment.
     out, format
-        Where to write the picks, in the ``format`` named or else that of the extension. A picture goes beside them.
+        Where to write the picks, in the ``format`` named or else that of the extension. The counts for each
+        image and a preview go beside them.
     save_model, maps
         A file for the model, and a folder for each image's confidence map and mask.
     overwrite
@@ -109,7 +111,7 @@ def pick(
     -------
     PickResult
         A DataFrame of ``image``, ``x``, ``y``, ``score``, ``diameter`` and ``contrast``, which also has the
-        ``model`` and the ``notes``.
+        ``model``, the ``counts`` for each image and the ``notes``.
 
     Examples
     --------
@@ -146,7 +148,7 @@ def pick(
     before = Outputs(overwrite)
     before.check(save_model)
     if out is not None:
-        before.check(picture_file(out), *picks_files(out, runner.images.names, format))
+        before.check(picture_file(out), counts_file(out), *picks_files(out, runner.images.names, format))
     if maps is not None:
         check_maps(maps, runner.images.refs, before)
 
@@ -168,6 +170,11 @@ def pick(
 def picture_file(out: PathLike, what: str = "preview") -> Path:
     """Where a picture goes that belongs to a file of picks."""
     return Path(out).with_name(f"{Path(out).stem}_{what}.png")
+
+
+def counts_file(out: PathLike) -> Path:
+    """Where the counts for each image go that belong to a file of picks."""
+    return picture_file(out, "counts").with_suffix(".csv")
 
 
 @dataclass
@@ -197,7 +204,7 @@ class _PickJob:
             self.trained = train(runner, examples, settings, self.saved, journal)
 
         model = self.trained.model
-        wanted = PREVIEWS - sum(own.thumbnail is not None for own in self.found.values())
+        wanted = PREVIEWS - sum(own.sample is not None for own in self.found.values())
         shown = tuple(refs[int(place)] for place in np.linspace(0, len(refs) - 1, max(wanted, 0)))
         work = PickImage(model, settings.diameter, shown, settings.device)
         journal = self.journals.enter_context(work.journal())
@@ -244,7 +251,9 @@ class _PickJob:
             spelt = {name: name for name in self.runner.images.names}
             names = [spelt.get(ref.image, ref.image) for ref in refs]
             write_picks(tables, out, outputs, names, format=format, box=model.diameter)
-            save_figure(preview(self.found, model.threshold)(), outputs.stage(picture_file(out)))
+            save_figure(preview(self.found, self.trained)(), outputs.stage(picture_file(out)))
+            counts = counts_table(self.found, model.threshold, self.runner.skipped)
+            write_table(counts, outputs.stage(counts_file(out)))
             if self.trained.tuning:
                 self.trained.tuning.draw(outputs.stage(picture_file(out, "tuning")))
         if maps is not None:

@@ -1,6 +1,6 @@
 """What ``pick`` gives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,12 +9,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from picksort.core.notes import Skipped
-from picksort.core.reference import Ref
+from picksort.core.reference import Ref, refs_to_table
 from picksort.execution.runner import Runner
 from picksort.picking.apply import ImagePicks, picks_table
 from picksort.picking.methods.model import PickingModel
 from picksort.picking.notes import image_notes, model_notes
-from picksort.picking.plots.picks import SCORE_BINS, Panel, picks_figure
+from picksort.picking.plots.preview import SCORE_BINS, Shown, picks_figure
 from picksort.picking.train import Trained
 from picksort.picking.tune import Tuning
 from picksort.plotting.notebook import as_html
@@ -37,12 +37,15 @@ class PickResult(pd.DataFrame):
         The model that picked, which ``pick`` takes as its ``model``.
     images
         The images that were picked, those with no pick included.
+    counts
+        A table with a row for each image: its ``picks`` that reach the threshold, their ``diameter`` in its
+        pixels, the share that is ``masked``, and its ``flags``: ``noise``, ``masked``, ``unlike`` or ``skipped``.
     notes, skipped
         Sentences on what was skipped, assumed or doubted; and the images that could not be used.
     tuning
         With ``tune``, the window sizes that were tried.
     figure
-        A function that draws the preview: the picks on a few images, and the histogram of scores.
+        A function that draws the preview: a few images, a close-up, a gallery of picks, and the scores.
     attrs
         The ``figures()``, and under ``skipped`` the reason for each image. Derived tables keep them.
 
@@ -53,11 +56,14 @@ class PickResult(pd.DataFrame):
     >>> picks = picksort.pick(micrograph.pixels, diameter=20, method="blob")
     >>> picks.figures()["threshold"], picks.skipped
     (0.5, [])
+    >>> list(picks.counts.columns)
+    ['image', 'picks', 'diameter', 'masked', 'flags']
     """
 
-    _metadata = ["model", "images", "notes", "skipped", "tuning", "figure"]  # noqa: RUF012
+    _metadata = ["model", "images", "counts", "notes", "skipped", "tuning", "figure"]  # noqa: RUF012
     model: PickingModel
     images: list[Ref]
+    counts: pd.DataFrame
     notes: list[str]
     skipped: list[Skipped]
     tuning: Tuning | None
@@ -67,7 +73,8 @@ class PickResult(pd.DataFrame):
     def of(cls, found: Mapping[Ref, ImagePicks], trained: Trained, runner: Runner) -> "PickResult":
         """The result of a finished job."""
         picks, model = cls(picks_table(found, trained.model.contrast)), trained.model
-        picks.model, picks.tuning, picks.figure = model, trained.tuning, preview(found, model.threshold)
+        picks.model, picks.tuning, picks.figure = model, trained.tuning, preview(found, trained)
+        picks.counts = counts_table(found, model.threshold, runner.skipped)
         picks.images, picks.skipped = list(found), runner.skipped
         picks.notes = runner.notes(trained.notes, model_notes(model), image_notes(found))
         settings = ("method", "diameter", "contrast", "threshold", "margin", "spacing")
@@ -103,12 +110,27 @@ class PickResult(pd.DataFrame):
         return as_html([self.figure(), self])
 
 
-def preview(found: Mapping[Ref, ImagePicks], threshold: float) -> Callable[[], Figure]:
-    """A function that draws a job's preview. It holds on to no more of the picks than it shows."""
-    panels = [
-        Panel(str(ref), *own.thumbnail, own.above(threshold).xy, own.diameter)
-        for ref, own in found.items()
-        if own.thumbnail is not None
+def counts_table(
+    found: Mapping[Ref, ImagePicks], threshold: float, skipped: Sequence[Skipped]
+) -> pd.DataFrame:
+    """``PickResult.counts``. The images that were skipped come last, with no figures."""
+    rows: list[tuple[object, ...]] = [
+        ((own.scores >= threshold).sum(), round(own.diameter, 2), round(own.masked, 4), " ".join(own.flags))
+        for own in found.values()
     ]
+    unused = dict.fromkeys(item.ref for item in skipped if item.ref not in found)
+    rows += [(None, np.nan, np.nan, "skipped")] * len(unused)
+    figures = pd.DataFrame(rows, columns=["picks", "diameter", "masked", "flags"]).astype({"picks": "Int64"})
+    return refs_to_table([*found, *unused]).join(figures)
+
+
+def preview(found: Mapping[Ref, ImagePicks], trained: Trained) -> Callable[[], Figure]:
+    """A function that draws a job's preview. It holds on to no more of the picks than it shows."""
+    model, images = trained.model, []
+    for number, (ref, own) in enumerate(found.items()):
+        if own.sample is not None:
+            other = trained.other_diameter and trained.other_diameter * own.diameter / model.diameter
+            picks, other_xy = own.above(model.threshold).xy, None if number else trained.other_xy
+            images.append(Shown(str(ref), own.sample, picks, own.diameter, other, other_xy))
     counts = sum((own.histogram for own in found.values()), np.zeros(len(SCORE_BINS) - 1))
-    return partial(picks_figure, panels[:PREVIEWS], counts, threshold)
+    return partial(picks_figure, images[:PREVIEWS], counts, model.threshold)

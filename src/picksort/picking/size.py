@@ -114,6 +114,13 @@ class Search:
             if number in objects.image
         }
 
+    def rivals_in_first(self) -> np.ndarray | None:
+        """The ``(n, 2)`` ``(x, y)`` in the first image of the objects of the other size, if it has any."""
+        objects = self.finding.rival and self.finding.rival.objects
+        if objects is None or 0 not in objects.image:
+            return None
+        return from_shrunk(objects.positions[objects.image == 0], self.magnifications[0])[:, ::-1]
+
 
 def size_of_finds(runner: Runner, search: Search, pixel_size: float | None) -> Estimate:
     """The diameter of what a search found. Its outline tells that more finely than the best of the discs does."""

@@ -76,6 +76,8 @@ class Trained:
     tuning: Tuning | None = None
     other_diameter: float | None = None
     """A second plausible size, in the same pixels as the model's."""
+    other_xy: np.ndarray | None = None
+    """``(n, 2)``: the objects of that size that a search found in the first image."""
 
 
 def train(
@@ -96,16 +98,17 @@ def train(
     if saved is not None or settings.tune is not None or runner.images.arrays:
         journal = None
     if journal and (earlier := journal.load(files)):
-        (about, arrays), notes, rounds, other = earlier
+        (about, arrays), notes, rounds, other, other_xy = earlier
         model = PickingModel.from_arrays(about, arrays, choose_device(settings.device))
-        return Trained(model, notes, rounds, other_diameter=other)
+        return Trained(model, notes, rounds, other_diameter=other, other_xy=other_xy)
 
     trained = _learn(runner, examples, settings) if saved is None else _reuse(runner, saved, settings)
     trained = _further_rounds(runner, trained, examples, settings)
     given = {name: getattr(settings, name) for name in ("threshold", "margin", "spacing")}
     model = replace(trained.model, **{name: value for name, value in given.items() if value is not None})
     if journal:
-        journal.save(files, (model.to_arrays(), trained.notes, trained.rounds, trained.other_diameter))
+        other = trained.other_diameter, trained.other_xy
+        journal.save(files, (model.to_arrays(), trained.notes, trained.rounds, *other))
     return replace(trained, model=model)
 
 
@@ -176,7 +179,8 @@ def _learn(
     notes = [*examples_notes(examples, runner), *estimate.notes]
     if search is not None:
         notes += search_notes(search.finding, estimate, given is not None)
-    return Trained(model, notes, tuning=tuning, other_diameter=estimate.other)
+    other_xy = search.rivals_in_first() if search and estimate.other else None
+    return Trained(model, notes, tuning=tuning, other_diameter=estimate.other, other_xy=other_xy)
 
 
 def _further_rounds(

@@ -1,17 +1,17 @@
-"""The picture of a picking job: circles on a few images, and the histogram of scores."""
+"""An image with its picks and its mask, as every picture of picks draws it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
-from matplotlib.figure import Figure
+from matplotlib.colors import to_rgba
 
 from picksort.imaging.resample import blur, shrink, to_shrunk
 from picksort.plotting.display import for_display
-from picksort.plotting.style import COLOURS, new_figure, plain, tidy
+from picksort.plotting.style import COLOURS, plain
 
-SCORE_BINS = np.linspace(0, 1, 51)
+PICK, MASK = COLOURS[1], COLOURS[3]
 _SIDE = 640
 
 
@@ -24,54 +24,44 @@ class Panel:
     factor: float
     xy: np.ndarray
     diameter: float
+    mask: np.ndarray | None = None
+    """Of the picture's shape: where nothing is picked."""
 
 
-def thumbnail(pixels: np.ndarray, diameter: float) -> tuple[np.ndarray, float]:
-    """A small 8-bit picture of ``(c, h, w)`` pixels, smoothed so that particles show, and its shrink factor."""
-    factor = max(1.0, max(pixels.shape[1:]) / _SIDE)
+def thumbnail(pixels: np.ndarray, diameter: float, side: float = _SIDE) -> tuple[np.ndarray, float]:
+    """An 8-bit picture of ``(c, h, w)`` pixels, smoothed so that particles show, and its shrink factor.
+
+    It is at most ``side`` pixels long.
+    """
+    factor = max(1.0, max(pixels.shape[1:]) / side)
     small = blur(shrink(pixels, factor), diameter / factor / 25)
     if len(small) == 1:  # Most of the shading goes, or it would take up the whole grey scale.
         small -= 0.75 * blur(small, 3 * diameter / factor)
     return for_display(small.numpy()), factor
 
 
-def show_panel(axes: Axes, panel: Panel) -> None:
-    """Draw an image with a circle round each pick."""
-    axes.imshow(panel.picture, cmap="gray", vmin=0, vmax=255)
-    width = 1.1 * panel.diameter / panel.factor
-    circles = EllipseCollection(
-        width,
-        width,
-        0,
-        units="xy",
-        offsets=to_shrunk(panel.xy, panel.factor),
-        offset_transform=axes.transData,
-    )
-    circles.set(facecolor="none", edgecolor=COLOURS[1], linewidth=float(np.clip(width / 25, 0.4, 1.1)))
+def draw_circles(axes: Axes, xy: np.ndarray, width: float, colour: str = PICK, **style: object) -> None:
+    """Thin circles of a ``width`` round ``(n, 2)`` places, all in the picture's pixels."""
+    circles = EllipseCollection(width, width, 0, units="xy", offsets=xy, offset_transform=axes.transData)
+    circles.set(facecolor="none", edgecolor=colour, **{"linewidth": np.clip(width / 40, 0.35, 0.8)} | style)
     axes.add_collection(circles, autolim=False)
-    name = panel.title if len(panel.title) <= 40 else f"{panel.title[:22]}…{panel.title[-17:]}"
-    axes.set_title(f"{plain(name)}: {len(panel.xy):,} picks", fontsize=10)
+
+
+def draw_picture(axes: Axes, picture: np.ndarray, mask: np.ndarray | None) -> None:
+    """An 8-bit picture, tinted where it is masked."""
+    axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
+    if mask is not None and mask.any():
+        axes.imshow(mask[..., None] * np.float32(to_rgba(MASK, 0.4)), interpolation="nearest")
     axes.set_axis_off()
 
 
-def picks_figure(panels: list[Panel], counts: np.ndarray, threshold: float) -> Figure:
-    """The images side by side, above the histogram of all scores, whose ``counts`` are in ``SCORE_BINS``."""
-    columns, bins = max(len(panels), 1), SCORE_BINS
-    height = 5 * float(
-        np.clip(max((p.picture.shape[0] / p.picture.shape[1] for p in panels), default=0), 0.3, 1.5)
+def show_panel(axes: Axes, panel: Panel) -> None:
+    """Draw an image with its mask, and a circle round each pick."""
+    draw_picture(axes, panel.picture, panel.mask)
+    draw_circles(axes, to_shrunk(panel.xy, panel.factor), 1.1 * panel.diameter / panel.factor)
+    name = panel.title if len(panel.title) <= 34 else f"{panel.title[:16]}…{panel.title[-17:]}"
+    count = f"{len(panel.xy):,} pick{'' if len(panel.xy) == 1 else 's'}"
+    masked = (
+        f", {panel.mask.mean():.0%} masked" if panel.mask is not None and panel.mask.mean() > 0.005 else ""
     )
-    figure = new_figure(5 * columns, height + 2.5)
-    grid = figure.add_gridspec(2, columns, height_ratios=[height, 1.7])
-    for column, panel in enumerate(panels):
-        show_panel(figure.add_subplot(grid[0, column]), panel)
-    axes = figure.add_subplot(grid[1, :])
-    kept = bins[:-1] >= threshold - 1e-9
-    axes.stairs(counts * ~kept, bins, fill=True, color="#BBBBBB", label="weaker peaks")
-    axes.stairs(counts * kept, bins, fill=True, color=COLOURS[1], label="picks")
-    axes.axvline(threshold, color="black", linewidth=1, label=f"threshold {threshold:g}")
-    # The weakest peaks far outnumber the picks; they may run off the top.
-    tallest = counts[kept | (bins[:-1] >= 0.2)].max(initial=1)
-    axes.set(xlim=(0, 1), ylim=(0, 1.6 * tallest), xlabel="Score", ylabel="Peaks, all images")
-    axes.legend(frameon=False, ncols=3, loc="upper right", fontsize=9)
-    tidy(axes)
-    return figure
+    axes.set_title(f"{plain(name)}: {count}{masked}", fontsize=9)
