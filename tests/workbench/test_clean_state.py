@@ -153,6 +153,12 @@ def test_particles_are_cut_out_with_the_picker_s_contrast_and_the_notes_show(cli
     assert notes[1].startswith("No CTF was used")
 
 
+def test_a_note_accounts_for_classes_that_have_no_tile(client):
+    last = client.session.bench.cleaning.round()
+    last.filled = last.filled[:3]
+    assert client.get("clean/classes")["notes"] == ["1 of the 4 classes came out empty."]
+
+
 def test_errors_name_the_reference_as_the_user_does(client, tmp_path):
     write_mrc(np.random.default_rng(0).normal(size=(16, 16, 16)), tmp_path / "tiny.mrc", 0.5)
     client.upload("reference", (tmp_path / "tiny.mrc").read_bytes(), "tiny.mrc")

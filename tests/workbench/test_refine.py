@@ -42,7 +42,7 @@ def test_the_kept_particles_give_a_map_and_its_fsc(visit, connect, folder, truth
     expect(page.locator("aside")).to_contain_text("Starts from filtered.mrc")
     client.post(verdict, classes=[2], keep=False)
     expect(page.locator("aside")).to_contain_text(
-        "The map is out of date, because the kept particles changed."
+        "The map is out of date, because the kept particles and the reference changed."
     )
     assert not (client.export() / "refined.star").exists()
     button(page, "Refine").click()

@@ -109,6 +109,9 @@ class Cleaning:
             return []
         decision = self.decision()
         notes = [with_fields(note) for note in (*about.get("notes", ()), *about.get("round_notes", ()))]
+        made = len(decision.round.table)
+        if empty := made - len(decision.round.filled):
+            notes.append(f"{empty:,} of the {made:,} classes came out empty.")
         if dropped := int(decision.left_out.sum()):
             notes.append(
                 f"Dropped {counted(dropped, 'particle')} on micrographs that you have left out since."
