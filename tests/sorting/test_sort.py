@@ -131,7 +131,7 @@ def test_an_audit_of_only_the_first_images_is_doubted(cells):
 
 
 def test_a_full_audit_gives_the_true_counts_in_each_condition(cells, tmp_path):
-    labels = cells.truth.assign(label=np.random.default_rng(0).permutation(cells.truth["label"]))
+    labels = cells.truth.assign(label=np.random.default_rng(0).permutation(cells.truth["label"].tolist()))
     labels["role"] = np.where(labels.index < 15, "", "audit")
     metadata = pd.DataFrame({"image": [f"{index:03}" for index in range(90)], "Dose": ["01", "=1"] * 45})
     counts = sort(cells.folder, labels, metadata=metadata, counts=tmp_path / "n.csv", **QUICK).counts
