@@ -263,6 +263,15 @@ def test_corrections_are_not_applied_to_other_images_of_the_same_names(released,
     assert "is not the corrections.json of an export" in cli(*command, exported / "picks.csv").err
 
 
+def test_a_running_search_does_not_hold_up_an_export(released):
+    def search(stage, done, total):
+        stages.append(stage)
+        released.session.bench.store.facts.amend("search", {"run": "a", "fitness": [0.5] * len(stages)})
+
+    stages = []
+    assert "picks.csv" in dict(export(released.session.bench, search)["files"])
+
+
 def test_a_change_during_an_export_is_in_all_of_its_files(released):
     def edit_once_the_picks_are_written(stage, done, total):
         if (stage, done) == ("Writing", total - 1):

@@ -37,6 +37,10 @@ class Draft:
         """Where to write a file that the page offers."""
         return self.outputs.stage(self.listed(name, about))
 
+    def stage_for_script(self, name: str) -> Path:
+        """Where to write a file that only repeat.sh needs."""
+        return self.outputs.stage(self.folder / name)
+
     def command(self, *words: object) -> None:
         """Add a command. The word ``$IMAGES`` stands for the images in use, read as the page reads them."""
         if "$IMAGES" in words:

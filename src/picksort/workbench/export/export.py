@@ -68,7 +68,7 @@ def _export(bench: Workbench, progress: Progress, format: str | None) -> dict[st
         _add_report(draft, notes, commands)
         if _revisions(bench) != before:
             raise _ProjectChangedError(
-                "The project kept changing during the export. Export again once it rests."
+                "The project kept changing during the export. Export again when no job is running."
             )
     files = list(draft.files.items())
     return {"name": name, "folder": str(folder), "files": files, "commands": commands, "notes": notes}
@@ -80,8 +80,11 @@ def _names() -> Iterator[str]:
 
 
 def _revisions(bench: Workbench) -> object:
-    with bench.store.facts.lock:
-        return dict(bench.store.facts.revisions), dict(bench.store.results.revisions), bench.library.entries
+    """What changes when the project does. A running feature search changes no other file than its own."""
+    facts = bench.store.facts
+    with facts.lock:
+        changes = {**facts.revisions, "setting": facts.on_image("setting", 0) | {"search": None}}
+        return changes, dict(bench.store.results.revisions), bench.library.entries
 
 
 def _new_report(bench: Workbench) -> Page:
@@ -98,8 +101,10 @@ def _add_script(draft: Draft, is_current: bool) -> list[str]:
         return []
     bench = draft.bench
     commands = [*script.variable_lines(bench), *draft.commands]
-    script.write_script(commands, draft.stage("repeat.sh", "Repeats the steps, with your decisions."))
-    where = draft.stage(script.IMAGES_FILE, "Where the images are, for repeat.sh.")
+    script.write_script(
+        commands, draft.stage("repeat.sh", "Repeats your steps. Run it among the other files.")
+    )
+    where = draft.stage_for_script(script.IMAGES_FILE)
     where.write_bytes(os.fsencode(f"{bench.library.folder}/\n"))
     if not is_current:
         draft.notes.append(

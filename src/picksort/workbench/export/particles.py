@@ -75,8 +75,7 @@ def _add_keep(draft: Draft, run: str, number: int, folder: str, out: str) -> Non
         draft.commands.append(automatic)
         return
     judged = f"round{number}.csv"
-    about = f"The classes of round {number}, by which repeat.sh knows whether your verdicts hold."
-    shutil.copyfile(draft.bench.cleaning.round(run).folder / "classes.csv", draft.stage(judged, about))
+    shutil.copyfile(draft.bench.cleaning.round(run).folder / "classes.csv", draft.stage_for_script(judged))
     lists = {"classes": decision.whole, "junk": decision.junk}
     verdicts = flags({name: ",".join(map(str, numbers)) for name, numbers in lists.items() if numbers})
     draft.commands += [

@@ -65,7 +65,8 @@ def add_picks(draft: Draft) -> None:
 
 def _described(picking: Picking) -> pd.DataFrame:
     """The picks, with their diameter and contrast where those are known, as ``pick`` writes them."""
-    picks, counts = picking.table(), picking.summary()["counts"]
+    with picking.store.facts.lock:
+        picks, counts = picking.table(), picking.summary()["counts"]
     if all(diameters := [picking.diameter_in(image) for image in counts]):
         picks["diameter"] = np.repeat(np.array(diameters, float), list(counts.values()))
     return picks.assign(contrast=picking.model().contrast) if picking.has_model else picks

@@ -45,7 +45,7 @@ def add_classes(draft: Draft) -> None:
     if features := draft.bench.store.facts.setting("search", {}).get("features"):
         about = "The features that the search chose for the map."
         write_table(pd.DataFrame({"feature": features}), draft.stage("chosen_features.csv", about))
-        draft.page.heading("Feature search")
+        draft.section("Feature search", "search")
         draft.page.text(
             f"The search chose {counted(len(features), 'feature')} for the map: {', '.join(features)}."
         )
@@ -81,7 +81,7 @@ def _add_sorted(draft: Draft) -> None:
     )
     _add_command(draft, results.measured, labelling)
     draft.notes += [*result.notes, *results.measured.audit.notes()]
-    _report_classes(draft.page, results.classifier, result)
+    _report_classes(draft.section("Classes", "audit"), results.classifier, result)
 
 
 def _add_command(draft: Draft, measured: Measured, labelling: "Labelling") -> None:
@@ -118,7 +118,6 @@ def _report_classes(page: Page, classifier: "Classifier", result: "Sorted") -> N
     from picksort.workbench.sort.results import accuracy_in_words, counts_in_words
 
     objects, labelling = classifier.collection.objects, classifier.labelling()
-    page.heading("Classes")
     labelled = counted(int((labelling.classes >= 0).sum()), "label")
     page.text(f"{counted(objects.listed, NOUNS[classifier.source])}, sorted from {labelled}.")
     page.table(counts_in_words(result.counts))

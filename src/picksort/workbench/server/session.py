@@ -122,6 +122,8 @@ class Session:
             _log.warning(sentence)
         cost, looked, is_read = 0.0, 0.0, True
         while not self._closing.wait(max(WATCH_SECONDS if is_read else 0, _BUSY_REST * cost)):
+            if (export := self.jobs.latest.get("export")) and not export.ended.is_set():
+                continue  # New images wait, or an export of a growing folder would start again and again.
             try:
                 if self.bench.library.is_stirring() or time.monotonic() > looked + _QUIET_REST * cost:
                     began = time.thread_time()

@@ -79,6 +79,22 @@ function Exported({ result }) {
       Written to${" "}
       <code>${result.folder}</code>
     </p>
+    <div class="row end">
+      ${
+        result.files.some(([name]) => name === "picks.csv") &&
+        html`
+          <${Select}
+            class="formats"
+            aria-label="Another format"
+            options=${FORMATS}
+            value=""
+            onChange=${(format) => act("exports", { format })}
+          />
+        `
+      }
+      <a class="button" href="${base}/report.html" target="_blank" rel="noopener">Open the report</a>
+      <a class="button primary" href=${base} download="">Download all</a>
+    </div>
     ${result.notes.map(
       (note) => html`
         <p class="note">${note}</p>
@@ -107,22 +123,6 @@ function Exported({ result }) {
         <pre>${commands}</pre>
       `
     }
-    <div class="row end">
-      ${
-        result.files.some(([name]) => name === "picks.csv") &&
-        html`
-          <${Select}
-            class="formats"
-            aria-label="Another format"
-            options=${FORMATS}
-            value=""
-            onChange=${(format) => act("exports", { format })}
-          />
-        `
-      }
-      <a class="button" href="${base}/report.html" target="_blank" rel="noopener">Open the report</a>
-      <a class="button primary" href=${base} download="">Download all</a>
-    </div>
   `;
 }
 
