@@ -14,9 +14,11 @@ from picksort.plotting.html import Page
 from picksort.workbench.clean.ctfs import LEFT_OUT
 from picksort.workbench.export.draft import Draft
 from picksort.workbench.export.script import LEFT_OUT_FILE
+from picksort.workbench.pick.marks import Label
 from picksort.workbench.project import Workbench
 from picksort.workbench.wording import counted
 
+_MARK_COLUMNS: dict[str, Label] = {"examples": "example", "junk": "junk", "deleted": "removed"}
 _MOST_REPORTED = 50
 
 
@@ -58,7 +60,7 @@ def _counts(draft: Draft) -> dict[str, dict[int, int]]:
     if "picks.csv" in draft.files:
         columns["picks"] = picking.summary()["counts"]
         markings = {image: picking.marking(image) for image in picking.edited() & columns["picks"].keys()}
-        for name, label in (("examples", "example"), ("junk", "junk"), ("deleted", "removed")):
+        for name, label in _MARK_COLUMNS.items():
             counts = {image: len(own.keys(label)) for image, own in markings.items()}
             columns[name] = dict.fromkeys(columns["picks"], 0) | counts
         complete = {image: int(own.complete) for image, own in markings.items()}

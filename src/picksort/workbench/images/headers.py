@@ -16,12 +16,12 @@ class Headers:
     def size(self, image: int) -> tuple[int, int] | None:
         """The width and height in pixels; None if the file cannot be read."""
         layout = self._layout(image)
-        return layout and (layout.count("X"), layout.count("Y"))
+        return (layout.count("X"), layout.count("Y")) if layout else None
 
     def pixel_size(self, image: int) -> float | None:
         """In Å, as the image's file records it."""
         layout = self._layout(image)
-        return layout and layout.pixel_size
+        return layout.pixel_size if layout else None
 
     def _layout(self, image: int) -> Layout | None:
         if (entry := self._library.entries.get(image)) is None:
