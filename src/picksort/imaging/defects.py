@@ -1,5 +1,7 @@
 """Removing what a camera or its software adds to an image: hot pixels, lines, and burnt-in drawings."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -68,22 +70,34 @@ def without_drawings(pixels: np.ndarray, diameter: float) -> np.ndarray:
     """
     repaired = pixels
     for channel, plane in enumerate(pixels):
-        for value in (plane.max(), plane.min()):
-            solid = plane == value
-            if not 2 * _FAR <= solid.sum() <= solid.size / 2:
+        ground = float(np.median(sparse_sample(plane)))
+        for value in (float(plane.max()), float(plane.min())):
+            inked = plane == value
+            if not _FAR <= inked.sum() <= inked.size / 2 or value == ground:
                 continue
-            labels, _ = ndimage.label(solid, np.ones((3, 3)))
-            areas, boxes = np.bincount(labels[solid]), ndimage.find_objects(labels)
-            largest = np.argsort(-areas)[:_MOST_DRAWINGS]
-            for label in largest[areas[largest] >= _FAR]:
-                box = tuple(slice(max(span.start - _FAR, 0), span.stop + _FAR) for span in boxes[label - 1])
-                shape = labels[box] == label
-                distance = ndimage.distance_transform_cdt(~shape)
-                near, far = (plane[box][(distance == step) & ~solid[box]] for step in (_NEAR, _FAR))
-                if _is_hard(float(value), near, far) and _is_unlike_an_object(shape, diameter):
+            # Smoothed letters reach the full value only here and there.
+            half = (value + ground) / 2
+            for solid in (inked, plane > half if value > ground else plane < half):
+                for box, covered, around in _drawings(plane, solid, value, diameter):
                     repaired = pixels.copy() if repaired is pixels else repaired
-                    repaired[channel][box][distance <= _NEAR] = np.median(far)
+                    repaired[channel][box][covered] = around
     return repaired
+
+
+def _drawings(
+    plane: np.ndarray, solid: np.ndarray, value: float, diameter: float
+) -> Iterator[tuple[tuple[slice, ...], np.ndarray, float]]:
+    """For each part of a mask that is a drawing: a box, its mask in that box, and the brightness around it."""
+    labels, _ = ndimage.label(solid, np.ones((3, 3)))
+    areas, boxes = np.bincount(labels[solid]), ndimage.find_objects(labels)
+    largest = np.argsort(-areas)[:_MOST_DRAWINGS]
+    for label in largest[areas[largest] >= _FAR]:
+        box = tuple(slice(max(span.start - _FAR, 0), span.stop + _FAR) for span in boxes[label - 1])
+        shape = labels[box] == label
+        distance = ndimage.distance_transform_cdt(~shape)
+        near, far = (plane[box][(distance == step) & ~solid[box]] for step in (_NEAR, _FAR))
+        if _is_hard(value, near, far) and _is_unlike_an_object(shape, diameter):
+            yield box, distance <= _NEAR, float(np.median(far))
 
 
 def _is_hard(value: float, near: np.ndarray, far: np.ndarray) -> bool:

@@ -56,7 +56,7 @@ def estimate_diameter(runner: Runner, marks: dict[Ref, Marks], pixel_size: float
         )
         return Estimate(FAINT_DIAMETER, outline, [note])
     diameter = _rounded(outline * extent_of_detail(samples, outline))
-    if diameter > 1.4 * outline:  # The ends of a long object show only at a coarser scale.
+    if diameter > 1.3 * outline:  # The ends of a long object show only at a coarser scale.
         further = extent_of_detail(_samples(runner, marks, diameter, pixel_size), diameter)
         diameter = _rounded(diameter * max(further, 1))
     return Estimate(diameter, notes=[f"The diameter of {diameter:.4g} px is an estimate from the examples."])

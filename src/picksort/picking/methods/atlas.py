@@ -35,7 +35,7 @@ class Atlas:
     def __init__(
         self, images: list[torch.Tensor], diameter: float, generator: torch.Generator, cells: bool
     ) -> None:
-        self.diameter, self.generator, self._cells = diameter, generator, cells
+        self.diameter, self.generator, self.cells = diameter, generator, cells
         self._sizes = torch.tensor([image.shape[1:] for image in images], dtype=torch.float32)
         heights = self._sizes[:, 0] + 2 * _GUTTER
         self._origins = F.pad((heights.cumsum(0) - heights)[:, None], (0, 1)) + _GUTTER
@@ -91,7 +91,7 @@ class Atlas:
         examples by their neighbours or their grain. Some patches of cells show only the sliver
         that an image's edge would leave.
         """
-        count, (size, shear, light) = len(places), _CELL_VARIETY if self._cells else _PARTICLE_VARIETY
+        count, (size, shear, light) = len(places), _CELL_VARIETY if self.cells else _PARTICLE_VARIETY
         turn = rotations(self._uniform(count) * math.tau, self._uniform(count) < 0.5)
         stretch = torch.eye(2, device=turn.device) * (size * self._normal(count, 1, 1)).exp()
         matrices = turn @ (stretch + shear * self._normal(count, 2, 2))

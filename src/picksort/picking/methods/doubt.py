@@ -15,7 +15,8 @@ _OWN_REACH = 0.85
 """In diameters: no peak of noise survives this near a particle."""
 CLEAR = 4.0
 """In standard errors: a difference between two counts that chance does not give."""
-_NOISE_AT_MOST = 3.3
+NOISE_AT_MOST = 3.3
+"""In standard errors: the most that an image of noise is expected to differ from its negative."""
 
 
 def counts(scores: np.ndarray) -> np.ndarray:
@@ -26,6 +27,18 @@ def counts(scores: np.ndarray) -> np.ndarray:
 def significance(real: np.ndarray, inverted: np.ndarray) -> float:
     """The greatest difference between an image's ``counts`` and its negative's, in standard errors."""
     return float((np.abs(real - inverted) / np.sqrt(np.maximum(real + inverted, 1))).max())
+
+
+def noise_share(real: np.ndarray, inverted: np.ndarray, area: float) -> np.ndarray:
+    """For counts of peaks on images and on their negatives, about what share of the first is noise.
+
+    Noise has only the room that the true peaks leave it, in an ``area`` of squared diameters.
+    """
+    as_many, covered = np.minimum(inverted / np.maximum(real, 1), 1), np.pi * _OWN_REACH**2 * real / area
+    share = np.zeros(len(real))
+    for _ in range(50):
+        share = as_many * np.exp(-(1 - share) * covered)
+    return share
 
 
 @dataclass(frozen=True)
@@ -49,14 +62,12 @@ class Reliability:
 
     @property
     def false(self) -> float:
-        """About what share of the picks is noise, which has only the room that the true picks leave it.
+        """About what share of the picks is noise.
 
         The negative of a textured ground can hold far more than noise. But noise thins out with height, so a gap
         in the scores at the threshold also limits it.
         """
-        covered, false = np.pi * _OWN_REACH**2 * self.real[_DEFAULT] / self.area, 0.0
-        for _ in range(50):
-            false = self.as_many_inverted * float(np.exp(-(1 - false) * covered))
+        false = float(noise_share(np.array(self.real), np.array(self.inverted), self.area)[_DEFAULT])
         beside = -np.diff(self.real[_DEFAULT - 1 : _DEFAULT + 2])
         return min(false, 1.5 * float(beside.min()) / max(self.real[_DEFAULT], 1))
 
@@ -73,4 +84,4 @@ class Reliability:
         lead = (np.subtract(self.real, self.inverted) - 2 * np.sqrt(total)) / total
         peaks = np.maximum(real, np.multiply(self.real, area / self.area))
         if_specimen = float((lead * np.sqrt(peaks)).max())
-        return min(_NOISE_AT_MOST, if_specimen / 2) if if_specimen > CLEAR else 0.0
+        return min(NOISE_AT_MOST, if_specimen / 2) if if_specimen > CLEAR else 0.0

@@ -69,7 +69,7 @@ class Judged:
     prominent: np.ndarray
     """The mask of places with more coarse detail than noise ever has."""
     difference: float
-    """How far the ratios between its ordinary ground's bands are from those in training, in the logarithm."""
+    """How far the ratios between its ordinary ground's bands lie outside those in training, in the logarithm."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ class Ground:
     unevenness: list[float]
     spectrum: list[float]
     """These two are of the training images' ordinary ground."""
+    variety: float
+    """The furthest that one of their spectra is from that one."""
     doubted: float
     foreign: float
     """In deviations: the roughness at which a pick's score begins to fall, and at which a region is masked."""
@@ -113,11 +115,13 @@ class Ground:
         deviations = ((examples - mean) / spread).max(axis=1) if clicked else np.zeros(1)
         steps = [0.0, *(level for sample in samples if clicked for level in sample.clicked_steps)]
         edge = float(np.median(np.concatenate([sample.edges for sample in samples])))
+        spectra = np.array([sample.spectrum for sample in samples])
         return Ground(
             mean=mean.tolist(),
             spread=spread.tolist(),
             unevenness=unevenness.tolist(),
-            spectrum=np.median([sample.spectrum for sample in samples], axis=0).tolist(),
+            spectrum=np.median(spectra, axis=0).tolist(),
+            variety=float(np.linalg.norm(spectra - np.median(spectra, axis=0), axis=1).max()),
             doubted=max(_DOUBTED, float(np.quantile(deviations, 0.95))),
             foreign=max(_FOREIGN, float(deviations.max()) + 1),
             least_edge=max(LEAST_EDGE, 1.5 * edge),
@@ -132,7 +136,7 @@ class Ground:
         coarse = roughness.halved()
         ordinary = self._ordinary(coarse)
         usual, unevenness = _usual(coarse, ordinary)[:, None, None], roughness.unevenness()
-        above, difference = roughness.bands - usual, self._difference(usual.ravel())
+        above, difference = roughness.bands - usual, self._difference(usual.ravel()) - self.variety
         prominent = above[-1] > _PROMINENT * unevenness[-1]
         if not self.masks:
             return Judged(
@@ -142,7 +146,7 @@ class Ground:
             self._set_apart(Steps.of(coarse, ordinary), coarse.bands - usual), 2, above.shape
         )
         if self.cells:
-            return Judged(foreign, np.full_like(roughness.level, -np.inf), prominent, difference)
+            return Judged(foreign | _padding(roughness.flat), np.full_like(roughness.level, -np.inf), prominent, difference)
         # Where the particles are clearer than in training, so is the whole image less even.
         clearer = np.maximum(unevenness / self.unevenness, 1)[:, None, None]
         mean, spread = (np.array(values)[:, None, None] for values in (self.mean, self.spread))
@@ -199,6 +203,13 @@ def _kinds_of_ground(roughness: Roughness) -> list[np.ndarray]:
     overall = roughness.smoothed(roughness.bands.sum(axis=0, keepdims=True))[0]
     limits = np.quantile(overall[imaged], [(0.25, 0.75), (0.03, 0.25), (0.75, 0.97)], method="nearest")
     return [imaged & (overall >= low) & (overall <= high) for low, high in limits]
+
+
+def _padding(flat: np.ndarray) -> np.ndarray:
+    """The mask of the rows and columns along an image's sides that are flat from end to end."""
+    sides = [lines > 0.98 for lines in (flat.mean(axis=1), flat.mean(axis=0))]
+    rows, columns = (np.minimum.accumulate(side) | np.minimum.accumulate(side[::-1])[::-1] for side in sides)
+    return rows[:, None] | columns
 
 
 def _usual(roughness: Roughness, where: np.ndarray) -> np.ndarray:

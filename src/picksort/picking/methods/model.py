@@ -10,7 +10,7 @@ import torch
 from picksort.imaging.resample import from_shrunk
 from picksort.picking.methods.calibration import Calibration
 from picksort.picking.methods.catalogue import picker_class
-from picksort.picking.methods.doubt import CLEAR, LEVELS, Reliability, counts, significance
+from picksort.picking.methods.doubt import CLEAR, LEVELS, NOISE_AT_MOST, Reliability, counts, significance
 from picksort.picking.methods.ground import Ground
 from picksort.picking.methods.margin import edge_distance, fade
 from picksort.picking.methods.picker import Contrast, Picker
@@ -26,10 +26,12 @@ _USUAL_EXCESS = -1.2
 """The median excess of picks that are like the examples."""
 _ABOVE_NOISE = 0.75
 """In widths of the calibration: how far a pick in an image of noise must rise above its negative's best peak."""
+_EVEN = 0.3
+"""The unevenness below which a field of cells may be mostly empty. That of noise is about 0.17."""
 _NOTHING = 0.1
 """The factor on all scores of a model that learnt nothing but noise."""
-_UNLIKE = 0.6
-"""The difference of ground at which an image is flagged: a band nearly twice as strong against the next."""
+_UNLIKE = 0.5
+"""The difference of ground at which an image is flagged: a band 1.6 times as strong against the next."""
 _PARTS = {"calibration": Calibration, "ground": Ground, "reliability": Reliability}
 
 
@@ -135,21 +137,33 @@ class PickingModel:
 
         Most images are settled by one tile.
         """
-        assert self.reliability is not None
+        assert self.reliability is not None and self.ground is not None
         scores, shape = self.calibration.score(heights), np.array(image.shape[1:])
-        limit = self.reliability.noise_limit(counts(scores), self._area(image))
+        if self.ground.cells:
+            limit = NOISE_AT_MOST if prepared.roughness.unevenness()[-1] < _EVEN else 0
+        else:
+            limit = self.reliability.noise_limit(counts(scores), self._area(image))
         if not limit or scores.max(initial=0) < LEVELS[0]:
             return 0.0
-        for side, enough in ((np.minimum(shape, TILE), CLEAR), (shape, limit))[int(shape.max() <= TILE) :]:
-            top, left = start = (shape - side) // 2
-            negative = score_image(self.picker, -image[:, top : top + side[0], left : left + side[1]])
-            places, null = map_peaks(self.picker, negative, self.spacing, self.calibration.height(WEAKEST))
-            inside = ((positions >= start - 1) & (positions < start + side)).all(axis=1)
-            shown = ~prepared.roughness.at(mask, places + start)
-            if significance(counts(scores[inside]), counts(self.calibration.score(null[shown]))) > enough:
+        if shape.max() > TILE:
+            start = np.maximum(shape - TILE, 0) // 2
+            places, null = self._negative_peaks(image[:, start[0] :, start[1] :][:, :TILE, :TILE])
+            # The tile's own edges make peaks.
+            low, high = start + self.picker.diameter, start + np.minimum(shape, TILE) - self.picker.diameter
+            own, other = (((at > low) & (at < high)).all(axis=1) for at in (positions, places + start))
+            other &= ~prepared.roughness.at(mask, places + start)
+            if significance(counts(scores[own]), counts(self.calibration.score(null[other]))) > CLEAR:
                 return 0.0
+        places, null = self._negative_peaks(image)
+        shown = ~prepared.roughness.at(mask, places)
+        if significance(counts(scores), counts(self.calibration.score(null[shown]))) > limit:
+            return 0.0
         best = null[shown & ~prepared.roughness.at(prepared.judged.prominent, places)].max(initial=-np.inf)
         return max(best + _ABOVE_NOISE * self.calibration.width - self.calibration.centre, 0.0)
+
+    def _negative_peaks(self, image: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        raw = score_image(self.picker, -image)
+        return map_peaks(self.picker, raw, self.spacing, self.calibration.height(WEAKEST))
 
     def _picks(self, positions: np.ndarray, heights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """``(n, 3)``: the ``x``, ``y`` and score of peaks at working positions, best first."""

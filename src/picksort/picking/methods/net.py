@@ -23,9 +23,9 @@ _SMOOTHING_REACH = 3
 _DETAIL_GAIN = 0.8
 _NOISE_IN_DETAIL = 0.6
 """The square of the mean size of the detail of unit white noise."""
-_FIRST_STEPS, _REHEARSAL_STEPS = 250, 140
-_STEPS_PER_ROOT, _FEWEST_STEPS, _MOST_STEPS = 56, 200, 480
-"""Of each refinement."""
+_FIRST_STEPS, _REHEARSAL_STEPS = 270, 140
+_STEPS_PER_ROOT, _FEWEST_STEPS, _MOST_STEPS = 108, 360, 960
+"""Of all the refinements together."""
 _PARTNER = "partner."
 
 
@@ -40,7 +40,6 @@ class NetPicker(Picker):
     stride = STRIDE
     spacing = 0.45
     natural_cut = (-0.3, 3.0)
-    refinements = 2
     halo = FIELD // 2 + _DETAIL_REACH + STRIDE * _SMOOTHING_REACH
 
     layers: Layers
@@ -80,11 +79,15 @@ class NetPicker(Picker):
         other.layers = train(network, self._atlas, sources, _REHEARSAL_STEPS, lesson.progress)
         return other
 
+    def refinements(self, lesson: Lesson) -> int:
+        # Cells vary so much that the clearest are a narrow sample, which a second pass would narrow further.
+        return 1 if lesson.cells else 2
+
     def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:
         sources = Sources.of(self._atlas, lesson, likely, unlikely)
         # Few examples are soon learnt by heart; more of them repay longer training.
         steps = round(np.clip(_STEPS_PER_ROOT * math.sqrt(lesson.count), _FEWEST_STEPS, _MOST_STEPS))
-        self.layers = train(self._network, self._atlas, sources, steps, lesson.progress)
+        self.layers = train(self._network, self._atlas, sources, steps // self.refinements(lesson), lesson.progress)
 
     def finish(self) -> None:
         del self._atlas, self._network

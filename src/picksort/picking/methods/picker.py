@@ -81,8 +81,6 @@ class Picker(ABC):
     """The default least distance between picks, in diameters."""
     natural_cut: ClassVar[tuple[float, float] | None] = None
     """The peak height at which the method itself tells particles from the rest, and how far that may be off."""
-    refinements: ClassVar[int] = 0
-    """How often it learns on from its own peaks."""
 
     def __init__(self, diameter: float, device: torch.device) -> None:
         self.diameter = diameter
@@ -116,6 +114,10 @@ class Picker(ABC):
         other = type(self)(self.diameter, self.device)
         other.fit(lesson)
         return other
+
+    def refinements(self, lesson: Lesson) -> int:
+        """How often it is to ``refine``."""
+        return 0
 
     def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:  # noqa: B027
         """Learn on from each image's own peaks that are likely and unlikely to be particles."""

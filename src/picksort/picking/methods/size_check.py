@@ -18,13 +18,13 @@ from picksort.picking.methods.profiles import ring_means
 WORKING_DIAMETER = 28.0
 _RADII = np.arange(0.05, 2.3, 0.05)
 """In diameters."""
-_FADED = 0.3
+_FADED = 0.4
 """Detail ends where its sum around a ring has fallen to this share of the greatest."""
 _CLEAR, _CLEAR_IF_LONG = 6.0, 3.5
 """In standard errors."""
 _RESOLVED = 16.0
 """In pixels. A smaller object has no detail inside its edge."""
-_LONG = 1.45
+_LONG = 1.35
 _NO_RARER = 1.3
 """A feature is lost in noise if the images hold less than this many times as many as their negatives."""
 FAINT_DIAMETER = 50.0
@@ -63,12 +63,13 @@ def extent_of_detail(samples: list[SizeSample], diameter: float) -> float:
     sums = (excess - error) * _RADII
     top = int(sums[_RADII < 0.8].argmax())
     clarity, ended = excess[top] / error[top], sums[top:] < _FADED * sums[top]
-    if not ended.any():
+    if clarity < _CLEAR_IF_LONG or ended[0] or not ended.any():
         return 1.0
-    extent = 2 * float(_RADII[top + ended.argmax()])
+    across = top + ended.argmax() - np.arange(2)
+    extent = 2 * float(np.interp(_FADED * sums[top], sums[across], _RADII[across]))
     # Where the detail is just the object's own edge, it reaches past the outline by the width of the filter.
     filled = excess[_RADII < 0.26].mean() > 1.5 * excess[(_RADII > 0.39) & (_RADII < 0.56)].mean()
-    if extent > _LONG and clarity > _CLEAR_IF_LONG and excess[0] > excess[top]:
+    if extent > _LONG and excess[0] > excess[top]:
         return extent
     return extent if filled and clarity > _CLEAR and diameter >= _RESOLVED else 1.0
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from picksort.core.progress import Progress
 from picksort.picking.methods.calibration import Calibration, HeldOut, Peaks, calibrate, likely_count
-from picksort.picking.methods.doubt import Reliability, counts
+from picksort.picking.methods.doubt import Reliability, counts, noise_share
 from picksort.picking.methods.picker import Lesson, Picker
 
 # Spans of ranks, as shares of the estimated count.
 _LIKELY, _UNLIKELY = 0.45, (1.4, 4.0)
 _CLEARER = 0.6
 """The share of a search's finds that stand in for examples."""
-_BLIND_DOUBT = 0.6
+_BLIND_DOUBT = 0.45
+_MOST_MISSED, _BEARABLE_NOISE = 2.2, 0.15
 
 
 def _staged(progress: Progress, stage: str) -> Progress:
@@ -31,9 +32,8 @@ def teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, R
     junk = peaks.ranks([marked.junk for marked in lesson.images], picker.diameter / 2)
     calibration = calibrate(peaks.heights, count, doubt, picker.natural_cut, junk)
     found = float(np.mean(held_out.ranks <= (peaks.heights >= calibration.centre).sum()))
-    return calibration, _reliability(
-        picker, lesson, margin, peaks, calibration, found, held_out.beat_chance()
-    )
+    inverted = Peaks.of(picker, lesson, margin, sign=-1)
+    return calibration, _reliability(picker, lesson, peaks, inverted, calibration, found, held_out.beat_chance())
 
 
 def self_teach(
@@ -49,8 +49,13 @@ def self_teach(
     peaks, cut = _refined(picker, lesson, margin, count), picker.natural_cut
     if cut is not None:  # It learnt from the clearest particles, so ordinary ones score lower.
         cut = (cut[0] - 0.6 * cut[1], 0.7 * cut[1])
-    calibration = calibrate(peaks.heights, count, _BLIND_DOUBT, cut)
-    return calibration, _reliability(picker, lesson, margin, peaks, calibration, None, stands_out)
+    inverted = Peaks.of(picker, lesson, margin, sign=-1)
+    # A disc misses many faint objects. They are taken for as long as few of the picks would be noise.
+    ranks = np.arange(1, min(len(peaks.heights), round(_MOST_MISSED * count)) + 1)
+    rivals = np.searchsorted(-inverted.heights, -peaks.heights[ranks - 1])
+    clean = ranks[noise_share(ranks, rivals, lesson.area / picker.diameter**2) < _BEARABLE_NOISE]
+    calibration = calibrate(peaks.heights, clean.max(initial=count), _BLIND_DOUBT, cut)
+    return calibration, _reliability(picker, lesson, peaks, inverted, calibration, None, stands_out)
 
 
 def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Peaks:
@@ -60,7 +65,7 @@ def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Pea
     """
     refining = replace(lesson, progress=_staged(lesson.progress, "Refining"))
     peaks = Peaks.of(picker, lesson, margin)
-    for _ in range(picker.refinements):
+    for _ in range(picker.refinements(lesson)):
         likely = peaks.by_image(slice(round(_LIKELY * count)), len(lesson.images))
         unlikely = peaks.by_image(slice(*(round(share * count) for share in _UNLIKELY)), len(lesson.images))
         picker.refine(refining, likely, unlikely)
@@ -72,17 +77,16 @@ def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Pea
 def _reliability(
     picker: Picker,
     lesson: Lesson,
-    margin: float,
     peaks: Peaks,
+    inverted: Peaks,
     calibration: Calibration,
     found: float | None,
     stands_out: bool,
 ) -> Reliability:
-    inverted = Peaks.of(picker, lesson, margin, sign=-1).heights
     return Reliability(
         found=found,
         stands_out=stands_out,
         real=counts(calibration.score(peaks.heights)).tolist(),
-        inverted=counts(calibration.score(inverted)).tolist(),
+        inverted=counts(calibration.score(inverted.heights)).tolist(),
         area=lesson.area / picker.diameter**2,
     )

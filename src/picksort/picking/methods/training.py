@@ -15,7 +15,7 @@ from picksort.picking.methods.atlas import Atlas
 from picksort.picking.methods.network import Layers, Network
 from picksort.picking.methods.picker import Lesson
 
-_RATE, _WARM_UP = 1e-2, 0.15
+_RATE, _CELL_RATE, _WARM_UP = 1e-2, 5e-3, 0.15
 _ADAMW: dict[str, Any] = {
     "weight_decay": 0.5,
     "beta1": 0.9,
@@ -78,14 +78,16 @@ class Sources:
             ]
         )
         patches = atlas.patches(places)
+        if atlas.cells:  # In bright field, a live cell is much like the negative of a dead one.
+            return patches
         return torch.cat([patches, -atlas.draw(patches[:_POSITIVES], _INVERTED)])
 
 
-def _rate(share: float) -> float:
-    """One cycle of the learning rate: a short rise, then half a cosine."""
+def _cycle(share: float) -> float:
+    """One cycle of the learning rate, as a share of its highest: a short rise, then half a cosine."""
     if share < _WARM_UP:
-        return _RATE * (0.05 + 0.95 * share / _WARM_UP)
-    return _RATE * (1 + math.cos(math.pi * (share - _WARM_UP) / (1 - _WARM_UP))) / 2
+        return 0.05 + 0.95 * share / _WARM_UP
+    return (1 + math.cos(math.pi * (share - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
 @torch.enable_grad()
@@ -100,11 +102,12 @@ def train(network: Network, atlas: Atlas, sources: Sources, steps: int, progress
     weights: list[torch.Tensor] = list(network.parameters())
     means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
     counts = [weight.new_zeros(()) for weight in weights]
+    rate = _CELL_RATE if atlas.cells else _RATE
     for step in range(steps):
         logits = network(sources.batch(atlas))
         wanted = torch.arange(len(logits), device=logits.device) < _POSITIVES
         slopes = torch.autograd.grad(F.binary_cross_entropy_with_logits(logits, wanted.float()), weights)
         with torch.no_grad():
-            adamw(weights, list(slopes), means, squares, [], counts, lr=_rate(step / steps), **_ADAMW)
+            adamw(weights, list(slopes), means, squares, [], counts, lr=rate * _cycle(step / steps), **_ADAMW)
         progress("Training", step + 1, steps)
     return network.frozen()
