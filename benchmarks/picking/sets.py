@@ -11,6 +11,8 @@ from picksort.core.scoring import Curve
 
 SETS = ("apoferritin", "bgal", "origami", "ribosome", "trpv1")
 CRYO_SETS = ("apoferritin", "bgal", "ribosome", "trpv1")
+CONTAMINATED = "viral"
+"""A sixth set, with carbon and ice crystals, on which the rivals were not all run."""
 
 # Average precision on draw a, in the order of SETS, as published with the data.
 PUBLISHED = pd.DataFrame(
@@ -28,13 +30,13 @@ PUBLISHED = pd.DataFrame(
 
 @dataclass(frozen=True)
 class PickingSet:
-    """One of ``SETS``, or a light-microscopy set: ``nuclei`` or ``live_dead``."""
+    """One of ``SETS``, ``CONTAMINATED``, or a light-microscopy set: ``nuclei`` or ``live_dead``."""
 
     name: str
 
     @property
     def folder(self):
-        return shared(f"data/{'picking' if self.name in SETS else 'fields'}/{self.name}")
+        return shared(f"data/{'picking' if self.name in (*SETS, CONTAMINATED) else 'fields'}/{self.name}")
 
     @property
     def diameter(self):

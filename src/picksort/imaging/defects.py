@@ -24,10 +24,13 @@ def without_spikes(pixels: np.ndarray, reach: int) -> np.ndarray:
     repaired = pixels
     for channel, plane in enumerate(pixels):
         low, middle, high = np.percentile(sparse_sample(plane).astype(np.float32), [1, 50, 99])
-        span = _SPIKE_RANGES * max(high - middle, middle - low)
-        if span == 0 or (middle - span <= plane.min() and plane.max() <= middle + span):
+        least, most = (
+            middle + _SPIKE_RANGES * (end - middle) if end != middle else beyond
+            for end, beyond in ((low, -np.inf), (high, np.inf))
+        )
+        if least <= plane.min() and plane.max() <= most:
             continue
-        rows, columns = np.nonzero((plane < middle - span) | (plane > middle + span))
+        rows, columns = np.nonzero((plane < least) | (plane > most))
         corners = np.array(
             [
                 plane[_reflected(rows + down, plane.shape[0]), _reflected(columns + along, plane.shape[1])]
@@ -54,7 +57,7 @@ def remove_stripes(image: torch.Tensor) -> None:
     for plane, noise in zip(image, noise_level(image).tolist(), strict=True):
         for lines in (plane, plane.T):
             profile = lines[:: 1 + len(lines) // _STRIPE_ROWS].median(dim=0).values.numpy()
-            offsets = profile - ndimage.median_filter(profile, _STRIPE_WINDOW, mode="mirror")
+            offsets = profile - ndimage.median_filter(profile, _STRIPE_WINDOW, mode="nearest")
             least = max(_STRIPE_DEVIATIONS * robust_spread(np.diff(profile)) / 2**0.5, noise / 2)
             stripes = ndimage.binary_dilation(np.abs(offsets) > least)
             if noise > 0 and stripes.any():

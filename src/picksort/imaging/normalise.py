@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from picksort.imaging.resample import blur
 
@@ -45,12 +46,15 @@ def _high_quantile(rows: torch.Tensor, share: float) -> torch.Tensor:
     return top[:, -1:].lerp(top[:, -2:][:, :1], rank.frac())
 
 
-def flatten(images: torch.Tensor, sigma: float, valid: torch.Tensor | None = None) -> torch.Tensor:
+def flatten(
+    images: torch.Tensor, sigma: float, valid: torch.Tensor | None = None, least: torch.Tensor | None = None
+) -> torch.Tensor:
     """Remove shading wider than ``sigma`` from ``(c, h, w)`` and scale each channel, in place.
 
     The unit is the image's own contrast, but never less than three times its noise, so the grain of an
     empty field is not stretched until it looks like objects. Extremes are compressed, not cut, which keeps
-    the shape of very bright objects. With an ``(h, w)`` mask, only the ``valid`` pixels set the unit.
+    the shape of very bright objects. With an ``(h, w)`` mask, only the ``valid`` pixels set the unit. Each
+    channel may be given a ``least`` unit.
     """
     step = _sparse_step(images)
     images -= images[:, ::step, ::step].flatten(1).median(dim=1).values[:, None, None]
@@ -64,7 +68,14 @@ def flatten(images: torch.Tensor, sigma: float, valid: torch.Tensor | None = Non
     # A drawing with no noise and few objects has no robust contrast at all.
     floor = 0.01 * torch.maximum(images.amax(dim=(1, 2)), -images.amin(dim=(1, 2)))
     unit = torch.where(unit > 0.1 * floor, unit, floor).clamp_min(1e-30)
+    if least is not None:
+        unit = torch.maximum(unit, least)
     return images.div_(_KNEE * unit[:, None, None]).asinh_().mul_(_KNEE)
+
+
+def uncompressed(flattened: torch.Tensor) -> torch.Tensor:
+    """Values of an image from ``flatten``, in proportion to its pixels again."""
+    return _KNEE * (flattened / _KNEE).sinh()
 
 
 def level_outside(images: torch.Tensor, valid: torch.Tensor, sigma: float) -> None:
@@ -72,14 +83,18 @@ def level_outside(images: torch.Tensor, valid: torch.Tensor, sigma: float) -> No
 
     They keep their detail, but a dark corner or a bright bar no longer casts a shadow when shading is removed.
     """
-    weight = valid[None].float()
+    step, weight = max(int(sigma / 3), 1), valid[None].float()
     images -= images.mean(dim=(1, 2), keepdim=True)
+    share, kept, everything = (
+        blur(F.avg_pool2d(part, step, ceil_mode=True), sigma / step)
+        for part in (weight, images * weight, images)
+    )
     # Far from any valid pixel, the brightness tends to the mean of them all.
-    mean = (images * weight).sum(dim=(1, 2), keepdim=True) / weight.sum()
-    share = blur(weight, sigma)
-    ground = (blur(images * weight, sigma) + 1e-3 * mean) / (share + 1e-3)
-    own = blur(images * (1 - weight), sigma) / (1 - share).clamp_min(1e-3)
-    step = _sparse_step(images)
-    detail = ((images - ground) * weight)[:, ::step, ::step]
-    reach = _KNEE * (detail.square().mean(dim=(1, 2), keepdim=True) / weight.mean()).sqrt()
-    images.copy_(torch.where(valid, images, ground + (images - own).clamp(-reach, reach)))
+    ground = (kept + 1e-3 * kept.sum(dim=(1, 2), keepdim=True) / share.sum()) / (share + 1e-3)
+    own = (everything - kept) / (1 - share).clamp_min(1e-3)
+    sampled = (images[:, ::step, ::step] - ground)[:, valid[::step, ::step]]
+    reach = _KNEE * sampled.square().mean(dim=1, keepdim=True).sqrt().nan_to_num()
+    wide = F.interpolate(torch.stack([ground, own]), scale_factor=float(step), mode="bilinear")
+    ground, own = wide[..., : images.shape[1], : images.shape[2]]
+    levelled = own.neg_().add_(images).clamp_(-reach[..., None], reach[..., None]).add_(ground)
+    torch.where(valid, images, levelled, out=images)

@@ -10,8 +10,9 @@ from picksort.core.reference import Ref
 from picksort.core.sizes import Size
 from picksort.execution.runner import Runner
 from picksort.imaging.defects import without_drawings
-from picksort.imaging.normalise import flatten
-from picksort.imaging.resample import to_shrunk
+from picksort.imaging.normalise import flatten, noise_level, uncompressed
+from picksort.imaging.patches import cut_patches
+from picksort.imaging.resample import blur, to_shrunk
 from picksort.io.images import Image
 from picksort.picking.apply import diameter_in
 from picksort.picking.examples import FEWEST, Marks, check_enough
@@ -33,6 +34,9 @@ class _FirstLook:
     """What an image shows around its examples, before anything is masked."""
 
     ground: GroundSample
+    peaks: np.ndarray
+    grain: float
+    """These two are each example's brightness and the noise, in the normalised image."""
     rings: Rings
     edge_distances: np.ndarray
     """Of its examples, in diameters."""
@@ -98,11 +102,14 @@ class LessonReader:
             shrunk, factor = self._shrunk(ref, image, marks[ref], drawings=False)
             examples = to_shrunk(marks[ref].examples, factor)
             cell_like = looks_like_cells(shrunk, working, examples)
+            ground = GroundSample.of(Roughness.of(shrunk, working), examples)
+            flattened = flatten(shrunk, 2 * working)
+            patches = cut_patches(blur(flattened, working / 8), torch.tensor(examples), int(working))
             return _FirstLook(
-                GroundSample.of(Roughness.of(shrunk, working), examples),
-                Rings.around(
-                    flatten(shrunk, 2 * working), examples, ring_radii(0.1 * working, 0.8 * working)
-                ),
+                ground,
+                uncompressed(patches.abs().amax(dim=(1, 2, 3))).numpy(),
+                float(noise_level(flattened).max()),
+                Rings.around(flattened, examples, ring_radii(0.1 * working, 0.8 * working)),
                 edge_distance(marks[ref].examples, image.pixels.shape) / (factor * working),
                 cell_like,
                 cell_like and _is_drawn_on(image.pixels, factor * working, marks[ref].examples),
@@ -115,7 +122,8 @@ class LessonReader:
         cells = bool(np.mean([look.cell_like for look in looks]) > 0.5)
         drawings = cells and not any(look.drawn_on for look in looks)
         ground = Ground.learn([look.ground for look in looks], cells, contrast == "bright", drawings, clicked)
-        return replace(ground, masks=self.mask)
+        peak = float(np.median(np.concatenate([look.peaks for look in looks])))
+        return replace(ground, peak=peak, grain=max(look.grain for look in looks), masks=self.mask)
 
     def _shrunk(self, ref: Ref, image: Image, marks: Marks, drawings: bool) -> tuple[torch.Tensor, float]:
         """An image at the working scale, and by what factor it shrank."""

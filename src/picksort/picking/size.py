@@ -24,6 +24,7 @@ from picksort.picking.methods.size_check import (
     SizeSample,
     extent_of_detail,
     is_lost_in_noise,
+    length,
 )
 
 SEARCHED_IMAGES = 64
@@ -49,16 +50,14 @@ def estimate_diameter(runner: Runner, marks: dict[Ref, Marks], pixel_size: float
     marks = {ref: marks[ref] for ref in richest if len(marks[ref].examples)}
     outline = _outline(runner, marks, pixel_size)
     samples = _samples(runner, marks, outline, pixel_size)
-    if outline < FAINT_DIAMETER / 2 and is_lost_in_noise(samples, outline):
+    elongation = length(samples)
+    if elongation == 1 and outline < FAINT_DIAMETER / 2 and is_lost_in_noise(samples, outline):
         note = (
             f"The examples share only a spot of {outline:.3g} px, which noise gives nearly as often. It was taken "
             f"for the core of a faint particle of {FAINT_DIAMETER:g} px. Give the diameter if you know it."
         )
         return Estimate(FAINT_DIAMETER, outline, [note])
-    diameter = _rounded(outline * extent_of_detail(samples, outline))
-    if diameter > 1.3 * outline:  # The ends of a long object show only at a coarser scale.
-        further = extent_of_detail(_samples(runner, marks, diameter, pixel_size), diameter)
-        diameter = _rounded(diameter * max(further, 1))
+    diameter = _rounded(outline * (elongation if elongation > 1 else extent_of_detail(samples, outline)))
     return Estimate(diameter, notes=[f"The diameter of {diameter:.4g} px is an estimate from the examples."])
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from picksort.picking.methods.roughness import Roughness, spread_over
+from picksort.picking.methods.roughness import Roughness, padding, spread_over
 from picksort.picking.methods.steps import LEAST_EDGE, Steps
 
 # In deviations of the examples' roughness.
@@ -21,6 +21,7 @@ _LEAST_BLANK = 12.0
 """Of a featureless region among cells. Anything smaller may be a large cell."""
 _PROMINENT = 5.0
 """In deviations of the image's own roughness."""
+_NEARLY_ALL = 0.95
 _CLEARLY_NEARER = 0.1
 """In the logarithm of the ratios between bands."""
 
@@ -34,7 +35,7 @@ class GroundSample:
     edges: np.ndarray
     """``(n,)``: the steepness of each example's own edge."""
     clicked_steps: list[float]
-    """The brightness of each region that a step sets apart, and that holds an example."""
+    """The steps of the regions that hold an example."""
     unevenness: np.ndarray
     spectrum: np.ndarray
 
@@ -42,15 +43,20 @@ class GroundSample:
     def of(roughness: Roughness, examples_yx: np.ndarray) -> "GroundSample":
         """Measure an image at its examples' working positions."""
         coarse = roughness.halved()
-        ordinary = _kinds_of_ground(coarse)[0]
+        common, smooth, _ = _kinds_of_ground(coarse)
+        at_examples = roughness.at(roughness.bands, examples_yx).T
+        # Particles only add roughness. If the examples have less than the common ground, that is not theirs.
+        smoother = (_usual(coarse, common) - np.median(at_examples, axis=0)) / roughness.unevenness()
+        ordinary = smooth if smoother.max() > _FOREIGN else common
         usual, steps = _usual(coarse, ordinary), Steps.of(coarse, ordinary)
+        # A step that is too weak to be masked in this image may be masked in another.
         clicked = [
-            float(steps.level[region].mean())
-            for region in steps.regions(LEAST_EDGE)
-            if region.mean() < 0.5 and coarse.at(region, examples_yx).any()
+            step
+            for region, step in steps.regions(0.8 * LEAST_EDGE)
+            if region.mean() < 0.5 and coarse.at(region & (steps.steepness < abs(step)), examples_yx).any()
         ]
         return GroundSample(
-            roughness.at(roughness.bands, examples_yx).T - usual,
+            at_examples - usual,
             coarse.at(steps.steepest(), examples_yx),
             clicked,
             roughness.unevenness(),
@@ -89,12 +95,15 @@ class Ground:
     """In deviations: the roughness at which a pick's score begins to fall, and at which a region is masked."""
     least_edge: float
     clicked_steps: list[float]
-    """The lowest and highest brightness of the regions set apart that were clicked on; 0 if there were none."""
+    """A region is spared if its step is between these two, like one that was clicked behind."""
     cells: bool
     """Cells differ too much to be judged by roughness, and their ground is often flat."""
     bright: bool
     drawings: bool
     """Whether burnt-in text and bars are painted over first. In a micrograph, their roughness masks them."""
+    peak: float = 0.0
+    grain: float = 0.0
+    """These two are the examples' usual brightness and the greatest noise, in the normalised training images."""
     masks: bool = True
     """If not, nothing is foreign and nothing is too rough."""
 
@@ -113,7 +122,7 @@ class Ground:
         weight = len(examples) / (len(examples) + _PRIOR_EXAMPLES) if clicked else 0.5
         spread = np.sqrt(weight * variance + (1 - weight) * unevenness**2)
         deviations = ((examples - mean) / spread).max(axis=1) if clicked else np.zeros(1)
-        steps = [0.0, *(level for sample in samples if clicked for level in sample.clicked_steps)]
+        steps = [0.0, *(step for sample in samples if clicked for step in sample.clicked_steps)]
         edge = float(np.median(np.concatenate([sample.edges for sample in samples])))
         spectra = np.array([sample.spectrum for sample in samples])
         return Ground(
@@ -125,7 +134,7 @@ class Ground:
             doubted=max(_DOUBTED, float(np.quantile(deviations, 0.95))),
             foreign=max(_FOREIGN, float(deviations.max()) + 1),
             least_edge=max(LEAST_EDGE, 1.5 * edge),
-            clicked_steps=[min(steps), max(steps)],
+            clicked_steps=[3 * min(steps), 3 * max(steps)],
             cells=cells,
             bright=bright,
             drawings=drawings,
@@ -146,13 +155,20 @@ class Ground:
             self._set_apart(Steps.of(coarse, ordinary), coarse.bands - usual), 2, above.shape
         )
         if self.cells:
-            return Judged(foreign | _padding(roughness.flat), np.full_like(roughness.level, -np.inf), prominent, difference)
+            return Judged(
+                foreign | padding(roughness.flat),
+                np.full_like(roughness.level, -np.inf),
+                prominent,
+                difference,
+            )
         # Where the particles are clearer than in training, so is the whole image less even.
         clearer = np.maximum(unevenness / self.unevenness, 1)[:, None, None]
         mean, spread = (np.array(values)[:, None, None] for values in (self.mean, self.spread))
         deviations = ((above / clearer - mean) / spread).max(axis=0).astype(np.float32)
         least_area = _LEAST_AREA * roughness.diameter**2
-        rough = _large_parts(deviations > self.foreign, deviations > self.foreign + 2, least_area)
+        rough = _large_parts(deviations > self.foreign + 0.5, deviations > self.foreign + 2, least_area)
+        if (foreign | rough).mean() > _NEARLY_ALL:  # The two rules took opposite sides of an edge.
+            foreign[:] = False
         foreign = foreign | rough | _large_parts(roughness.flat, roughness.flat, least_area)
         return Judged(foreign, deviations - self.doubted, prominent, difference)
 
@@ -174,16 +190,22 @@ class Ground:
     def _set_apart(self, steps: Steps, above: np.ndarray) -> np.ndarray:
         """The regions behind a step, with their edges. ``above`` is the roughness above the ordinary ground's."""
         mask = np.zeros(steps.level.shape, dtype=bool)
-        for region in steps.regions(self.least_edge):
-            if (region & ~mask).sum() > 0.05 * region.sum() and self._is_foreign(region, steps, above):
+        for region, step in steps.regions(self.least_edge):
+            if (region & ~mask).sum() > 0.05 * region.sum() and self._is_foreign(region, step, steps, above):
                 mask |= region
         if not mask.any():
             return mask
-        return ndimage.binary_dilation(mask, mask=steps.steepness > self.least_edge)
+        # Shading may hide part of a region from every threshold, but its edge leads round the rest.
+        edges, reach = steps.edges(self.least_edge), round(steps.roughness.diameter)
+        mask |= ndimage.binary_propagation(edges & ndimage.maximum_filter(mask, 2 * reach + 1), mask=edges)
+        mask = ndimage.minimum_filter(ndimage.maximum_filter(mask, reach | 1), reach | 1)
+        pockets, _ = ndimage.label(~mask & ~steps.roughness.flat)
+        areas, sums = (np.bincount(pockets.ravel(), weights) for weights in (None, steps.level.ravel()))
+        enclosed = (areas < mask.sum()) & (np.abs(sums) > LEAST_EDGE * areas)
+        return mask | (enclosed[pockets] & (pockets > 0) & (not self.cells))
 
-    def _is_foreign(self, region: np.ndarray, steps: Steps, above: np.ndarray) -> bool:
-        level, (lowest, highest) = steps.level[region].mean(), self.clicked_steps
-        if 2 * lowest < level < 2 * highest:
+    def _is_foreign(self, region: np.ndarray, step: float, steps: Steps, above: np.ndarray) -> bool:
+        if self.clicked_steps[0] < step < self.clicked_steps[1]:
             return False
         inside, outside = (np.median(above[:, where][:, ::3], axis=1) for where in (region, ~region))
         off = np.abs(inside - self.mean)
@@ -191,7 +213,7 @@ class Ground:
             return False  # It is a crowd of objects.
         if self.cells:
             blank = region.sum() > _LEAST_BLANK * steps.roughness.diameter**2 and inside[1] < self.mean[1] / 2
-            return bool(blank and region.mean() < 0.5 and (level > 0) == self.bright)
+            return bool(blank and region.mean() < 0.5 and (step > 0) == self.bright)
         # Of an edge's two sides the smaller is foreign, unless only that one has the ordinary ground's roughness.
         stranger = (np.abs(inside) / self.spread).max() - (np.abs(outside) / self.spread).max()
         return bool(stranger > (-_FOREIGN if region.mean() < 0.5 else _FOREIGN))
@@ -203,13 +225,6 @@ def _kinds_of_ground(roughness: Roughness) -> list[np.ndarray]:
     overall = roughness.smoothed(roughness.bands.sum(axis=0, keepdims=True))[0]
     limits = np.quantile(overall[imaged], [(0.25, 0.75), (0.03, 0.25), (0.75, 0.97)], method="nearest")
     return [imaged & (overall >= low) & (overall <= high) for low, high in limits]
-
-
-def _padding(flat: np.ndarray) -> np.ndarray:
-    """The mask of the rows and columns along an image's sides that are flat from end to end."""
-    sides = [lines > 0.98 for lines in (flat.mean(axis=1), flat.mean(axis=0))]
-    rows, columns = (np.minimum.accumulate(side) | np.minimum.accumulate(side[::-1])[::-1] for side in sides)
-    return rows[:, None] | columns
 
 
 def _usual(roughness: Roughness, where: np.ndarray) -> np.ndarray:

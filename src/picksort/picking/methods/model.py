@@ -20,14 +20,12 @@ from picksort.picking.methods.scan import TILE, lowered, map_peaks, score_image
 
 WEAKEST = 0.002
 """Peaks that would score less than this, even far from the edge, are never reported."""
-_LUMP = 3.0
+_LUMP = 4.0
 """A spot of any size is masked when it is this many deviations too rough."""
 _USUAL_EXCESS = -1.2
 """The median excess of picks that are like the examples."""
 _ABOVE_NOISE = 0.75
 """In widths of the calibration: how far a pick in an image of noise must rise above its negative's best peak."""
-_EVEN = 0.3
-"""The unevenness below which a field of cells may be mostly empty. That of noise is about 0.17."""
 _NOTHING = 0.1
 """The factor on all scores of a model that learnt nothing but noise."""
 _UNLIKE = 0.5
@@ -140,7 +138,7 @@ class PickingModel:
         assert self.reliability is not None and self.ground is not None
         scores, shape = self.calibration.score(heights), np.array(image.shape[1:])
         if self.ground.cells:
-            limit = NOISE_AT_MOST if prepared.roughness.unevenness()[-1] < _EVEN else 0
+            limit = NOISE_AT_MOST if prepared.roughness.is_mostly_noise() else 0
         else:
             limit = self.reliability.noise_limit(counts(scores), self._area(image))
         if not limit or scores.max(initial=0) < LEVELS[0]:

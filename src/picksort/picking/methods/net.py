@@ -87,7 +87,9 @@ class NetPicker(Picker):
         sources = Sources.of(self._atlas, lesson, likely, unlikely)
         # Few examples are soon learnt by heart; more of them repay longer training.
         steps = round(np.clip(_STEPS_PER_ROOT * math.sqrt(lesson.count), _FEWEST_STEPS, _MOST_STEPS))
-        self.layers = train(self._network, self._atlas, sources, steps // self.refinements(lesson), lesson.progress)
+        self.layers = train(
+            self._network, self._atlas, sources, steps // self.refinements(lesson), lesson.progress
+        )
 
     def finish(self) -> None:
         del self._atlas, self._network

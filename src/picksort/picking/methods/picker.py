@@ -92,12 +92,15 @@ class Picker(ABC):
     def halo(self) -> int:
         """How far, in working pixels, the score of a place depends on the image around it."""
 
-    def prepare(self, shrunk: torch.Tensor, valid: torch.Tensor | None = None) -> torch.Tensor:
+    def prepare(
+        self, shrunk: torch.Tensor, valid: torch.Tensor | None = None, least: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """Normalise a whole ``(c, h, w)`` image at the working scale, perhaps in place. Needs no ``fit``.
 
-        With an ``(h, w)`` mask, the other pixels have no say in how the ``valid`` ones are scaled.
+        With an ``(h, w)`` mask, the other pixels have no say in how the ``valid`` ones are scaled. Each
+        channel may be given the ``least`` contrast to divide by.
         """
-        return flatten(shrunk, 2 * self.diameter, valid)
+        return flatten(shrunk, 2 * self.diameter, valid, least)
 
     def follow(self, earlier: Self) -> None:  # noqa: B027
         """Take over, before ``fit``, whatever is worth keeping from the picker of the last round."""

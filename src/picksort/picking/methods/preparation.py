@@ -7,8 +7,8 @@ import torch
 
 from picksort.core.errors import BadImageError
 from picksort.imaging.defects import remove_stripes, without_drawings, without_spikes
-from picksort.imaging.normalise import level_outside
-from picksort.imaging.resample import shrink
+from picksort.imaging.normalise import level_outside, noise_level
+from picksort.imaging.resample import blur, shrink
 from picksort.picking.methods.ground import Ground, Judged
 from picksort.picking.methods.picker import Picker
 from picksort.picking.methods.roughness import Roughness, spread_over
@@ -51,6 +51,16 @@ def repaired(pixels: np.ndarray, diameter: float, working_diameter: float, drawi
     return shrunk
 
 
+def _least_contrast(shrunk: torch.Tensor, diameter: float, ground: Ground) -> torch.Tensor:
+    """For a nearly empty field, which by its own contrast would make a lone cell far brighter than any example.
+
+    Its brightest object is to be like the examples, unless that would make its noise fainter than theirs was.
+    """
+    smooth = blur(shrunk, diameter / 8).flatten(1)
+    brightest = (smooth - smooth[:, ::7].median(dim=1, keepdim=True).values).abs().amax(dim=1)
+    return torch.minimum(brightest / ground.peak, noise_level(shrunk) / max(ground.grain, 1e-6))
+
+
 @dataclass(frozen=True)
 class Prepared:
     """An image as a picker sees it, and what was found out about its ground."""
@@ -67,7 +77,9 @@ class Prepared:
         if judged.foreign.any() and not judged.foreign.all():
             valid = torch.from_numpy(spread_over(~judged.foreign, roughness.cell, shrunk.shape))
             level_outside(shrunk, valid, picker.diameter)
-        return Prepared(picker.prepare(shrunk, valid), roughness, judged)
+        is_sparse = ground.cells and ground.peak > 0 and roughness.is_mostly_noise()
+        least = _least_contrast(shrunk, picker.diameter, ground) if is_sparse else None
+        return Prepared(picker.prepare(shrunk, valid, least), roughness, judged)
 
     def excess(self) -> np.ndarray:
         """For ``Marked``."""

@@ -14,6 +14,8 @@ from picksort.imaging.resample import blur, to_shrunk
 _BLURS = (0.042, 0.09, 0.23)
 """The bands are what each of these blurs takes away, in turn."""
 _WINDOW, _WIDE = 0.3, 1.5
+_EVEN = 0.3
+"""The coarse band of noise has an unevenness of about 0.17."""
 _FLAT = 0.12
 """A place with less grain than this share of the usual was not imaged, but filled in."""
 
@@ -40,6 +42,13 @@ class Roughness:
         grey -= float(np.median(sparse_sample(grey[0].numpy())))
         grey /= grey.abs().mean().clamp_min(1e-30)
         grain = F.pad(grey.diff(dim=1).diff(dim=2)[None], (0, 1, 0, 1), mode="replicate")[0].abs_()
+        cell = 2 * half_cell
+        grains = ndimage.uniform_filter(_pooled(grain, cell)[0].numpy(), 2)
+        flat = grains < _FLAT * np.percentile(sparse_sample(grains), 75)
+        if (border := ndimage.maximum_filter(padding(flat), 5)).any() and not border.all():
+            # The jump from padding to image would make its surroundings rough.
+            flat, padded = flat | border, torch.from_numpy(spread_over(border, cell, grey.shape))
+            grey.masked_fill_(padded, float(np.median(_pooled(grey, cell)[0].numpy()[~border])))
         smooth = blur(grey, max(_BLURS[0] * diameter, 0.7))
         powers = [_pooled((grey - smooth).square_(), 2)]
         smooth = _pooled(smooth, 2)
@@ -47,11 +56,8 @@ class Roughness:
             smoother = blur(smooth, width * diameter / 2)
             powers.append((smooth - smoother).square_())
             smooth = smoother
-        cell = 2 * half_cell
         power = blur(_pooled(torch.cat(powers), half_cell), _WINDOW * diameter / cell)
         bands = (power + 1e-4 * power.mean(dim=(1, 2), keepdim=True) + 1e-30).log_() / 2
-        grains = ndimage.uniform_filter(_pooled(grain, cell)[0].numpy(), 2)
-        flat = grains < _FLAT * np.percentile(sparse_sample(grains), 75)
         return Roughness(cell, diameter / cell, _pooled(grey, cell)[0].numpy(), bands.numpy(), flat)
 
     def at(self, maps: np.ndarray, positions_yx: np.ndarray) -> np.ndarray:
@@ -59,6 +65,10 @@ class Roughness:
         cells = to_shrunk(positions_yx, self.cell).round().astype(int)
         rows, columns = cells.clip(0, np.array(self.level.shape) - 1).T
         return maps[..., rows, columns]
+
+    def is_mostly_noise(self) -> bool:
+        """Whether most of the image is as even as noise is."""
+        return bool(self.unevenness()[-1] < _EVEN)
 
     def halved(self) -> "Roughness":
         """The same maps with cells twice as wide."""
@@ -81,6 +91,13 @@ class Roughness:
             axis=1,
         )
         return np.array([max(robust_spread(band) / 2**0.5, 0.01) for band in steps])
+
+
+def padding(flat: np.ndarray) -> np.ndarray:
+    """The mask of the rows and columns along an image's sides that are flat from end to end."""
+    sides = [lines > 0.98 for lines in (flat.mean(axis=1), flat.mean(axis=0))]
+    rows, columns = (np.minimum.accumulate(side) | np.minimum.accumulate(side[::-1])[::-1] for side in sides)
+    return rows[:, None] | columns
 
 
 def spread_over(cells: np.ndarray, size: int, shape: tuple[int, ...]) -> np.ndarray:

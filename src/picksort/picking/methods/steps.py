@@ -15,7 +15,7 @@ LEAST_EDGE = 3.0
 """An edge is this many times as steep as the usual slope. Noise is, in one place of 500."""
 # Lengths are in diameters, and areas in their squares.
 _EDGE_WIDTH, _SHADING_WIDTH, _LEAST_AREA = 0.6, 2.5, 5.0
-_LEVELS = np.linspace(0.05, 0.95, 9)
+_LEVELS = np.linspace(0.05, 0.95, 7)
 _CREST = 0.55
 """An edge lies where the slope is this share of the steepest nearby, so all edges are equally wide."""
 _ON_EDGE = 0.65
@@ -43,6 +43,8 @@ class Steps:
         )
         steepness = np.hypot(*(slopes - roughness.smoothed(slopes, _SHADING_WIDTH)))
         usual = max(float(np.median(steepness[ordinary])), 1e-6)
+        # Beside a strong edge, its blur would pass for a slope the other way.
+        steepness = np.minimum(steepness, np.hypot(*slopes))
         level = (level - np.median(level[ordinary])) / (usual * roughness.diameter)
         return Steps(roughness, level, steepness / usual)
 
@@ -50,18 +52,26 @@ class Steps:
         """The greatest steepness within about a particle's radius of each place."""
         return ndimage.maximum_filter(self.steepness, 2 * round(0.7 * self.roughness.diameter) + 1)
 
-    def regions(self, least_edge: float) -> Iterator[np.ndarray]:
-        """Masks of the large regions whose outlines lie on edges. Both sides of an edge are given, many times."""
+    def edges(self, least_edge: float) -> np.ndarray:
+        """The mask of the crests of the long edges that are at least so steep."""
+        steep = (self.steepness > least_edge) & ~self.roughness.flat
+        labels, _ = ndimage.label(steep)
+        long = (np.bincount(labels.ravel()) >= _LEAST_AREA * self.roughness.diameter**2 / 3)[labels]
+        return steep & long & (self.steepness > _CREST * self.steepest())
+
+    def regions(self, least_edge: float) -> Iterator[tuple[np.ndarray, float]]:
+        """The large regions whose outlines lie on edges. Both sides of an edge are given, many times.
+
+        Each has its mask and its step: the steepness of its outline, which is negative for a darker region.
+        """
         imaged, least_area = ~self.roughness.flat, _LEAST_AREA * self.roughness.diameter**2
-        edges = (self.steepness > least_edge) & imaged
-        labels, _ = ndimage.label(edges)
-        edges &= (np.bincount(labels.ravel()) >= least_area / 3)[labels]
-        edges &= self.steepness > _CREST * self.steepest()
+        edges = self.edges(least_edge)
         if not edges.any():
             return
-        for level in np.quantile(self.level[edges], _LEVELS):
+        usual = np.quantile(self.level[edges], _LEVELS)
+        for level in (*usual, *np.interp(_LEVELS[1:-1], [0, 1], usual[[0, -1]])):
             darker = self.level < level
-            for side in (darker, ~darker):
+            for side, sign in ((darker, -1), (~darker, 1)):
                 labels, count = ndimage.label(side & imaged)
                 outline = side & _touching(~side & imaged)
                 area, length, on_edge = (
@@ -69,7 +79,8 @@ class Steps:
                     for where in (side, outline, outline & edges)
                 )
                 for index in np.flatnonzero((area >= least_area) & (on_edge > _ON_EDGE * length)):
-                    yield labels == index + 1
+                    region = labels == index + 1
+                    yield region, sign * float(np.median(self.steepness[region & outline]))
 
 
 def _touching(mask: np.ndarray) -> np.ndarray:

@@ -33,7 +33,9 @@ def teach(picker: Picker, lesson: Lesson, margin: float) -> tuple[Calibration, R
     calibration = calibrate(peaks.heights, count, doubt, picker.natural_cut, junk)
     found = float(np.mean(held_out.ranks <= (peaks.heights >= calibration.centre).sum()))
     inverted = Peaks.of(picker, lesson, margin, sign=-1)
-    return calibration, _reliability(picker, lesson, peaks, inverted, calibration, found, held_out.beat_chance())
+    return calibration, _reliability(
+        picker, lesson, peaks, inverted, calibration, found, held_out.beat_chance()
+    )
 
 
 def self_teach(

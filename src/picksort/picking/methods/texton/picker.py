@@ -38,7 +38,9 @@ class TextonPicker(Picker):
     def halo(self) -> int:
         return len(self.zones) // 2 + self.codebook.reach
 
-    def prepare(self, shrunk: torch.Tensor, valid: torch.Tensor | None = None) -> torch.Tensor:
+    def prepare(
+        self, shrunk: torch.Tensor, valid: torch.Tensor | None = None, least: torch.Tensor | None = None
+    ) -> torch.Tensor:
         normalised = normalise_locally(shrunk, EXEMPLAR * self.diameter)
         return (normalised / _KNEE).asinh_().mul_(_KNEE)
 
