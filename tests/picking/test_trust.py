@@ -80,20 +80,43 @@ def test_each_image_is_picked_at_its_own_pixel_size(model, tmp_path):
     assert set(second["diameter"]) == {60} and any("30 to 60 px" in note for note in picks.notes)
 
 
+@pytest.mark.parametrize("kind", ARTEFACTS)
+@pytest.mark.parametrize("with_clicks", [True, False])
+def test_an_artefact_in_training_changes_neither_the_size_nor_the_picks(kind, with_clicks):
+    micrograph = simulate_micrograph(replace(SCENE, shape="sphere"))
+    pixels, spoilt = with_artefact(micrograph.pixels, kind)
+    clear = micrograph.centres_xy[~at(ndimage.maximum_filter(spoilt, 81), micrograph.centres_xy)]
+    picks = picksort.pick(pixels, clear[:20] if with_clicks else None, method="blob")
+    assert picks.model.diameter == pytest.approx(30, rel=0.2)
+    assert picks.model.contrast == "dark" and not picks.model.ground.cells
+    assert near(clear, places(picks), 8).mean() > 0.9
+
+
 def test_the_doubt_of_a_good_model_is_small(model):
     assert model.reliability.found >= 0.85 and model.reliability.false < 0.1
 
 
-@pytest.mark.parametrize("share", [0.35, 0.65])
-def test_carbon_is_masked_unless_the_mask_is_off(share):
+def test_carbon_is_masked_unless_the_mask_is_off():
     taught = clicked(simulate_micrograph(replace(FILM, carbon=0)), diameter=30, method="blob")
-    micrograph = simulate_micrograph(replace(FILM, carbon=share, on_carbon=True), 1)
+    micrograph = simulate_micrograph(replace(FILM, on_carbon=True), 1)
     masked, free = (picksort.pick(micrograph.pixels, model=taught.model, mask=on) for on in (True, False))
     in_hole = micrograph.centres_xy[~at(ndimage.maximum_filter(micrograph.carbon, 41), micrograph.centres_xy)]
     assert at(micrograph.carbon, places(masked)).sum() == 0 < at(micrograph.carbon, places(free)).sum()
     assert near(in_hole, places(masked), 8).mean() > 0.9
-    assert masked.figures()["masked"] == pytest.approx(share, abs=0.08)
+    assert masked.figures()["masked"] == pytest.approx(0.35, abs=0.08)
     assert free.figures()["masked"] == 0
+
+
+@pytest.mark.parametrize("carbon_in_training", [0, 0.65])
+def test_the_hole_is_kept_in_an_image_that_is_mostly_carbon(carbon_in_training):
+    taught = clicked(
+        simulate_micrograph(replace(FILM, carbon=carbon_in_training)), diameter=30, method="blob"
+    )
+    micrograph = simulate_micrograph(replace(FILM, carbon=0.65), 1)
+    picks = picksort.pick(micrograph.pixels, model=taught.model)
+    in_hole = micrograph.centres_xy[~at(ndimage.maximum_filter(micrograph.carbon, 41), micrograph.centres_xy)]
+    assert near(in_hole, places(picks), 8).mean() > 0.9
+    assert at(micrograph.carbon, places(picks)).sum() <= 2
 
 
 def test_ground_that_was_clicked_on_is_not_masked():

@@ -64,6 +64,18 @@ def remove_stripes(image: torch.Tensor) -> None:
                 lines[:, stripes] -= torch.from_numpy(offsets[stripes])
 
 
+def fill_border(image: torch.Tensor) -> None:
+    """Give, in place, the constant rows and columns along the sides of ``(c, h, w)`` the median of the rest."""
+    for plane in image:
+        rows, columns = (torch.nonzero(plane.amax(dim=axis) > plane.amin(dim=axis))[:, 0] for axis in (1, 0))
+        if (
+            plane.numel() / 2 < len(rows) * len(columns) < plane.numel()
+        ):  # More is an empty ground, not a border.
+            inside = slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+            kept = plane[inside].clone()
+            plane.fill_(float(np.median(sparse_sample(kept.numpy()))))[inside] = kept
+
+
 def without_drawings(pixels: np.ndarray, diameter: float) -> np.ndarray:
     """``(c, h, w)`` pixels with scale bars, text and padding painted over in the brightness around them.
 

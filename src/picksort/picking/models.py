@@ -63,11 +63,10 @@ def carried_over(model: PickingModel, runner: Runner, size: Size | None) -> tupl
     pixel_size = runner.first_pixel_size()
     if size is not None:
         return replace(model, diameter=diameter_in_pixels(size, pixel_size), pixel_size=pixel_size), []
-    # Models of release 0.1.0 record a header's 1 Å, which programs write when they do not know.
-    if pixel_size and model.pixel_size and model.pixel_size != 1:
+    if pixel_size and model.pixel_size:
         diameter = diameter_in_pixels(model.diameter * (model.pixel_size / pixel_size), None)
         return replace(model, diameter=diameter, pixel_size=pixel_size), []
-    return replace(model, pixel_size=pixel_size), [
+    return model, [
         f"The model's diameter of {model.diameter:.4g} px was kept, as its images and these do not both record "
         "a pixel size."
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref
 from picksort.execution.runner import Runner
-from picksort.imaging.defects import without_drawings
+from picksort.imaging.defects import fill_border, without_drawings
 from picksort.imaging.resample import from_shrunk, shrink, to_shrunk
 from picksort.io.images import Image
 from picksort.picking.apply import SMALLEST_DIAMETER, magnification
@@ -30,6 +30,8 @@ from picksort.picking.methods.size_check import (
 SEARCHED_IMAGES = 64
 _SEARCHED_PIXELS, _FEWEST_SEARCHED = 7_000_000, 3
 _MEASURED_IMAGES, _MEASURED_AREA = 30, 3_000_000
+_DRAWN_ON = 6_000_000
+"""In a larger image, a drawing is too small a part to mislead the search, and is slow to find."""
 _USUAL_OBJECT = 16.0
 """In pixels: what hot pixels and drawings are told from while the size is open."""
 
@@ -70,6 +72,7 @@ def _outline(runner: Runner, marks: dict[Ref, Marks], pixel_size: float | None) 
         marks[ref].check_inside(ref, image.pixels.shape)
         zoom = magnification(image, pixel_size)
         pixels = shrink(image.pixels, zoom)
+        fill_border(pixels)
         pixels -= pixels.mean(dim=(1, 2), keepdim=True)
         pixels /= pixels.std(dim=(1, 2), keepdim=True).clamp_min(1e-30)
         radii = ring_radii(1.5, max(min(pixels.shape[1:]) / 3, 3))
@@ -88,6 +91,7 @@ def _samples(
     def measure(ref: Ref, image: Image) -> SizeSample:
         own = diameter * magnification(image, pixel_size)
         shrunk = repaired(image.pixels, own, working, drawings=False)
+        fill_border(shrunk)
         places = to_shrunk(marks[ref].examples, own / working)
         return SizeSample.of(shrunk, working, places, _MEASURED_AREA / len(marks))
 
@@ -141,7 +145,9 @@ def search_images(
     def search(ref: Ref, image: Image) -> tuple[list[Scale], float, int]:
         zoom = magnification(image, pixel_size)
         own = _USUAL_OBJECT if diameter is None else diameter * zoom
-        grey = repaired(without_drawings(image.pixels, own), own, own, drawings=False).mean(0, keepdim=True)
+        pixels = without_drawings(image.pixels, own) if image.pixels[0].size < _DRAWN_ON else image.pixels
+        grey = repaired(pixels, own, own, drawings=False).mean(dim=0, keepdim=True)
+        fill_border(grey)
         return scales_of(grey, numbers[ref], 1 / zoom, tiny=own < 8), zoom, grey.numel()
 
     scales, zooms, pixels = list[Scale](), np.ones(len(numbers)), 0

@@ -21,7 +21,8 @@ _LEAST_BLANK = 12.0
 """Of a featureless region among cells. Anything smaller may be a large cell."""
 _PROMINENT = 5.0
 """In deviations of the image's own roughness."""
-_NEARLY_ALL = 0.95
+_LEAST_HOLE, _NEARLY_ALL = 0.1, 0.95
+"""Shares of an image."""
 _CLEARLY_NEARER = 0.1
 """In the logarithm of the ratios between bands."""
 
@@ -216,7 +217,9 @@ class Ground:
             return bool(blank and region.mean() < 0.5 and (step > 0) == self.bright)
         # Of an edge's two sides the smaller is foreign, unless only that one has the ordinary ground's roughness.
         stranger = (np.abs(inside) / self.spread).max() - (np.abs(outside) / self.spread).max()
-        return bool(stranger > (-_FOREIGN if region.mean() < 0.5 else _FOREIGN))
+        # A large bright side may well be the hole, in an image that is mostly film.
+        is_minor = region.mean() < (0.5 if step < 0 else _LEAST_HOLE)
+        return bool(stranger > (-_FOREIGN if is_minor else _FOREIGN))
 
 
 def _kinds_of_ground(roughness: Roughness) -> list[np.ndarray]:

@@ -26,6 +26,8 @@ _USUAL_EXCESS = -1.2
 """The median excess of picks that are like the examples."""
 _ABOVE_NOISE = 0.75
 """In widths of the calibration: how far a pick in an image of noise must rise above its negative's best peak."""
+_NOISY = 3
+"""If the negative gives this many picks, the image's own best peak is no less likely to be noise."""
 _NOTHING = 0.1
 """The factor on all scores of a model that learnt nothing but noise."""
 _UNLIKE = 0.5
@@ -156,7 +158,11 @@ class PickingModel:
         shown = ~prepared.roughness.at(mask, places)
         if significance(counts(scores), counts(self.calibration.score(null[shown]))) > limit:
             return 0.0
-        best = null[shown & ~prepared.roughness.at(prepared.judged.prominent, places)].max(initial=-np.inf)
+        is_plain = prepared.judged.prominent
+        null = null[shown & ~prepared.roughness.at(is_plain, places)]
+        best = null.max(initial=-np.inf)
+        if (null > self.calibration.centre).sum() >= _NOISY:
+            best = heights[~prepared.roughness.at(is_plain, positions)].max(initial=best)
         return max(best + _ABOVE_NOISE * self.calibration.width - self.calibration.centre, 0.0)
 
     def _negative_peaks(self, image: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -195,5 +201,9 @@ class PickingModel:
         """The inverse of ``to_arrays``."""
         rest = dict(settings)
         picker = picker_class(rest["method"]).from_state(arrays, float(rest.pop("working_diameter")), device)
+        if "ground" not in rest and rest.get("pixel_size") == 1:
+            rest["pixel_size"] = (
+                None  # Release 0.1.0 kept a header's 1 Å, which programs write for "unknown".
+            )
         parts = {name: kind(**rest[name]) for name, kind in _PARTS.items() if rest.get(name) is not None}
         return PickingModel(picker=picker, **rest | parts)

@@ -31,6 +31,8 @@ _LONGEST = 1.25
 """Against the usual length, which is foreshortened and ends where the object has half faded."""
 _NO_RARER = 1.3
 """A feature is lost in noise if the images hold less than this many times as many as their negatives."""
+_COMMON = 0.05
+"""For each squared diameter. Rarer matches than this are not noise, whatever the negatives hold."""
 FAINT_DIAMETER = 50.0
 """In pixels. A spot of under half this size that is lost in noise is taken for the core of such a particle.
 
@@ -119,4 +121,5 @@ def is_lost_in_noise(samples: list[SizeSample], diameter: float) -> bool:
     real, inverted = (
         sum(len(find_peaks(sign * match[0], diameter / 2, usual)[1]) for match in matches) for sign in (1, -1)
     )
-    return real < _NO_RARER * inverted
+    area = sum(match.numel() for match in matches) / diameter**2
+    return _COMMON * area < real < _NO_RARER * inverted
