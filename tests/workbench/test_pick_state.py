@@ -1,6 +1,7 @@
 """What the step Pick shows is what it counts, learns from and exports, whatever is done and when."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,10 @@ import pytest
 
 import picksort
 from picksort.io.images import write_mrc
-from tests.workbench.harness import SCENE, found_share, picks_csv
-from tests.workbench.test_pick import shown
+from picksort.simulate.micrographs import simulate_micrograph
+from tests.picking.test_preview import two_sizes
+from tests.workbench.harness import SCENE, found_share, picks_csv, repeat
+from tests.workbench.test_pick import assert_same_picks, places, shown
 
 
 @pytest.fixture
@@ -195,3 +198,58 @@ def test_a_saved_model_and_the_reach_of_a_mark_follow_each_images_pixel_size(cli
     assert "This replaces the picker and its" in question(
         client, "import/picks", files=[{"name": "a", "content": ""}]
     )
+
+
+def with_carbon(client, folder, truth):
+    """Train on the first image, and give the second a film. Gives the film's mask."""
+    micrograph = simulate_micrograph(replace(SCENE, carbon=0.45, on_carbon=True))
+    write_mrc(micrograph.pixels, folder / "m1.mrc", SCENE.pixel_size)
+    client.look()
+    client.upload("examples", picks_csv({"m0.mrc": truth["m0.mrc"][:20]}))
+    client.run("pick/train", "pick", method="blob")
+    return micrograph.carbon
+
+
+def test_the_mask_is_shown_and_flagged_and_erasing_it_gives_back_picks_also_in_the_export(
+    client, folder, truth, cli
+):
+    film, own = with_carbon(client, folder, truth), client.get("pick/images/2")
+    mask = np.zeros(own["mask"]["rows"] * own["mask"]["columns"], bool)
+    for start, end in own["mask"]["runs"]:
+        mask[start:end] = True
+    rows, columns = np.divmod(np.arange(len(mask)), own["mask"]["columns"])
+    centres = ((np.array([rows, columns]).T + 0.5) * own["mask"]["cell"]).astype(int)
+    assert (film[tuple(centres.clip(0, np.array(film.shape) - 1).T)] == mask).mean() > 0.9
+    assert client.get("pick")["flags"] == {"2": ["masked"]}
+    assert own["flags"] == ["This image has over 40% masked as unlike the examples' ground."]
+
+    before, everywhere = shown(client, 2), {"points": [[350, 260]], "radius": 500}
+    assert not film[tuple(before[:, ::-1].astype(int).T)].any()
+    client.post("pick/images/2/paint", **everywhere, erase=True)
+    after, result = shown(client, 2), client.run("exports", "export").result
+    assert film[tuple(after[:, ::-1].astype(int).T)].sum() > 10
+    assert len(after) == client.get("pick")["counts"]["2"]
+    exported = client.session.bench.store.path("exports", result["name"])
+    assert places(exported / "picks.csv")["m1.mrc"][:, :2].tolist() == after.tolist()
+    assert_same_picks(exported / "picks.csv", repeat(exported, folder, cli) / "picks.csv")
+    assert "1 of the 3 images has over 40% masked as unlike the examples' ground: m1.mrc." in result["notes"]
+    client.post("pick/images/2/paint", **everywhere)
+    assert len(shown(client, 2)) == 0
+    client.post("pick/images/2/clear")
+    assert shown(client, 2).tolist() == before.tolist()
+
+
+def test_with_nothing_given_it_picks_and_doubts_as_the_function_does_and_offers_the_other_size(
+    connect, folder
+):
+    folder.mkdir()
+    write_mrc(two_sizes()[0], folder / "m0.mrc", 5.0)
+    client, wanted = connect(folder), picksort.pick(folder, method="blob")
+    client.run("pick/train", "pick", method="blob")
+    picker, figures = settings(client)["picker"], wanted.figures()
+    np.testing.assert_allclose(shown(client, 1), wanted[["x", "y"]], atol=0.011)
+    assert (picker["other"]["diameter"], picker["trust"]["false"]) == (
+        figures["other_diameter"],
+        figures["false_share"],
+    )
+    assert client.session.bench.picking.notes() == wanted.notes

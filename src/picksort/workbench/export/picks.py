@@ -38,7 +38,12 @@ def add_marks(draft: Draft) -> None:
     edited = picking.edited()
     if images := [image for image in library.entries if image in edited]:
         corrected = [
-            CorrectedImage.of(draft.portable(image), library.entry(image).ref.image, picking.marking(image))
+            CorrectedImage.of(
+                draft.portable(image),
+                library.entry(image).ref.image,
+                picking.marking(image),
+                picking.uncovered(image),
+            )
             for image in images
         ]
         about = f"Every mark, deletion and stroke of paint, on {counted(len(images), 'image')}."
@@ -60,6 +65,7 @@ def add_picks(draft: Draft) -> None:
         write_picks(picks, target, draft.outputs, names, format=format, box=picking.diameter)
     if picking.has_model:
         _add_picker(draft)
+        draft.notes += picking.notes()
     _report_picks(draft.section("Picks", "picker", "picks"), draft.bench, picks)
 
 
@@ -114,8 +120,6 @@ def _report_picks(page: Page, bench: Workbench, picks: pd.DataFrame) -> None:
         "Threshold": picker and f"{picking.threshold:g}",
     }
     page.facts({name: value for name, value in facts.items() if value})
-    for note in picker.get("notes", []):
-        page.text(note)
     figure, shown = new_figure(10, 4.4), list(dict.fromkeys(picked[:1] + picked[-1:]))
     for column, image in enumerate(shown, start=1):
         with suppress(PicksortError):  # Imported picks may lie on an image that cannot be read.

@@ -19,7 +19,7 @@ from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.picks import read_picks, without_junk, write_picks
 from picksort.io.resolver import Resolver
 from picksort.io.tables import read_text
-from picksort.workbench.pick.marks import Label, Marking, place_key, places
+from picksort.workbench.pick.marks import Label, Marking, near, place_key, places
 
 
 class _Stroke(BaseModel):
@@ -43,9 +43,11 @@ class CorrectedImage(BaseModel):
     complete: bool
     marks: list[tuple[float, float, Label]]
     paint: list[_Stroke]
+    uncovered: list[tuple[float, float, float]] = []
+    """The ``x``, ``y`` and score of the picks that erasing the picker's mask gave back."""
 
     @staticmethod
-    def of(name: Ref, file: str, marking: Marking) -> "CorrectedImage":
+    def of(name: Ref, file: str, marking: Marking, uncovered: np.ndarray) -> "CorrectedImage":
         """The marking of an image that goes by ``name`` in the file."""
         xy = places(marking.marks).tolist()
         return CorrectedImage(
@@ -55,12 +57,16 @@ class CorrectedImage(BaseModel):
             complete=marking.complete,
             marks=[(x, y, label) for (x, y), label in zip(xy, marking.marks.values(), strict=True)],
             paint=[_Stroke(**stroke) for stroke in marking.strokes],
+            uncovered=uncovered.tolist(),
         )
 
-    def marking(self) -> Marking:
-        """As the page has it."""
+    def corrected(self, picks: np.ndarray) -> np.ndarray:
+        """What the page makes of the picker's ``(n, 3)`` picks."""
         marks = {place_key(x, y): label for x, y, label in self.marks}
-        return Marking(marks, [stroke.model_dump() for stroke in self.paint], self.complete, self.diameter)
+        marking = Marking(marks, [stroke.model_dump() for stroke in self.paint], self.complete, self.diameter)
+        uncovered = np.reshape(self.uncovered, (-1, 3))
+        is_new = ~near(uncovered[:, :2], picks[:, :2], 1)  # The mask may have been off.
+        return marking.corrected(np.concatenate([picks, uncovered[is_new]]))
 
 
 @dataclass(frozen=True)
@@ -120,7 +126,7 @@ def correct(
     return Corrected(corrected, len(table), len(markings.keys() & found.keys()), notes)
 
 
-def _read_markings(path: Path, known: list[str]) -> tuple[dict[Ref, Marking], list[str]]:
+def _read_markings(path: Path, known: list[str]) -> tuple[dict[Ref, CorrectedImage], list[str]]:
     """The markings of the ``known`` images, and the names of the others."""
     try:
         images = TypeAdapter(list[CorrectedImage]).validate_json(read_text(path))
@@ -129,7 +135,7 @@ def _read_markings(path: Path, known: list[str]) -> tuple[dict[Ref, Marking], li
     resolver, content, markings, unmatched = Resolver(known, path), cache(_content), {}, []
     for own in images:
         if (file := resolver.namesake(own.image)) and content(file) == own.digest:
-            markings[Ref(file, own.series, own.t, own.z)] = own.marking()
+            markings[Ref(file, own.series, own.t, own.z)] = own
         else:
             unmatched.append(own.image)
     return markings, unmatched

@@ -39,9 +39,9 @@ def near(xy: np.ndarray, others: np.ndarray, radius: float) -> np.ndarray:
     return KDTree(others).query(xy, distance_upper_bound=radius)[0] < radius
 
 
-def painted(xy: np.ndarray, strokes: Iterable[Mapping[str, Any]]) -> np.ndarray:
+def painted(xy: np.ndarray, strokes: Iterable[Mapping[str, Any]], at_first: bool = False) -> np.ndarray:
     """Which places lie under paint, after strokes of ``points`` and ``radius`` that paint or ``erase``."""
-    covered = np.zeros(len(xy), bool)
+    covered = np.full(len(xy), at_first)
     for stroke in strokes:
         points, radius = np.array(stroke["points"], float), stroke["radius"]
         close = np.flatnonzero(((xy >= points.min(0) - radius) & (xy <= points.max(0) + radius)).all(axis=1))
@@ -100,6 +100,10 @@ class Marking:
     def unpainted(self, picks: np.ndarray) -> np.ndarray:
         """Those of the ``(n, 3)`` ``x, y, score`` that are not under paint."""
         return picks[~painted(picks[:, :2], self.strokes)]
+
+    def uncovered(self, hidden: np.ndarray) -> np.ndarray:
+        """Those of the ``(n, 3)`` picks under the picker's mask where the user has erased it."""
+        return hidden[~painted(hidden[:, :2], self.strokes, at_first=True)]
 
     def standing(self, picks: np.ndarray) -> np.ndarray:
         """The picker's picks that no mark replaces. On a complete image the marks replace them all."""

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,12 @@ from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref
 from picksort.core.sizes import in_angstroms, recorded_pixel_size
 from picksort.execution.runner import Runner
+from picksort.io.images import Image
 from picksort.io.outputs import output
+from picksort.picking.flags import flags_for
 from picksort.workbench.inputs import Inputs, changed, fingerprints
 from picksort.workbench.pick.marks import places
+from picksort.workbench.pick.masks import Mask
 from picksort.workbench.pick.picks import Picking, packed
 from picksort.workbench.store.facts import Changes, setting
 from picksort.workbench.store.results import Kind
@@ -30,8 +34,9 @@ if TYPE_CHECKING:
 
 ENOUGH_ELSEWHERE = 10
 """With this many examples on other images, fully annotated ones are kept out of training, to be a fair test."""
-_STUDIED = 64
-"""With no examples, a picker teaches itself from at most this many images, the first."""
+_OTHERS_SHOWN = 200
+"""Of the objects of a second plausible size."""
+_PICKED: tuple[Kind, ...] = ("mask", "flags", "picks")
 
 Taught = dict[tuple[int, str], str]
 """``example`` or ``junk`` by image and place, from a decision on classes."""
@@ -60,23 +65,22 @@ class Training:
         return self._inputs(None, self._picking.picker.get("studied", []))
 
     def train(self, method: str, progress: Progress = silent, taught: Taught | None = None) -> None:
-        """Learn from the marks, or from the diameter alone, and make that the project's picker.
+        """Learn from the marks or, with none, from the clearest objects, and make that the project's picker.
 
         ``taught`` replaces what earlier decisions on classes have taught.
         """
         progress("Starting", 0, 1)
+        from picksort.picking.size import SEARCHED_IMAGES
         from picksort.picking.train import Settings, train
 
         picking = self._picking
         with self._store.facts.lock:
             examples, size, in_use = self.examples(taught), picking.given_size, picking.in_use()
-            studied = in_use[:_STUDIED] if examples.empty else []
+            studied = in_use[:SEARCHED_IMAGES] if examples.empty else []
             settings = Settings(diameter=size, method=method, margin=picking.margin)
             images, inputs = self._library.images(in_use), self._inputs(taught, studied)
         if not in_use:
             raise PicksortError("Every image is left out. Use some again in Clean first.")
-        if examples.empty and size is None:
-            raise PicksortError("Click about 20 examples first, or set the diameter to pick without any.")
         trained = train(Runner(images, progress), None if examples.empty else examples, settings)
         progress("Saving", 0, 1)
         changes: Changes = {}
@@ -92,6 +96,9 @@ class Training:
             "notes": [with_fields(note) for note in trained.notes],
             "inputs": fingerprints(inputs),
         }
+        if trained.other_diameter:
+            xy = [] if trained.other_xy is None else trained.other_xy[:_OTHERS_SHOWN].round().tolist()
+            about["other"] = {"diameter": trained.other_diameter, "image": in_use[0], "places": xy}
         if in_angstroms(size or 0):
             about["size"] = size
         elif images.pixel_size:  # The correction may be taken back.
@@ -119,12 +126,20 @@ class Training:
         The threshold stays, unless it was chosen for the scores of another program.
         """
         from picksort.picking.models import write_picker
+        from picksort.picking.notes import model_notes
 
         run, picking = new_run(), self._picking
         with output(self._store.path("pickers", run).with_suffix(".safetensors")) as path:
             write_picker(model, path)
         own = {name: getattr(model, name) for name in ("method", "diameter", "margin", "phase_flipped")}
         picker = {"run": run, **own, "pixel_size": model.pixel_size, **about}
+        picker["doubts"] = [with_fields(note) for note in model_notes(model)]
+        if model.reliability and model.reliability.stands_out:
+            picker["trust"] = {
+                "found": model.reliability.found,
+                "false": model.reliability.false,
+                "threshold": model.threshold,
+            }
         with self._store.facts.lock:
             before, threshold = picking.run, picking.threshold
             if before.startswith(IMPORTED) and setting("threshold") not in changes:
@@ -136,7 +151,8 @@ class Training:
             self._store.facts.act(
                 title, {setting("picker"): picker, setting("threshold"): threshold, **changes}
             )
-        self._store.results.keep_only("picks", (before, run))
+        for kind in _PICKED:
+            self._store.results.keep_only(kind, (before, run))
         self.paused = False
 
     def forget_taught(self) -> None:
@@ -167,8 +183,6 @@ class Training:
             raise
 
     def _pick(self, images: list[int], done: int, progress: Progress) -> None:
-        from picksort.picking.apply import PickImage
-
         picking, results = self._picking, self._store.results
         with self._store.facts.lock:  # Undo may have taken the picker, or the images' turn, meanwhile.
             entries = self._library.entries
@@ -176,9 +190,9 @@ class Training:
             chosen = {entries[image].ref: entries[image] for image in images if image in waiting}
             if not chosen:
                 return
-            run, work = picking.run, PickImage(picking.model())
+            run, model = picking.run, picking.model()
             runner = Runner(
-                picking.images_for(work.model),
+                picking.images_for(model),
                 lambda stage, more, _: progress(stage, done + more, len(entries)),
             )
 
@@ -188,8 +202,9 @@ class Training:
                 results.put(kind, run, {chosen[ref].id: data})
 
         with suppress(NoUsableImageError):
-            for ref, found in runner.map(work, "Picking", list(chosen)):
-                save("picks", ref, packed(np.column_stack([found.xy, found.scores])))
+            for ref, found in runner.map(partial(_picked, model), "Picking", list(chosen)):
+                for kind, data in found.items():
+                    save(kind, ref, data)
         for item in runner.skipped:
             save("problem", item.ref, item.reason.encode(errors="replace"))
 
@@ -231,6 +246,19 @@ class Training:
             "margin": picking.margin,
             "pixel_size": self._library.images([]).pixel_size if in_angstroms(size or 0) else None,
         }
+
+
+def _picked(model: "PickingModel", ref: Ref, image: Image) -> dict[Kind, bytes]:
+    """One image's results. The picks come last, since they say that it is done."""
+    from picksort.picking.apply import sized_for
+
+    model = sized_for(image, model, None)
+    scan, found = model.scan(image.pixels), dict[Kind, bytes]()
+    if scan.mask.any():
+        found["mask"] = Mask.of(scan, model).packed()
+    if flags := flags_for(float(scan.mask.mean()), scan.is_noise, scan.is_unlike):
+        found["flags"] = " ".join(flags).encode()
+    return found | {"picks": packed(np.column_stack([scan.xy, scan.scores]))}
 
 
 def _held_back(marks: pd.DataFrame) -> pd.DataFrame:

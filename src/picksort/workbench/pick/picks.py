@@ -11,12 +11,14 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.sizes import Size, in_angstroms
 from picksort.io.image_set import ImageSet
+from picksort.picking.flags import flag_notes, flag_sentence
 from picksort.workbench.clean.ctfs import OK, Fitting
 from picksort.workbench.images.headers import Headers
 from picksort.workbench.images.library import Library
 from picksort.workbench.inputs import Inputs, changed
 from picksort.workbench.memo import Memo
 from picksort.workbench.pick.marks import Marking
+from picksort.workbench.pick.masks import Mask
 from picksort.workbench.store.runs import IMPORTED
 from picksort.workbench.store.store import Store
 from picksort.workbench.wording import counted, with_fields
@@ -193,15 +195,41 @@ class Picking:
             diameter = self.diameter_in(image) or _UNKNOWN_DIAMETER
             return Marking(facts.on_image("mark", image), list(strokes.values()), bool(complete), diameter)
 
-    def raw(self, image: int, run: str | None = None) -> np.ndarray:
-        """``(n, 3)``: the ``x``, ``y`` and ``score`` of the picker's own picks, weak ones included."""
+    def mask(self, image: int, run: str | None = None) -> Mask | None:
+        """The picker's mask of an image, if it masked any of it."""
+        data = self.store.results.get("mask", self.run if run is None else run, image)
+        return Mask.unpacked(data) if data else None
+
+    def raw(self, image: int, run: str | None = None, marking: Marking | None = None) -> np.ndarray:
+        """``(n, 3)``: the ``x``, ``y`` and ``score`` of the picker's own picks, weak ones included.
+
+        With the image's ``marking``, so are those where its mask was erased.
+        """
         data = self.store.results.get("picks", self.run if run is None else run, image) or b""
         picks = np.frombuffer(data, "<f4").reshape(-1, 3).astype(float)
-        return np.column_stack([picks[:, :2].round(2), picks[:, 2].round(6)])
+        picks = np.column_stack([picks[:, :2].round(2), picks[:, 2].round(6)])
+        return np.concatenate([picks, self._uncovered(image, run, marking)]) if marking else picks
+
+    def uncovered(self, image: int) -> np.ndarray:
+        """``(n, 3)``: the picks that reach the threshold where the user has erased the picker's mask."""
+        picks = self._uncovered(image, None, self.marking(image))
+        return picks[picks[:, 2] >= self.threshold]
+
+    def flags(self) -> dict[int, list[str]]:
+        """Those that the picker raised, for each image in use that has any."""
+        saved = self.store.results.of_run("flags", self.run)
+        return {image: saved[image].decode().split() for image in self.in_use() if image in saved}
+
+    def notes(self) -> list[str]:
+        """What the picker assumed and doubts, of itself and of the images, as the command says it."""
+        entries, picker = self.library.entries, self.picker
+        flags = {entries[image].title: own for image, own in self.flags().items() if image in entries}
+        return [*picker.get("notes", []), *picker.get("doubts", []), *flag_notes(flags, len(self.in_use()))]
 
     def shown(self, image: int) -> tuple[np.ndarray, np.ndarray]:
         """The ``(n, 2)`` places of an image's picks that reach the threshold: those standing, and those deleted."""
-        marking, picks = self.marking(image), self._usable(image)
+        marking = self.marking(image)
+        picks = self._usable(image, marking)
         picks = picks[picks[:, 2] >= self.threshold]
         return marking.standing(picks)[:, :2], marking.deleted(picks)[:, :2]
 
@@ -210,9 +238,11 @@ class Picking:
         marking, is_left_out = self.marking(image), image in self.left_out()
         histogram = self.histograms([] if is_left_out else [image]).get(image, np.zeros(STEPS + 1, int))
         return {
-            "picks": marking.standing(self._usable(image)).T.tolist(),
+            "picks": marking.standing(self._usable(image, marking)).T.tolist(),
             "deleted": self.shown(image)[1].tolist(),
             **{label: marking.places(label).tolist() for label in ("example", "junk")},
+            "mask": (mask := self.mask(image)) and mask.drawn(),
+            "flags": [flag_sentence(flag) for flag in self.flags().get(image, [])],
             "strokes": marking.strokes,
             "complete": marking.complete,
             "left_out": is_left_out,
@@ -236,6 +266,7 @@ class Picking:
             "marked": [image for image, own in tallies.items() if own.marks.total()],
             "complete": sorted(facts.images("complete").intersection(in_use)),
             "left_out": self.left_out(),
+            "flags": self.flags(),
             "problems": {
                 image: with_fields(reason.decode()) for image, reason in problems.items() if image in entries
             },
@@ -270,8 +301,8 @@ class Picking:
         """The picks that count: corrected, at or above the threshold, and by default on the images in use."""
         run, threshold, edited, found = self.run, self.threshold, self.edited(), {}
         for image in self.histograms() if images is None else images:
-            picks = self.raw(image, run)
-            picks = self.marking(image).corrected(picks) if image in edited else picks
+            marking = self.marking(image) if image in edited else None
+            picks = marking.corrected(self.raw(image, run, marking)) if marking else self.raw(image, run)
             found[image] = picks[picks[:, 2] >= threshold]
         x, y, score = np.concatenate([np.empty((0, 3)), *found.values()]).T
         numbers = np.repeat(list(found), [len(picks) for picks in found.values()])
@@ -312,7 +343,7 @@ class Picking:
         picks, truth = [], []
         for image in images:  # Places are in diameters, as each image may have its own scale.
             marking = self.marking(image)
-            own = marking.unpainted(self.raw(image)) / (marking.diameter, marking.diameter, 1)
+            own = marking.unpainted(self._usable(image, marking)) / (marking.diameter, marking.diameter, 1)
             picks.append(pd.DataFrame(own, columns=["x", "y", "score"]).assign(image=image))
             examples = marking.places("example") / marking.diameter
             truth.append(pd.DataFrame(examples, columns=["x", "y"]).assign(image=image))
@@ -348,8 +379,12 @@ class Picking:
             return self._fitting.optics.get("pixel_size") or own
         return own if own and not self.given_size else self.pixel_size(self._first)
 
-    def _usable(self, image: int) -> np.ndarray:
-        picks = self.raw(image)
+    def _uncovered(self, image: int, run: str | None, marking: Marking) -> np.ndarray:
+        mask = self.mask(image, run) if marking.strokes else None
+        return marking.uncovered(np.reshape(mask.hidden if mask else [], (-1, 3)))
+
+    def _usable(self, image: int, marking: Marking) -> np.ndarray:
+        picks = self.raw(image, marking=marking)
         return picks[:0] if image in self.left_out() else picks
 
     def _tallied(self, images: Iterable[int]) -> dict[int, _Tally]:
@@ -365,9 +400,9 @@ class Picking:
         return found
 
     def _tally(self, image: int, run: str, is_marked: bool) -> _Tally:
-        picks, marks, taught = self.raw(image, run), Counter[str](), Counter[str]()
-        if is_marked:
-            marking = self.marking(image)
+        marking = self.marking(image) if is_marked else None
+        picks, marks, taught = self.raw(image, run, marking), Counter[str](), Counter[str]()
+        if marking:
             picks = marking.corrected(picks)
             marks.update(marking.marks[key] for key in marking.keys("example", "junk"))
             taught.update(marking.unopposed(self.store.facts.on_image("taught", image)).values())

@@ -8,7 +8,7 @@ from typing import Literal
 from picksort.workbench.store.database import Database
 from picksort.workbench.store.runs import IMPORTED
 
-Kind = Literal["picks", "ctf", "problem", "chances"]
+Kind = Literal["picks", "mask", "flags", "ctf", "problem", "chances"]
 
 
 class Results:

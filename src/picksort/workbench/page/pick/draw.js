@@ -1,7 +1,8 @@
 // Picks, marks, paint and the pointer, over the image. The kinds of mark differ in shape as well as colour.
-import { scatter } from "../ui/scatter.js";
+import { asPixel, scatter } from "../ui/scatter.js";
 
 const [PICK, EXAMPLE, JUNK, PAINT, DELETED] = ["#ffc933", "#4cc9ff", "#ff7ab8", "#b4458a", "#fff"];
+const OTHER = "#5fe0a8";
 const UNKNOWN_RADIUS = 9;
 
 const onCanvas = (view, x, y) => [x * view.scale + view.left, y * view.scale + view.top];
@@ -28,8 +29,28 @@ function cross(context, [x, y], radius) {
 
 const layer = document.createElement("canvas");
 
-function drawPaint(context, view, strokes) {
+const stencils = new WeakMap();
+
+/** The picker's mask as a canvas with a pixel for each cell. */
+function stencil(mask) {
+  if (!stencils.has(mask)) {
+    const cells = new ImageData(mask.columns, mask.rows);
+    const pixels = new Uint32Array(cells.data.buffer);
+    for (const [start, end] of mask.runs) pixels.fill(asPixel(PAINT), start, end);
+    const canvas = Object.assign(document.createElement("canvas"), { width: mask.columns, height: mask.rows });
+    canvas.getContext("2d").putImageData(cells, 0, 0);
+    stencils.set(mask, canvas);
+  }
+  return stencils.get(mask);
+}
+
+/** The picker's mask and the user's strokes are one layer, so Paint adds to the mask and Erase takes from it. */
+function drawPaint(context, view, mask, strokes) {
   const own = Object.assign(layer, { width: view.width, height: view.height }).getContext("2d");
+  if (mask) {
+    const size = [mask.columns, mask.rows].map((cells) => cells * mask.cell * view.scale);
+    own.drawImage(stencil(mask), ...onCanvas(view, -0.5, -0.5), ...size);
+  }
   Object.assign(own, { strokeStyle: PAINT, lineCap: "round", lineJoin: "round" });
   for (const { points, radius, erase } of strokes) {
     Object.assign(own, {
@@ -40,7 +61,7 @@ function drawPaint(context, view, strokes) {
     points.forEach(([x, y], index) => own.lineTo(...onCanvas(view, x + index * 1e-3, y))); // A dab needs a length.
     own.stroke();
   }
-  context.globalAlpha = 0.5;
+  context.globalAlpha = 0.4;
   context.drawImage(layer, 0, 0);
   context.globalAlpha = 1;
 }
@@ -59,7 +80,7 @@ function drawRuler(context, view, from, to) {
   context.fillText(...caption);
 }
 
-export function drawMarks(context, view, { overlay, diameter, threshold, pointer, tool, brush }) {
+export function drawMarks(context, view, { overlay, other, diameter, threshold, pointer, tool, brush }) {
   const radius = diameter ? Math.max((diameter / 2) * view.scale, 3 * view.ratio) : UNKNOWN_RADIUS * view.ratio;
   const painting = tool === "paint" || tool === "erase";
   if (overlay) {
@@ -77,7 +98,11 @@ export function drawMarks(context, view, { overlay, diameter, threshold, pointer
       radius: brush * path[0].pixel,
       erase: tool === "erase",
     }));
-    if (overlay.strokes.length || wet.length) drawPaint(context, view, [...overlay.strokes, ...strokes]);
+    if (overlay.mask || overlay.strokes.length || wet.length)
+      drawPaint(context, view, overlay.mask, [...overlay.strokes, ...strokes]);
+    context.beginPath();
+    for (const place of other?.places ?? []) ring(context, onCanvas(view, ...place), (other.diameter / 2) * view.scale);
+    outline(context, view, OTHER, 1);
     context.beginPath();
     for (const place of overlay.deleted) ring(context, onCanvas(view, ...place), radius);
     context.setLineDash([2 * view.ratio, 5 * view.ratio]);

@@ -63,6 +63,44 @@ function Examples({ settings, image, info, summary, overlay }) {
   `;
 }
 
+const notes = (texts, kind) =>
+  texts?.map(
+    (text) => html`
+      <p class=${kind}>${text}</p>
+    `,
+  );
+
+/** What the picker learnt from, how far it can be trusted, and any other size that it could be trained for. */
+function Learnt({ picker, summary, trainAt }) {
+  const { trust, other, examples } = picker;
+  const bad = Object.keys(summary?.problems ?? {}).length;
+  const flagged = Object.keys(summary?.flags ?? {}).length;
+  const about = [
+    examples === undefined && "From a file.",
+    examples > 0 && `Learnt from ${count(examples, "example")} and ${number(picker.junk)} junk.`,
+    ...(picker.notes ?? []),
+    picker.phase_flipped && "It picks the images that have a CTF.",
+    bad > 0 && `${count(bad, "image")} could not be used.`,
+    flagged > 0 && `${count(flagged, "image")} flagged in the list.`,
+  ];
+  const figures = trust && [
+    trust.found !== null && `It found ${percent(trust.found)} of the examples that it had not seen.`,
+    `About ${percent(trust.false)} of its picks at ${trust.threshold.toFixed(2)} are noise.`,
+  ];
+  return html`
+    ${notes(figures && [figures.filter(Boolean).join(" ")], "small trust")} ${notes(picker.doubts, "note")}
+    <p class="small muted">${about.filter(Boolean).join(" ")}</p>
+    ${
+      other &&
+      html`
+        <${Button} kind="small" title="The first image has them in green" onClick=${() => trainAt(other.diameter)}>
+          Pick at ${other.diameter} px instead
+        <//>
+      `
+    }
+  `;
+}
+
 function Train({ settings, summary }) {
   const { picker } = settings;
   const [chosen, setMethod] = useState(null);
@@ -70,13 +108,13 @@ function Train({ settings, summary }) {
   const isBlocked = Object.keys(refused.use()).length > 0;
   const job = running("pick");
   const training = job && job.stage !== "Picking";
-  const possible =
-    summary && !training && !isBlocked && (summary.examples || summary.taught.example || settings.diameter);
+  const possible = summary && !training && !isBlocked;
   const train = async () =>
     possible && (await allAccepted()) && (await act("pick/train", { method })) && setMethod(null);
+  const trainAt = async (diameter) => (await act("pick/diameter", { diameter })) && train();
   useKeys({ t: train });
   const due = !picker || method !== (picker.method ?? method);
-  const bad = Object.keys(summary?.problems ?? {}).length;
+  const isFresh = summary && !picker && !job && !summary.examples && !summary.junk;
   return html`
     <${Section} title="Picker">
       <div class="row">
@@ -86,10 +124,10 @@ function Train({ settings, summary }) {
         <//>
       </div>
       ${
-        !picker &&
-        !job &&
+        isFresh &&
         html`
-          <p class="small muted">About 20 examples work best. With none, it learns from the diameter alone.</p>
+          <p class="small muted">About 20 examples work best. With none, it looks for the clearest objects itself.</p>
+          <${Button} kind="primary" disabled=${!possible} onClick=${train}>Pick with no clicks<//>
         `
       }
       ${
@@ -104,20 +142,7 @@ function Train({ settings, summary }) {
         !job &&
         picker &&
         html`
-          <p class="small muted">
-            ${
-              picker.examples === undefined
-                ? "From a file."
-                : `Learnt from ${count(picker.examples, "example")} and ${number(picker.junk)} junk.`
-            }
-            ${picker.phase_flipped && " It picks the images that have a CTF."}
-            ${bad > 0 && ` ${count(bad, "image")} could not be used.`}
-          </p>
-          ${picker.notes?.map(
-            (note) => html`
-              <p class="small muted">${note}</p>
-            `,
-          )}
+          <${Learnt} picker=${picker} summary=${summary} trainAt=${trainAt} />
         `
       }
     <//>
@@ -161,6 +186,13 @@ function Check({ image, summary, overlay, threshold }) {
   const toggle = (event) => (event.preventDefault(), send("complete", { on: !overlay.complete }));
   return html`
     <${Section} title="This image">
+      ${notes(overlay?.flags, "note")}
+      ${
+        overlay?.mask?.share >= 0.005 &&
+        html`
+          <p class="small muted">The picker masked ${percent(overlay.mask.share)}. Paint and Erase correct that.</p>
+        `
+      }
       <div class="row">
         <${Button}
           kind="small"

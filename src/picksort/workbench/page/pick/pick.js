@@ -21,9 +21,9 @@ export const picksRevision = () => revision(...EDITS, "picks", "problem");
 
 function advice(tool, settings, summary, overlay) {
   if (overlay?.left_out) return "This image is left out in Clean, so its picks and marks count nowhere.";
-  if (tool === "diameter") return "Drag across one particle, from edge to edge, to set the diameter.";
+  if (tool === "diameter") return "Drag across one particle to set the diameter, or just click some particles.";
   if (tool === "paint" || tool === "erase")
-    return `Drag to ${tool === "paint" ? "leave out carbon or ice" : "erase paint and restore picks"}. Shift+drag pans.`;
+    return `Drag to ${tool === "paint" ? "leave out carbon or ice" : "get back picks under paint or mask"}. Shift+drag pans.`;
   if (tool === "junk") return "Click things that should not be picked. They teach the picker the next time you train.";
   if (tool === "delete") return "Click a pick or a mark to delete it. That teaches the picker nothing; Junk does.";
   if (!summary) return null;
@@ -38,10 +38,12 @@ function describe(image, summary) {
   if (summary.left_out.includes(image.id)) return { text: "Left out" };
   const picks = summary.counts[image.id];
   const marked = summary.marked.includes(image.id) && { icon: "example", text: "Has your marks" };
+  const flags = summary.flags[image.id];
+  const flagged = flags && { icon: "warning", text: `Check its picks: ${flags.join(", ")}` };
   return {
     text: picks === undefined ? (summary.waiting ? "Waiting" : "No picks yet") : count(picks, "pick"),
     problem: summary.problems[image.id],
-    badge: summary.complete.includes(image.id) ? { icon: "check", text: "Fully annotated" } : marked,
+    badge: summary.complete.includes(image.id) ? { icon: "check", text: "Fully annotated" } : flagged || marked,
   };
 }
 
@@ -77,7 +79,8 @@ export function Pick({ state, images }) {
   const diameter = overlay?.diameter;
   const query = view === "image" ? plain : `view=${view}${made}`;
   const tool = makeTool(toolName, { image, info, diameter, brush, pointer, setTool });
-  const scene = { overlay, diameter, threshold: threshold.value, pointer, tool: toolName, brush };
+  const other = settings.picker?.other?.image === image.id && settings.picker.other;
+  const scene = { overlay, other, diameter, threshold: threshold.value, pointer, tool: toolName, brush };
   return html`
     <${ImageList}
       images=${images}

@@ -7,7 +7,7 @@ export const TOOLS = {
   junk: { key: "j", label: "Junk", hint: "Click something that should not be picked" },
   delete: { key: "x", label: "Delete", hint: "Click a pick or a mark to delete it; or right-click with any tool" },
   paint: { key: "p", label: "Paint", hint: "Paint carbon or ice to leave out" },
-  erase: { key: "o", label: "Erase", hint: "Erase paint, and bring back deleted picks" },
+  erase: { key: "o", label: "Erase", hint: "Erase paint or the picker's mask, and bring back deleted picks" },
 };
 
 const SHORTEST_DRAG = 6;

@@ -3,7 +3,7 @@ const MOST_OUTLINES = 1500;
 
 let buffer;
 
-const asPixel = (colour) => {
+export const asPixel = (colour) => {
   const rgb = parseInt(colour.slice(1), 16);
   return (0xff << 24) | ((rgb & 0xff) << 16) | (rgb & 0xff00) | (rgb >> 16);
 };
