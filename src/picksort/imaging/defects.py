@@ -34,14 +34,15 @@ def without_spikes(pixels: np.ndarray, reach: int) -> np.ndarray:
         corners = np.array(
             [
                 plane[_reflected(rows + down, plane.shape[0]), _reflected(columns + along, plane.shape[1])]
-                for down in (-reach, reach)
-                for along in (-reach, reach)
+                for step in (reach, 2 * reach)
+                for down in (-step, step)
+                for along in (-step, step)
             ],
             dtype=np.float32,
         )
         around = np.median(corners, axis=0)
-        # An object, however bright, lifts its neighbours too.
-        alone = np.abs(around - middle) < 0.25 * np.abs(plane[rows, columns] - middle)
+        # An object, however bright, disturbs its neighbours too. One of them may be another spike.
+        alone = np.sort(np.abs(corners - middle), axis=0)[-2] < 0.35 * np.abs(plane[rows, columns] - middle)
         if alone.any():
             repaired = pixels.copy() if repaired is pixels else repaired
             repaired[channel, rows[alone], columns[alone]] = around[alone]

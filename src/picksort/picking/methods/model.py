@@ -163,6 +163,8 @@ class PickingModel:
         best = null.max(initial=-np.inf)
         if (null > self.calibration.centre).sum() >= _NOISY:
             best = heights[~prepared.roughness.at(is_plain, positions)].max(initial=best)
+        elif self.ground.cells:  # A small field with a faint cell or two is no different from its negative.
+            return 0.0
         return max(best + _ABOVE_NOISE * self.calibration.width - self.calibration.centre, 0.0)
 
     def _negative_peaks(self, image: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
