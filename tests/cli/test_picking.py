@@ -107,7 +107,6 @@ def test_bad_examples_get_one_clear_line(cli, tmp_path, change, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((), "--diameter"),
         (("--diameter", 2), "too small"),
         (("--diameter", 5000), "smaller than the diameter"),
         (("--diameter", 30, "--threshold", 7), "threshold"),

@@ -51,7 +51,8 @@ def test_flattening_forgets_gain_and_offset():
 @given(st.integers(1, 5000))
 def test_the_high_quantile_is_torchs(count):
     rows = torch.rand(3, count, generator=torch.Generator().manual_seed(count))
-    assert torch.equal(normalise._high_quantile(rows, 0.99), rows.quantile(0.99, dim=1, keepdim=True))
+    expected = rows.quantile(0.99, dim=1, keepdim=True)  # Its last bit differs between releases of torch.
+    torch.testing.assert_close(normalise._high_quantile(rows, 0.99), expected, rtol=1e-6, atol=0)
 
 
 @given(st.floats(0.4, 12), st.integers(1, 60), st.integers(1, 60), st.sampled_from([1, 70, 500]))

@@ -165,6 +165,8 @@ def pick(
         )
     given = {"diameter": diameter, "contrast": contrast, "threshold": threshold, "margin": margin}
     origins = dict.fromkeys(_ORIGINS, "from the model") if model else _ORIGINS
+    if examples:
+        origins = origins | {"diameter": "estimated from the examples"}
     origins = origins | {name: "as given" for name, value in given.items() if value is not None}
     pictures = picture_file(out), tune and picture_file(out, "tuning")
     written = out, counts_file(out), *pictures, save_model, maps
