@@ -60,7 +60,7 @@ def test_a_screen_is_sorted_on_cellprofilers_features_with_labels_from_a_workboo
         "sort images --picks Nuclei.csv --box 12 --features Nuclei.csv --labels labels.xlsx --out classes.csv"
     )
     done = cli(*command.split(), "--pattern", "*_{well}_*", "--by", "well", "--counts", "counts.csv")
-    assert done.status == 0 and "Joined the files w1, w2 as the channels of 2 image(s)" in done.err
+    assert done.status == 0 and "Joined the files w1, w2 as the channels of 2 images" in done.err
     counts = pd.read_csv("counts.csv").query("by == 'well' and label == 'big'")
     assert counts["count"].tolist() == [4, 8]
 

@@ -85,7 +85,7 @@ def test_the_members_of_a_particle_stack_are_images(tmp_path):
 def test_one_file_a_channel_is_joined(tmp_path, names):
     images = open_images(screen(tmp_path, *names))
     assert corners(images) == [[0, 1], [2, 3]]
-    assert "as the channels of 2 image(s)" in images.notes()[0]
+    assert "as the channels of 2 images" in images.notes()[0]
     assert len(open_images(tmp_path, channels=False).refs) == 4
     assert corners(pickle.loads(pickle.dumps(images))) == [[0, 1], [2, 3]]
 

@@ -63,7 +63,7 @@ def test_junk_strays_and_bad_images_are_left_out(project, tmp_path):
     picks.loc[[3, 4], "image"] = [str(tmp_path / "blank.mrc"), "gone.mrc"]
     with pytest.warns(SkippedWarning):
         result = extract(picks, 48, tmp_path / "out")
-    assert "Dropped 1 picks that lie outside their image." in result.notes
+    assert "Dropped 1 pick lying outside the image." in result.notes
     assert (len(result.particles), result.outside) == (5, 1)
     assert [item.reason for item in result.skipped] == ["it is blank", "there is no such file"]
 
@@ -76,7 +76,7 @@ def test_only_particles_that_the_edge_cuts_are_left_out(tmp_path, on_disk):
     result = extract(picks, 96, out, diameter=40, images=images, pixel_size=2)
     assert result.particles.rows.index.tolist() == [1, 3] and result.particles.images().shape == (2, 96, 96)
     assert (result.on_edge, result.outside, result.images, result.skipped) == (3, 1, 1, [])
-    assert "Left out 3 particles that the edge of their image cuts." in result.notes
+    assert "Left out 3 particles that the edge of the image cuts." in result.notes
     with pytest.raises(PicksortError, match="cuts every particle"):
         extract(picks, None, out, diameter=90, images=images, pixel_size=2)
 

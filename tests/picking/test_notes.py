@@ -41,8 +41,8 @@ def test_the_notes_count_examples_and_are_the_same_in_every_interface(cli, tmp_p
     with pytest.warns(UserWarning, match="m2.mrc"):
         notes = getattr(picksort, job)(images, "clicks.csv", **settings).notes
     assert notes[:2] == [
-        "6 of the 18 examples are on 1 image(s) that could not be used: m2.mrc.",
-        "6 of the 18 examples are on 1 image(s) that were only learnt from: m0.mrc.",
+        "6 of the 18 examples are on 1 image that could not be used: m2.mrc.",
+        "6 of the 18 examples are on 1 image that were only learnt from: m0.mrc.",
     ]
     assert notes[2].startswith("Skipped m2.mrc")
     flags = [f"--{name}={value}" for name, value in settings.items()]
@@ -62,8 +62,8 @@ def test_evaluate_counts_the_rows_on_images_that_the_other_table_lacks(cli):
     table.head(5).to_csv("p.csv", index=False)
     table.tail(4).to_csv("t.csv", index=False)
     notes = [
-        "2 of the 5 picks are on 1 image(s) that the truth does not name, and count as false: a.",
-        "1 of the 4 true particles are on 1 image(s) with no picks, and count as missed: c.",
+        "2 of the 5 picks are on 1 image that the truth does not name, and count as false: a.",
+        "1 of the 4 true particles are on 1 image with no picks, and count as missed: c.",
     ]
     assert picksort.evaluate("p.csv", "t.csv", 30).notes == notes
     assert cli("evaluate", "p.csv", "t.csv", "--diameter", 30, "--json").json["notes"] == notes

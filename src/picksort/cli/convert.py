@@ -16,6 +16,7 @@ from picksort.cli.common import (
     ZOption,
     report,
 )
+from picksort.core.wording import counted
 
 commands = typer.Typer()
 
@@ -79,6 +80,6 @@ def convert(
         overwrite=overwrite,
     )
     what = "particles" if "rlnImageName" in result.picks else "picks"
-    where = f" of {result.images:,} image(s)" if result.images else ""
+    where = f" of {counted(result.images, 'image')}" if result.images else ""
     done = f"Converted {len(result.picks):,} {what}{where} from {result.source_format} to {result.format}."
     report(result, [done, f"Wrote {target}"], as_json, out=target)

@@ -20,6 +20,7 @@ from picksort.cli.common import (
     progress_bar,
     report,
 )
+from picksort.core.wording import counted
 
 commands = typer.Typer()
 
@@ -70,5 +71,5 @@ def denoise(
             progress=progress,
         )
     size = result.diameter if isinstance(result.diameter, str) else f"{result.diameter:.4g} px"
-    lines = [f"Denoised {len(result):,} image(s), for a diameter of {size}.", f"Wrote {out}"]
+    lines = [f"Denoised {counted(len(result), 'image')}, for a diameter of {size}.", f"Wrote {out}"]
     report(result, lines, as_json, out=out)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from picksort.cli.common import SIZE_HELP, JsonOption, OverwriteOption, PixelSizeOption, report
+from picksort.core.wording import counted
 
 commands = typer.Typer()
 
@@ -42,7 +43,8 @@ def evaluate(
     figures = result.figures()
     which = "all picks" if threshold is None else f"scores from {threshold:g}"
     lines = [
-        "{picks:,} picks against {truth:,} true particles in {images:,} image(s).".format(**figures),
+        f"{counted(figures['picks'], 'pick')} against {counted(figures['truth'], 'true particle')} "
+        f"in {counted(figures['images'], 'image')}.",
         "  precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**figures) + f" ({which})",
     ]
     if figures["best_f1"] is not None:

@@ -24,6 +24,7 @@ from picksort.cli.common import (
     progress_bar,
     report,
 )
+from picksort.core.wording import counted
 
 if TYPE_CHECKING:
     from picksort.picking.result import PickResult
@@ -178,7 +179,8 @@ def _summary(picks: "PickResult", origins: dict[str, str], keep_all: bool) -> li
     model, figures = picks.model, picks.figures()
     weak = "; weaker picks are written too" if keep_all else ""
     lines = [
-        "Picked {picks:,} objects in {images:,} image(s) with the method {method}.".format(**figures),
+        f"Picked {counted(figures['picks'], 'object')} in {counted(figures['images'], 'image')} "
+        f"with the method {model.method}.",
         f"  diameter   {model.diameter:.4g} px ({origins['diameter']})",
         f"  contrast   {model.contrast} ({origins['contrast']})",
         f"  threshold  {model.threshold:g} ({origins['threshold']}){weak}",

@@ -12,6 +12,7 @@ from picksort.core.errors import PicksortError
 from picksort.core.names import is_mrc, some_of
 from picksort.core.notes import Skipped, job_notes
 from picksort.core.sizes import Size, in_angstroms, to_pixels
+from picksort.core.wording import counted
 from picksort.io.convert_particles import ParticleFile, is_particle_table
 from picksort.io.image_set import Images, ImageSet, open_images
 from picksort.io.inputs import PathLike
@@ -171,7 +172,7 @@ def _matched(names: list[str], found: ImageSet, may_mirror: bool) -> tuple[list[
         if given.isdisjoint(names):
             raise PicksortError(f"None of the picks is on the images given. They name {some_of(names)}.")
         return unmatched, found.notes() + mismatch_notes(names, found.names, "the picks")
-    note = f"{len(unmatched):,} name(s) match no image and were kept: {some_of(unmatched)}."
+    note = f"Kept {counted(len(unmatched), 'name')} that no image matches: {some_of(unmatched)}."
     if may_mirror:
         note += " Some programs reverse the rows of some types of image: give `images` to allow for that."
     return unmatched, [note] if unmatched else []

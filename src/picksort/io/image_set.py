@@ -15,6 +15,7 @@ from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.names import PICTURE_SUFFIXES, ImageName, some_of
 from picksort.core.reference import Ref
 from picksort.core.sizes import check_pixel_size
+from picksort.core.wording import counted
 from picksort.io.content import stamp
 from picksort.io.images import Image, Layout, ZChoice
 from picksort.io.images.layout import Series
@@ -83,7 +84,7 @@ class ImageSet:
     """The files and planes that the user left out, which are not among ``refs``."""
 
     def __repr__(self) -> str:
-        return "\n".join([f"{len(self.refs):,} image(s): {some_of(self.refs[:3])}", *self.notes()])
+        return "\n".join([f"{counted(len(self.refs), 'image')}: {some_of(self.refs[:3])}", *self.notes()])
 
     @property
     def names(self) -> list[str]:
@@ -172,13 +173,13 @@ class ImageSet:
             notes[4:] = [f"{len(notes) - 4} more kinds of file are listed by: picksort info"]
         if self.joined.order:
             notes.append(
-                f"Joined the files {', '.join(self.joined.order)} as the channels of {len(self.joined.groups):,} "
-                'image(s); `channels="none"` keeps them apart.'
+                f"Joined the files {', '.join(self.joined.order)} as the channels of "
+                f'{counted(len(self.joined.groups), "image")}; `channels="none"` keeps them apart.'
             )
         if self.joined.stacks:
             count = len({stack[0] for stack in self.joined.stacks.values()})
             notes.append(
-                f"Joined {len(self.joined.stacks):,} files as the planes of {count:,} z-stack(s); "
+                f"Joined {len(self.joined.stacks):,} files as the planes of {counted(count, 'z-stack')}; "
                 '`z="each"` keeps them apart.'
             )
         if names := sorted(str(ref) for ref in self.left_out if ref.image in self.listing.images):

@@ -16,6 +16,7 @@ from picksort.core.notes import Skipped
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, by_plane
 from picksort.core.sizes import Size
+from picksort.core.wording import counted
 from picksort.execution.runner import Runner
 from picksort.io.ctf_tables import CtfSource
 from picksort.io.image_set import Images, ImageSet, open_images
@@ -313,11 +314,11 @@ def _notes(left_out: list[str], outside: int, on_edge: int, hot_pixels: int) -> 
     notes = []
     if left_out:
         names = some_of(Path(name).name for name in left_out)
-        notes.append(f"Left out {len(left_out)} images by their CTF: {names}.")
+        notes.append(f"Left out {counted(len(left_out), 'image')} by their CTF: {names}.")
     if outside:
-        notes.append(f"Dropped {outside} picks that lie outside their image.")
+        notes.append(f"Dropped {counted(outside, 'pick')} lying outside the image.")
     if on_edge:
-        notes.append(f"Left out {on_edge:,} particles that the edge of their image cuts.")
+        notes.append(f"Left out {counted(on_edge, 'particle')} that the edge of the image cuts.")
     if hot_pixels:
-        notes.append(f"Replaced {hot_pixels:,} hot pixels in the micrographs before cutting.")
+        notes.append(f"Replaced {counted(hot_pixels, 'hot pixel')} in the micrographs before cutting.")
     return notes

@@ -12,6 +12,7 @@ from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.scoring import Curve, score_picks
 from picksort.core.sizes import Size, in_angstroms, to_pixels
+from picksort.core.wording import counted
 from picksort.io.images import read_image
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
@@ -170,7 +171,7 @@ def _lone_rows(table: pd.DataFrame, images: list[str], what: str, why: str) -> l
     """A sentence on a table's rows in those images that the other table lacks."""
     share = f"{table['image'].isin(images).sum():,} of the {len(table):,} {what}"
     names = some_of(Path(image).name for image in images)
-    return [f"{share} are on {len(images):,} image(s) {why}: {names}."] if images else []
+    return [f"{share} are on {counted(len(images), 'image')} {why}: {names}."] if images else []
 
 
 def _in_diameters(table: pd.DataFrame, diameters: dict[str, float]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
 from picksort.core.reference import Ref, by_plane
+from picksort.core.wording import counted
 from picksort.execution.runner import Runner
 from picksort.imaging.peaks import spread_out
 from picksort.io.image_set import ImageSet
@@ -36,7 +37,7 @@ class Marks:
         if outside.any():
             y, x = marks[outside.argmax()]
             raise PicksortError(
-                f"{outside.sum()} example(s) lie outside {ref}, which is {width} x {height} px: one is at "
+                f"{outside.sum()} of the examples lie outside {ref}, which is {width} x {height} px: one is at "
                 f"x {x:g}, y {y:g}. Were they clicked at another binning, or are x and y swapped?"
             )
 
@@ -90,7 +91,7 @@ def examples_notes(table: pd.DataFrame | None, runner: Runner) -> list[str]:
     for refs, what in ((unused, "that could not be used"), (elsewhere, "that were only learnt from")):
         if refs:
             share = f"{sum(counts[ref] for ref in refs):,} of the {len(table):,} examples"
-            notes.append(f"{share} are on {len(refs):,} image(s) {what}: {some_of(refs)}.")
+            notes.append(f"{share} are on {counted(len(refs), 'image')} {what}: {some_of(refs)}.")
     if (most := is_junk(table).value_counts().max()) > MOST:
         notes.append(f"Of {most:,} marks of one kind, a random {MOST:,} were learnt from.")
     return notes

@@ -9,6 +9,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.reference import Ref, by_plane
+from picksort.core.wording import counted
 from picksort.imaging.resample import to_shrunk
 from picksort.io.images import Image
 from picksort.io.picks import Picks, without_junk
@@ -56,8 +57,8 @@ class Tuning:
             else f"against {untuned:.3f} untuned"
         )
         return (
-            f"N {self.chosen.neighbourhood:g} and C {self.chosen.crown:g} diameters (tuned on {self.images} "
-            f"image(s): average precision {self.precisions[self.chosen]:.3f}, {gain})"
+            f"N {self.chosen.neighbourhood:g} and C {self.chosen.crown:g} diameters (tuned on "
+            f"{counted(self.images, 'image')}: average precision {self.precisions[self.chosen]:.3f}, {gain})"
         )
 
     def draw(self, path: Path) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from picksort.core.errors import BadImageError, PicksortError
 from picksort.core.reference import Ref
+from picksort.core.wording import counted
 from picksort.io.images import Image
 from picksort.io.weights import read_weights, weights_identity
 from picksort.sorting.methods.features import SETS, Measure
@@ -105,7 +106,7 @@ def prepared(ref: Ref, image: Image, channels: int, gains: Mapping[str, float]) 
     if len(pixels) == channels:
         return pixels
     if {len(pixels), channels} != {1, 3}:
-        raise BadImageError(f"it now has {len(pixels)} channel(s)")
+        raise BadImageError(f"it now has {counted(len(pixels), 'channel')}")
     return pixels.repeat(3, axis=0) if len(pixels) == 1 else pixels.mean(axis=0, keepdims=True)
 
 

@@ -17,6 +17,7 @@ from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.progress import Progress
 from picksort.core.reference import Ref
+from picksort.core.wording import counted
 from picksort.execution.runner import Runner
 from picksort.io.content import Stamp, stamp
 from picksort.io.image_set import ImageSet
@@ -115,10 +116,10 @@ def _agree_on_channels(channels: pd.Series, runner: Runner, like: Recipe | None)
     agreed = like.channels if like else 3 if usual == 1 and counts[3] else usual
     if like and usual != agreed and not (agreed == 3 and usual == 1 and (like.some_grey or counts[3])):
         raise PicksortError(
-            f"The model was trained on images of {agreed} channel(s), but these have {usual}."
+            f"The model was trained on images of {counted(agreed, 'channel')}, but these have {usual}."
         )
     for position, own in channels[~channels.isin([1, 3] if agreed in (1, 3) else [agreed])].items():
-        reason = f"it has {own} channel(s), but the others have {agreed}"
+        reason = f"it has {counted(own, 'channel')}, but the others have {agreed}"
         runner.skipped.append(Skipped(runner.images.refs[position], reason))
     return agreed
 

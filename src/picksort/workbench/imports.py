@@ -11,6 +11,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.names import some_of
+from picksort.core.wording import counted
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.clean.refinement import Refining
 from picksort.workbench.pick.marks import painted, places
@@ -20,7 +21,6 @@ from picksort.workbench.sort.labels import Given, Source, Spot, checked, spot
 from picksort.workbench.sort.objects import Sorting
 from picksort.workbench.store.facts import Key, setting
 from picksort.workbench.store.runs import IMPORTED, new_run
-from picksort.workbench.wording import counted
 
 Importable = Literal["examples", "picks", "labels", "ctf", "picker", "reference"]
 

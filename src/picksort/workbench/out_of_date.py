@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from picksort.core.wording import counted, listed
 from picksort.workbench.inputs import WORDS, Fingerprints, Inputs, changed, fingerprints
 from picksort.workbench.project import Workbench
 from picksort.workbench.sort.objects import SortPlan
-from picksort.workbench.wording import counted, listed
 
 
 @dataclass(frozen=True)

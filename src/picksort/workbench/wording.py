@@ -1,6 +1,4 @@
-"""Wording messages for the page: plurals, and arguments by the names of its fields."""
-
-from collections.abc import Sequence
+"""Wording messages for the page: arguments by the names of its fields."""
 
 from picksort.core.errors import spelled
 
@@ -18,16 +16,6 @@ FIELDS = {
     "z": "Z-stacks",
 }
 """The labels that are not simply their argument's name in words."""
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    """``1 image``, ``1,200 images``, or with ``many`` given, ``2 classes``."""
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
-
-
-def listed(items: Sequence[str]) -> str:
-    """``a``, ``a and b``, or ``a, b and c``."""
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
 
 
 def with_fields(message: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from picksort.core.errors import BadImageError
+from picksort.core.wording import counted
 from picksort.imaging.defects import remove_stripes, without_drawings, without_spikes
 from picksort.imaging.normalise import level_outside, noise_level
 from picksort.imaging.resample import blur, shrink
@@ -35,7 +36,7 @@ def working_image(picker: Picker, pixels: np.ndarray, diameter: float) -> torch.
 def with_channels(image: torch.Tensor, channels: int) -> torch.Tensor:
     """An image with the channels that a picker learnt from. A grey picture passes for a colour one."""
     if len(image) != channels and (len(image), channels) != (1, 3):
-        raise BadImageError(f"it has {len(image)} channel(s), but the picker learns from {channels}")
+        raise BadImageError(f"it has {counted(len(image), 'channel')}, but the picker learns from {channels}")
     return image.expand(channels, -1, -1)
 
 

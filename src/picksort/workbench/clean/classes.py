@@ -11,6 +11,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.core.wording import counted
 from picksort.io.outputs import Outputs
 from picksort.io.resolver import resolve_column
 from picksort.io.stack_folder import STACKS
@@ -24,7 +25,7 @@ from picksort.workbench.pick.marks import place_key
 from picksort.workbench.pick.picker import Taught, Training
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.store.facts import setting
-from picksort.workbench.wording import counted, with_fields
+from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
     from picksort.workbench.clean.rounds import Round

@@ -13,6 +13,7 @@ from picksort.core.cores import core_count
 from picksort.core.errors import NoUsableImageError, PicksortError
 from picksort.core.names import some_of
 from picksort.core.progress import Progress, silent
+from picksort.core.wording import counted
 from picksort.io.ctf_checks import check_optics
 from picksort.io.ctf_tables import COLUMNS, OK
 from picksort.io.optics import MICROSCOPE
@@ -22,7 +23,7 @@ from picksort.workbench.inputs import Inputs
 from picksort.workbench.store.facts import Changes, setting
 from picksort.workbench.store.runs import IMPORTED, new_run
 from picksort.workbench.store.store import Store
-from picksort.workbench.wording import counted, with_fields
+from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

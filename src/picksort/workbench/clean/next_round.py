@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from picksort.core.sizes import to_pixels
+from picksort.core.wording import counted
 from picksort.particles.methods.extraction import are_whole
 from picksort.particles.sizes import WORKING_SIZE, box_for, class_count
 from picksort.workbench.clean.ctfs import Fitting
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.store.facts import setting
-from picksort.workbench.wording import counted
 
 
 class NextRound:

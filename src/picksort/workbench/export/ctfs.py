@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from picksort.core.wording import counted
 from picksort.io.ctf_tables import write_ctf_table
 from picksort.particles.plots.ctf import draw_fits
 from picksort.workbench.export.draft import Draft
 from picksort.workbench.export.script import flags
-from picksort.workbench.wording import counted
 
 
 def add_ctfs(draft: Draft) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
+from picksort.core.wording import counted
 from picksort.io.file_names import as_text
 from picksort.io.outputs import Outputs
 from picksort.plotting.html import Page
@@ -22,7 +23,7 @@ from picksort.workbench.export.picks import add_marks, add_picks
 from picksort.workbench.export.sorting import add_classes, add_labels
 from picksort.workbench.out_of_date import out_of_date_notes
 from picksort.workbench.project import Workbench
-from picksort.workbench.wording import counted, with_fields
+from picksort.workbench.wording import with_fields
 
 _STEPS = add_ctfs, add_marks, add_picks, add_labels, add_classes, add_particles, add_map
 _ATTEMPTS = 3

@@ -7,6 +7,7 @@ import pandas as pd
 
 from picksort.core.names import some_of
 from picksort.core.reference import refs_to_table
+from picksort.core.wording import counted
 from picksort.io.ctf_tables import OK
 from picksort.io.file_names import as_text
 from picksort.io.tables import write_table
@@ -16,7 +17,6 @@ from picksort.workbench.export.draft import Draft
 from picksort.workbench.export.script import LEFT_OUT_FILE
 from picksort.workbench.pick.marks import Label
 from picksort.workbench.project import Workbench
-from picksort.workbench.wording import counted
 
 _MARK_COLUMNS: dict[str, Label] = {"examples": "example", "junk": "junk", "deleted": "removed"}
 _MOST_REPORTED = 50

@@ -2,12 +2,12 @@
 
 import shutil
 
+from picksort.core.wording import counted
 from picksort.io.stack_folder import STACKS
 from picksort.workbench.export.draft import Draft
 from picksort.workbench.export.particles import KEPT
 from picksort.workbench.export.script import flags
 from picksort.workbench.inputs import changed
-from picksort.workbench.wording import counted
 
 _MAP_FILES = {
     "filtered.mrc": "The 3D map, filtered to its resolution.",

@@ -4,11 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
+from picksort.core.wording import counted
 from picksort.io.stack_folder import STACKS
 from picksort.particles.plots.class_averages import averages_figure
 from picksort.workbench.export.draft import Draft
 from picksort.workbench.export.script import command_line, flags
-from picksort.workbench.wording import counted
 
 KEPT = "$OUT/kept.star"
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.reference import PLANE_COLUMNS
+from picksort.core.wording import counted
 from picksort.io.picks import write_picks
 from picksort.io.picks.catalogue import WRITTEN, named
 from picksort.io.star import as_words
@@ -24,7 +25,6 @@ from picksort.workbench.export.script import flags
 from picksort.workbench.pick.corrections import CorrectedImage, write_corrections
 from picksort.workbench.pick.picks import Picking
 from picksort.workbench.project import Workbench
-from picksort.workbench.wording import counted
 
 _CORRECTIONS = "corrections.json"
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from picksort.core.wording import counted
 from picksort.io.labels import AUDIT, DRAWN_FROM, UNSURE
 from picksort.io.tables import write_table
 from picksort.plotting.html import Page
@@ -12,7 +13,6 @@ from picksort.workbench.export.draft import Draft
 from picksort.workbench.out_of_date import out_of_date
 from picksort.workbench.sort.labels import NOUNS
 from picksort.workbench.sort.objects import Measured
-from picksort.workbench.wording import counted
 
 if TYPE_CHECKING:
     from picksort.sorting.labels import Labelling

@@ -16,6 +16,7 @@ import pandas as pd
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress, silent
 from picksort.core.reference import Ref, refs_to_table, table_to_refs
+from picksort.core.wording import counted
 from picksort.io.image_set import ImageSet, Reading
 from picksort.io.inputs import list_images, natural_order
 from picksort.io.screens import join_files
@@ -23,7 +24,6 @@ from picksort.workbench.images import contents
 from picksort.workbench.store.catalogue import Plane, Record, read_records, write_records
 from picksort.workbench.store.facts import setting
 from picksort.workbench.store.store import Store
-from picksort.workbench.wording import counted
 
 _MANY_FILES, _FIRST_FILES, _FIRST_IMAGES = 300, 100, 16
 """Of many files only the first are opened at the start. Fewer are listed, so that each has all its channels."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from picksort.core.errors import PicksortError
 from picksort.core.sizes import Size, in_angstroms
+from picksort.core.wording import counted
 from picksort.io.image_set import ImageSet
 from picksort.picking.flags import flag_notes, flag_sentence
 from picksort.workbench.clean.ctfs import OK, Fitting
@@ -21,7 +22,7 @@ from picksort.workbench.pick.marks import Marking
 from picksort.workbench.pick.masks import Mask
 from picksort.workbench.store.runs import IMPORTED
 from picksort.workbench.store.store import Store
-from picksort.workbench.wording import counted, with_fields
+from picksort.workbench.wording import with_fields
 
 if TYPE_CHECKING:
     from picksort.core.scoring import Curve

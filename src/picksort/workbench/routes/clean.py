@@ -5,10 +5,10 @@ from functools import partial
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from picksort.core.wording import counted
 from picksort.plotting.display import figure_png
 from picksort.workbench.routes.pick import ask_before_training
 from picksort.workbench.server.session import Body, OpenSession, ask_first, picture, reply
-from picksort.workbench.wording import counted
 
 routes = APIRouter(prefix="/clean")
 

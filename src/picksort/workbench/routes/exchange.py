@@ -13,10 +13,10 @@ from pydantic import Base64Bytes, Field
 
 from picksort.core.errors import PicksortError
 from picksort.core.progress import Progress
+from picksort.core.wording import counted
 from picksort.io.stack_folder import STACKS
 from picksort.workbench.imports import Importable
 from picksort.workbench.server.session import Body, OpenSession, Session, ask_first
-from picksort.workbench.wording import counted
 
 routes = APIRouter()
 

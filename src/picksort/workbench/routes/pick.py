@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from picksort.core.progress import Progress
+from picksort.core.wording import counted
 from picksort.workbench.server.session import Body, OpenSession, ask_first, reply
-from picksort.workbench.wording import counted
 
 routes = APIRouter(prefix="/pick")
 

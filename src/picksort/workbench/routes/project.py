@@ -5,12 +5,12 @@ from dataclasses import asdict
 from fastapi import APIRouter, Response
 
 from picksort.core.errors import PicksortError
+from picksort.core.wording import counted
 from picksort.workbench.out_of_date import RESULTS, out_of_date
 from picksort.workbench.places import place_of
 from picksort.workbench.server.jobs import JobKind
 from picksort.workbench.server.session import OpenSession, Session, reply
 from picksort.workbench.store.facts import Action
-from picksort.workbench.wording import counted
 
 routes = APIRouter()
 

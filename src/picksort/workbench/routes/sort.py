@@ -7,12 +7,12 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from picksort.core.wording import counted, listed
 from picksort.workbench.out_of_date import out_of_date
 from picksort.workbench.server.session import Body, OpenSession, ask_first, picture, reply
 from picksort.workbench.sort.labels import NOUNS, Source
 from picksort.workbench.sort.objects import SortPlan
 from picksort.workbench.sort.setup import suggested_plan
-from picksort.workbench.wording import counted, listed
 
 routes = APIRouter(prefix="/sort")
 

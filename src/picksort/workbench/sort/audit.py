@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from picksort.core.errors import PicksortError
+from picksort.core.wording import counted
 from picksort.sorting.labels import Labelling
 from picksort.sorting.methods.audit import even_out, likely_chances
 from picksort.workbench.inputs import Fingerprints
@@ -19,7 +20,6 @@ from picksort.workbench.sort.labels import Given, Spot, checked
 from picksort.workbench.store.facts import setting
 from picksort.workbench.store.runs import new_run
 from picksort.workbench.store.store import Store
-from picksort.workbench.wording import counted
 
 _MANY_LATER_LABELS = 0.05
 """As a share of the objects that the sample was drawn from."""

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from picksort.core.errors import PicksortError
+from picksort.core.wording import counted
 from picksort.sorting.collection import Collection, Trained
 from picksort.sorting.labels import Labelling
 from picksort.sorting.metadata import match_rows
 from picksort.workbench.sort.labels import NOUNS, Given, Labels, Source, Spot, checked, spot
 from picksort.workbench.store.facts import Changes
-from picksort.workbench.wording import counted
 
 _SUGGESTIONS = 10
 

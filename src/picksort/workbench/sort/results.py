@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from picksort.core.wording import counted
 from picksort.plotting.display import for_display, jpeg
 from picksort.sorting.audit import Assessment, assess
 from picksort.sorting.labels import Labelling
@@ -18,7 +19,7 @@ from picksort.workbench.images.viewer import Viewing
 from picksort.workbench.memo import Memo
 from picksort.workbench.sort.classifier import Taught
 from picksort.workbench.sort.objects import Measured
-from picksort.workbench.wording import counted, with_fields
+from picksort.workbench.wording import with_fields
 
 _SAMPLE = 48
 _FULL_SIDE = 640
