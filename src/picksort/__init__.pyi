@@ -18,6 +18,7 @@ from .picking.evaluate import evaluate as evaluate
 from .picking.models import load_picker as load_picker
 from .picking.pick import pick as pick
 from .picking.show import show as show
+from .pipelines.screen.screen import screen as screen
 from .simulate.cells import simulate_cells as simulate_cells
 from .simulate.micrographs import Scene as Scene
 from .simulate.micrographs import simulate_micrograph as simulate_micrograph

@@ -19,6 +19,7 @@ from picksort.cli import (
     particles,
     picking,
     relion,
+    screen,
     sorting,
     volumes,
     workbench,
@@ -37,7 +38,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for area in (demo, workbench, picking, evaluate, denoise, sorting, particles, volumes, convert, info, relion):
+for area in (
+    demo,
+    screen,
+    workbench,
+    picking,
+    evaluate,
+    denoise,
+    sorting,
+    particles,
+    volumes,
+    convert,
+    info,
+    relion,
+):
     app.add_typer(area.commands)
 
 

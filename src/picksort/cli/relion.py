@@ -1,4 +1,4 @@
-"""The commands ``relion pick`` and ``relion classes``, which RELION's External job runs."""
+"""The commands ``relion screen``, ``relion pick`` and ``relion classes``, which RELION's External job runs."""
 
 import os
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from picksort.cli.common import DeviceOption, SeedOption, progress_bar, report
+from picksort.cli.screen import SymmetryOption, summary
 from picksort.core.errors import PicksortError
 
 if TYPE_CHECKING:
@@ -27,6 +28,17 @@ _Version = Annotated[
 ]
 _Ignored = Annotated[str | None, typer.Option("--pipeline_control", hidden=True)]
 _Size = Annotated[str | None, typer.Option(metavar="SIZE", help="Pixels, or ångströms as 180A.")]
+_Examples = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--in_coords",
+        "--in_parts",
+        "--examples",
+        metavar="FILE",
+        help="The examples: a Manual picking job's coordinates, selected particles, or any file of picks.",
+    ),
+]
+_Model = Annotated[Path | None, typer.Option(metavar="FILE", help="A saved model, in place of examples.")]
 
 
 class _JobCommand(TyperCommand):
@@ -59,23 +71,55 @@ def _running(folder: Path, threads: int | None, version: int | None) -> Iterator
         yield job
 
 
+def _one_file(examples: list[Path] | None) -> Path | None:
+    if examples and len(examples) > 1:
+        raise PicksortError("Give the examples as coordinates or as particles, not both.")
+    return examples[0] if examples else None
+
+
+@_jobs.command(cls=_JobCommand)
+def screen(
+    folder: _Folder,
+    micrographs: Annotated[
+        Path, typer.Option("--in_mics", metavar="STAR", help="The micrographs, with their optics.")
+    ],
+    examples: _Examples = None,
+    model: _Model = None,
+    diameter: _Size = None,
+    symmetry: SymmetryOption = "C1",
+    device: DeviceOption = "auto",
+    seed: SeedOption = 0,
+    threads: _Threads = None,
+    version: _Version = None,
+    _: _Ignored = None,
+) -> None:
+    """Go from micrographs to clean particles and a map, for RELION's 3D refinement."""
+    with _running(folder, threads, version) as job:
+        from picksort.pipelines.relion import hand_over_screen
+        from picksort.pipelines.screen.screen import screen
+
+        result = screen(
+            micrographs,
+            folder,
+            examples=_one_file(examples),
+            model=model,
+            diameter=diameter,
+            symmetry=symmetry,
+            overwrite=True,
+            device=device,
+            seed=seed,
+            progress=job.progress,
+        )
+        hand_over_screen(job, result)
+    report(result, summary(result), as_json=False)
+
+
 @_jobs.command(cls=_JobCommand)
 def pick(
     folder: _Folder,
     micrographs: Annotated[Path, typer.Option("--in_mics", metavar="STAR", help="The micrographs to pick.")],
-    examples: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--in_coords",
-            "--in_parts",
-            "--examples",
-            metavar="FILE",
-            help="The examples: a Manual picking job's coordinates, selected particles, or any file of picks.",
-        ),
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A saved model, in place of examples.")
-    ] = None,
+    examples: _Examples = None,
+    model: _Model = None,
     diameter: _Size = None,
     method: Annotated[str | None, typer.Option(metavar="NAME", help="As for picksort pick.")] = None,
     threshold: Annotated[
@@ -95,11 +139,9 @@ def pick(
         from picksort.picking.pick import pick
         from picksort.pipelines.relion import hand_over_picks
 
-        if examples and len(examples) > 1:
-            raise PicksortError("Give the examples as coordinates or as particles, not both.")
         picks = pick(
             micrographs,
-            examples[0] if examples else None,
+            _one_file(examples),
             model=model,
             diameter=diameter,
             method=method,

@@ -15,6 +15,7 @@ _NODE_TYPES = {
     "coordinates": {3: "2", 4: "MicrographsCoords.star.relion", 5: "MicrographCoordsGroup.star.relion"},
     "particles": {3: "3", 4: "ParticlesData.star.relion", 5: "ParticleGroupMetadata.star.relion"},
     "averages": {3: "5", 4: "ImagesData.star.relion", 5: "Image2DGroupMetadata.star.relion"},
+    "map": {3: "6", 4: "DensityMap.mrc", 5: "DensityMap.mrc"},
 }
 
 
@@ -52,7 +53,7 @@ def project_version(project: Path) -> int:
 
 
 def node_columns(outputs: Mapping[Path, str], version: int) -> dict[str, list[str]]:
-    """The table of ``NODES`` for files that are ``coordinates``, ``particles`` or ``averages``."""
+    """The table of ``NODES`` for files that are ``coordinates``, ``particles``, ``averages`` or a ``map``."""
     label = "rlnPipeLineNodeType" if version == 3 else "rlnPipeLineNodeTypeLabel"
     types = [_NODE_TYPES[kind][version] for kind in outputs.values()]
     return {"rlnPipeLineNodeName": [path.as_posix() for path in outputs], label: types}

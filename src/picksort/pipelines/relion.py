@@ -1,8 +1,9 @@
-"""Picking and 2D classes as RELION External jobs. They run in the project's folder, and name files from there."""
+"""Screening, picking and classes as RELION External jobs. They run in the project's folder, where names start."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,10 @@ from picksort.io.star import write_star
 from picksort.particles.classes import ClassesResult
 from picksort.particles.keep import KeepResult, keep
 from picksort.picking.result import PickResult
+from picksort.pipelines.screen.records import MAP, PARTICLES
+
+if TYPE_CHECKING:
+    from picksort.pipelines.screen.result import ScreenResult
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,15 @@ class RelionJob:
         """List the job's files of each kind as the outputs that later jobs can take."""
         columns = node_columns({self.name(file): kind for file, kind in kinds.items()}, self.relion)
         write_star({"output_nodes": pd.DataFrame(columns)}, outputs.stage(self.folder / NODES), None)
+
+
+def hand_over_screen(job: RelionJob, result: "ScreenResult") -> None:
+    """Declare the kept particles and the map, as far as there are any."""
+    kinds = {PARTICLES: "particles"} if result.kept else {}
+    kinds |= {f"{MAP}/map.mrc": "map"} if result.map else {}
+    if kinds:
+        with Outputs(overwrite=True) as outputs:
+            job.declare(kinds, outputs)
 
 
 def hand_over_picks(job: RelionJob, micrographs: Path, picks: PickResult) -> None:

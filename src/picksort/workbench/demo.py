@@ -17,7 +17,7 @@ _PARTICLE_SIZE = 48
 
 
 def create_demo_project(folder: PathLike, progress: Progress = silent) -> list[Path]:
-    """Make projects from what ``demo_picking`` and ``demo_sorting`` wrote in a folder.
+    """Make projects from what ``demo`` wrote in a folder.
 
     Gives the folders to open: the micrographs, then the cells if they are there. A project that exists is
     left as it is, since the user may have worked in it.

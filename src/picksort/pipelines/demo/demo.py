@@ -13,16 +13,17 @@ from picksort.io.file_names import absolute
 from picksort.io.images import write_mrc
 from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs
-from picksort.io.picks import write_picks
+from picksort.io.picks import read_picks, write_picks
 from picksort.picking.evaluate import evaluate
 from picksort.picking.pick import pick, picture_file
-from picksort.pipelines.demo.classes import demo_classes
+from picksort.pipelines.demo.screen import SCREENED, demo_screen
 from picksort.pipelines.demo.sorting import demo_sorting
 from picksort.pipelines.demo.step import DemoStep
+from picksort.pipelines.screen.records import PICKER
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 SCENE = Scene(size=(720, 960), shape="barrel", diameter=40, coverage=0.2, snr=0.15, contaminants=0.06)
-_IMAGES, _CLICKS = 6, 20
+_SYMMETRY, _IMAGES, _CLICKS = "D7", 6, 20
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,11 @@ class Demo:
 
 
 def demo(folder: PathLike = "picksort-demo", seed: int = 0, progress: Progress = silent) -> Demo:
-    """Pick and classify simulated particles, and sort simulated cells."""
+    """Screen simulated micrographs, score their picker, and sort simulated cells."""
     folder = Path(folder)
-    steps = {"picking": demo_picking(folder, seed, progress)}
-    steps["classes"] = demo_classes(folder / "picks.csv", SCENE.diameter, folder, seed, progress)
+    write_demo_micrographs(folder, seed)
+    steps = {"screen": demo_screen(folder, _SYMMETRY, seed, progress)}
+    steps["picking"] = demo_picking(folder, folder / SCREENED / PICKER, progress)
     steps["sorting"] = demo_sorting(folder, seed, progress)
     return Demo(steps)
 
@@ -59,21 +61,22 @@ def write_micrographs(folder: Path, scene: Scene, count: int, seed: int, outputs
     return pd.concat(tables, ignore_index=True)
 
 
-def demo_picking(folder: PathLike, seed: int = 0, progress: Progress = silent) -> DemoStep:
-    """Fill a folder with micrographs, clicks on the first of them, the truth, picks, a model and pictures."""
-    folder = Path(folder)
+def write_demo_micrographs(folder: Path, seed: int = 0) -> None:
+    """Fill a folder with micrographs, clicks on the first of them, and the truth."""
     with Outputs() as outputs:
         truth = write_micrographs(folder / "micrographs", SCENE, _IMAGES, seed, outputs)
-        first = truth["image"].iloc[0]
-        clicks = truth[truth["image"] == first].sample(_CLICKS, random_state=seed)
+        clicks = truth[truth["image"] == truth["image"].iloc[0]].sample(_CLICKS, random_state=seed)
         slips = np.random.default_rng(seed).normal(0, 1.5, (_CLICKS, 2))
         clicks[["x", "y"]] = (clicks[["x", "y"]] + slips).round()
         write_picks(truth, folder / "truth.csv", outputs)
         write_picks(clicks, folder / "examples.csv", outputs)
-    out, model = folder / "picks.csv", folder / "picker.safetensors"
-    images = list(truth["image"].unique())
-    picks = pick(images, folder / "examples.csv", out=out, save_model=model, seed=seed, progress=progress)
-    picked, true = (table[table["image"] != first] for table in (picks, truth))
+
+
+def demo_picking(folder: Path, model: Path, progress: Progress = silent) -> DemoStep:
+    """Pick those micrographs with the model that was learnt from the clicks, and score it against the truth."""
+    out, truth = folder / "picks.csv", read_picks(folder / "truth.csv")
+    picks = pick(folder / "micrographs", model=model, out=out, save_model=folder / PICKER, progress=progress)
+    picked, true = (table[table["image"] != truth["image"].iloc[0]] for table in (picks, truth))
     scored = evaluate(picked, true, SCENE.diameter, plot=folder / "precision_recall.png").figures()
     lines = [
         f"Learnt from {_CLICKS} clicks on one micrograph, and found {len(picks):,} particles in {_IMAGES}.",

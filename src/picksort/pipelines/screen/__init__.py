@@ -1,0 +1,1 @@
+"""``screen``: from a folder of micrographs to a verdict on the grid."""
