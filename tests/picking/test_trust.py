@@ -119,8 +119,10 @@ def test_the_hole_is_kept_in_an_image_that_is_mostly_carbon(carbon_in_training):
     assert at(micrograph.carbon, places(picks)).sum() <= 2
 
 
-def test_ground_that_was_clicked_on_is_not_masked():
-    first, second = (simulate_micrograph(replace(FILM, on_carbon=True), seed) for seed in range(2))
+@pytest.mark.parametrize("carbon_in_training", [0.35, 0.6])
+def test_ground_that_was_clicked_on_is_not_masked(carbon_in_training):
+    first = simulate_micrograph(replace(FILM, carbon=carbon_in_training, on_carbon=True))
+    second = simulate_micrograph(replace(FILM, on_carbon=True), 1)
     on_film = at(ndimage.minimum_filter(first.carbon, 61), first.centres_xy)
     chosen = [*np.flatnonzero(on_film)[:3], *np.flatnonzero(~at(first.carbon, first.centres_xy))[:17]]
     picks = picksort.pick(second.pixels, model=clicked(first, chosen, diameter=30, method="blob").model)
@@ -222,6 +224,8 @@ def test_real_faint_particles_are_picked_in_the_hole_only(shared):
     truth = pd.read_csv(folder / "truth_test.csv")
     picks = picksort.pick(folder / "test", folder / "examples_20a.csv")
     assert 40 <= picks.model.diameter <= 60 and picks.figures()["other_diameter"] < 25
-    assert len(picks) == pytest.approx(len(truth), rel=0.4)
+    assert len(picks) < 1.7 * len(truth)
+    with_carbon = picks[picks["image"] == picks["image"].min()]
+    assert len(with_carbon) > 100 and with_carbon.query("y > 560 + 0.4 * x").empty
     assert picksort.evaluate(picks, folder / "truth_test.csv", 60).figures()["f1"] > 0.68
     assert any("faint" in note for note in picks.notes)

@@ -54,7 +54,8 @@ class GroundSample:
         clicked = [
             step
             for region, step in steps.regions(0.8 * LEAST_EDGE)
-            if region.mean() < 0.5 and coarse.at(region & (steps.steepness < abs(step)), examples_yx).any()
+            if region.mean() < (1 - _LEAST_HOLE if step < 0 else 0.5)
+            and coarse.at(region & (steps.steepness < abs(step)), examples_yx).any()
         ]
         return GroundSample(
             at_examples - usual,

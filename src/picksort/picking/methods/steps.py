@@ -68,6 +68,7 @@ class Steps:
         edges = self.edges(least_edge)
         if not edges.any():
             return
+        yield from self._fenced(edges, least_area)
         usual = np.quantile(self.level[edges], _LEVELS)
         for level in (*usual, *np.interp(_LEVELS[1:-1], [0, 1], usual[[0, -1]])):
             darker = self.level < level
@@ -81,6 +82,22 @@ class Steps:
                 for index in np.flatnonzero((area >= least_area) & (on_edge > _ON_EDGE * length)):
                     region = labels == index + 1
                     yield region, sign * float(np.median(self.steepness[region & outline]))
+
+    def _fenced(self, edges: np.ndarray, least_area: float) -> Iterator[tuple[np.ndarray, float]]:
+        """The regions that unbroken edges cut off. Under strong shading, no one brightness follows those."""
+        labels, _ = ndimage.label(~edges & ~self.roughness.flat)
+        large = np.flatnonzero(np.bincount(labels.ravel())[1:] >= least_area) + 1
+        for label in large if len(large) > 1 else []:
+            region = labels == label
+            outline = edges & _touching(region)
+            beside = ndimage.maximum_filter(outline, 2 * round(2 * self.roughness.diameter) + 1)
+            others = beside & np.isin(labels, large) & ~region
+            if others.any():
+                jump = self.level[beside & region].mean() - self.level[others].mean()
+                steepness = float(np.median(self.steepest()[outline]))
+                # A ridge, such as a fold or a fringe, has the same brightness on both sides.
+                if abs(jump) > steepness:
+                    yield region, float(np.sign(jump)) * steepness
 
 
 def _touching(mask: np.ndarray) -> np.ndarray:
