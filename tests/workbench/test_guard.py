@@ -63,4 +63,4 @@ def test_only_the_page_the_images_and_the_exports_are_served(client, folder):
 def test_a_request_past_the_limit_names_another_way(client, monkeypatch):
     monkeypatch.setattr("picksort.workbench.server.guard.MOST_BYTES", 100)
     answer = client.http.post("import/picks", json={"files": [{"name": "a.csv", "content": "A" * 200}]})
-    assert (answer.status_code, "--picks" in answer.json()["error"]) == (413, True)
+    assert (answer.status_code, "when you start the workbench" in answer.json()["error"]) == (413, True)

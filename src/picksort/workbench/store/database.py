@@ -150,7 +150,7 @@ def damaged(file: Path, how: str = "is damaged") -> PicksortError:
 
 
 def _connect(file: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(file, 0.5, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(file, timeout=0.5, isolation_level=None, check_same_thread=False)
 
 
 def _copy_in_memory(file: Path) -> sqlite3.Connection:
