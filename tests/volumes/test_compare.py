@@ -12,7 +12,8 @@ from picksort.io.images import write_mrc
 from picksort.simulate.micrographs import Scene, simulate_micrograph
 from picksort.simulate.volumes import make_specimen, true_map
 from picksort.volumes.compare import compare
-from picksort.volumes.methods.union import equal_draws, merge_picks, object_table, overlap
+from picksort.volumes.methods.union import equal_draws, merge_picks, object_ranks, object_table, overlap
+from picksort.volumes.refine import NO_HAND
 
 points = st.lists(
     st.tuples(st.sampled_from("ab"), st.integers(0, 60), st.integers(0, 60)), min_size=1, max_size=12
@@ -82,7 +83,7 @@ def test_each_image_merges_picks_by_its_own_diameter():
 def test_draws_are_equal_and_an_object_has_one_half_in_every_set():
     places = [("a", 30 * number, 0) for number in range(90)]
     picks, kept = pooled(a=places[:70], b=places[20:], few=places[:6]), np.arange(90) % 3 > 0
-    draws = equal_draws(picks, np.arange(len(picks)), kept, 5, 12, 0)
+    draws = equal_draws(picks, object_ranks(picks, np.arange(len(picks)), 0), kept, 5, 12)
     assert {name for name, _ in draws} == {"a", "b"}
     assert all(np.bincount(halves).tolist() == [12, 12] for halves in draws.values())
     assert kept[picks["object"][draws["a", "edited"].index]].all()
@@ -93,7 +94,7 @@ def test_draws_are_equal_and_an_object_has_one_half_in_every_set():
 
 def test_objects_whose_picks_overlap_have_one_half():
     picks = pooled(a=[("a", 30 * number, 0) for number in range(60)])
-    halves = equal_draws(picks, np.arange(60) % 30, np.ones(60, bool), 5, 30, 0)["a", "edited"].to_numpy()
+    halves = object_ranks(picks, np.arange(60) % 30, 0) % 2
     assert np.array_equal(halves[:30], halves[30:]) and halves.sum() == 30
 
 
@@ -113,6 +114,13 @@ def test_editing_mends_the_poor_sets_map_at_equal_counts(compared):
     assert poor["mean_fsc_edited"] > poor["mean_fsc_unedited"] + 0.05
     edited = compared.between.set_index("stage").loc["edited"]
     assert edited["mean_fsc"] == pytest.approx(compared.sets["mean_fsc_edited"].mean(), abs=0.07)
+
+
+def test_with_no_reference_every_map_comes_from_independent_starts(study, monkeypatch):
+    monkeypatch.setattr("picksort.volumes.methods.starting._BATCH", 25)
+    result = compare(study.sets, "140A", **study.options | {"reference": None})
+    assert all(each.independent for each in result.maps.values())
+    assert result.maps["good", "edited"].resolution < 20 and NO_HAND in result.notes
 
 
 def test_the_report_is_one_page_with_names_as_text(study, compared):

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import mrcfile
 import numpy as np
@@ -15,7 +16,7 @@ from picksort.particles.particles import open_particles
 from picksort.simulate.volumes import posed_particles
 from picksort.volumes.methods.poses import from_euler
 from picksort.volumes.reconstruct import reconstruct
-from picksort.volumes.refine import NO_HAND, refine
+from picksort.volumes.refine import NO_HAND, NO_MAP, refine
 
 
 def changed(barrel, path, change, name="posed.star"):
@@ -59,6 +60,19 @@ def test_pure_noise_is_reported_as_no_better_than_the_starting_filter(barrel, tm
     result = refine(tmp_path, start_resolution=35, **barrel.options)
     assert result.resolution >= 35 and not result.informative
     assert "no better than the starting filter of 35 Å" in result.notes[0]
+
+
+def test_with_no_reference_noise_round_a_common_ring_gives_no_map(tmp_path, monkeypatch):
+    monkeypatch.setattr("picksort.volumes.methods.starting._BATCH", 20)
+    particles = posed_particles("O", 80)
+    ring = np.abs(np.hypot(*np.mgrid[-12:12, -12:12]) - 6) < 1.5
+    images = np.random.default_rng(0).standard_normal((80, 24, 24), np.float32) + ring
+    result = refine(replace(particles, arrays={"simulated.mrcs": images}), tmp_path, symmetry="O")
+    claims = [
+        value for name, value in result.figures().items() if "resolution" in name and "start" not in name
+    ]
+    assert claims == [None] * 5 and not result.informative
+    assert result.notes[0] == NO_MAP and NO_HAND not in result.notes
 
 
 def test_shifts_in_the_input_are_kept_and_improved(barrel, tmp_path):

@@ -31,9 +31,7 @@ MapFolderOption = Annotated[
 SymmetryOption = Annotated[str, typer.Option(metavar="G", help="Cn, Dn, T, O, I or I1, with RELION's axes.")]
 ReferenceOption = Annotated[
     Path | None,
-    typer.Option(
-        metavar="MAP", help="A map of any box and pixel size. By default one is built from the particles."
-    ),
+    typer.Option(metavar="MAP", help="A map of any box and pixel size. By default each half builds its own."),
 ]
 
 
@@ -115,9 +113,10 @@ def refine(
             overwrite=overwrite,
             progress=progress,
         )
+    start = "two independent starts" if result.independent else f"a filter of {result.start_resolution:.0f} Å"
     lines = [
         f"Refined {len(result.poses)} particles in {result.symmetry.name}: {out / 'map.mrc'}",
-        f"{len(result.iterations)} iterations from a filter of {result.start_resolution:.0f} Å"
+        f"{len(result.iterations)} iterations from {start}"
         + (f", of which an interrupted run had done {result.resumed}." if result.resumed else "."),
     ]
     report(result, [*lines, result.summary(), result.views_summary(), f"Look at {out / 'map.png'}"], as_json)

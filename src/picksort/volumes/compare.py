@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from picksort.core.errors import PicksortError
 from picksort.core.memory import require_memory
@@ -35,12 +34,25 @@ from picksort.particles.plots.class_averages import save_contact_sheet
 from picksort.particles.sizes import WORKING_SIZE
 from picksort.volumes.compare_report import CompareResult, report_files
 from picksort.volumes.halves import overlapping_groups
-from picksort.volumes.methods.search import Viewer
-from picksort.volumes.methods.starting import starting_model
 from picksort.volumes.methods.symmetry import Symmetry
-from picksort.volumes.methods.union import STAGES, equal_draws, merge_picks, object_table, overlap, score_sets
+from picksort.volumes.methods.union import (
+    STAGES,
+    equal_draws,
+    merge_picks,
+    object_ranks,
+    object_table,
+    overlap,
+    score_sets,
+)
 from picksort.volumes.reconstruct import check_memory
 from picksort.volumes.refine import LEAST_IN_HALF, NO_HAND, RefineResult, refine
+
+NO_MAPS = (
+    "There are no maps: two independent starts on the edited union did not reach one structure. Check the "
+    "diameter and the symmetry, or give more picks or a reference."
+)
+_UNION_HALF = 1000
+"""The most particles in each half of the union's own refinement."""
 
 
 def compare(
@@ -84,7 +96,7 @@ def compare(
         To edit by hand, run with ``review``, which stops at ``classes.png``; then again with the numbers of the
         classes to ``keep``. By default the classes are judged automatically.
     symmetry, reference
-        As in ``refine``. By default the maps start from one model, built from the edited union.
+        As in ``refine``. By default the maps start from the half maps of the edited union.
     threshold : float, optional
         Picks that score less count only in the precision-recall curves.
     count, particles : int
@@ -105,7 +117,7 @@ def compare(
     >>> len(picksort.compare(sets, 20, "study", review=True, images=made.pixels, pixel_size=5).union)
     30
     """
-    group, named, chosen = Symmetry.named(symmetry), _named(picks), choose_device(device)
+    symmetry, named, chosen = Symmetry.named(symmetry).name, _named(picks), choose_device(device)
     _check(out, review, keep, particles, reference)
     check_memory(rescale, chosen)
     files = _review_files(out) if keep is None else []
@@ -143,16 +155,18 @@ def compare(
             return CompareResult(union, job_notes(notes, cut.notes), cut.skipped)
 
         kept = union["kept"].to_numpy()
-        if kept.sum() < 2 * LEAST_IN_HALF:
+        ranks = object_ranks(members, overlapping_groups(cut.particles, cut.particles.stack()), seed)
+        if np.bincount(ranks[kept] % 2, minlength=2).min() < LEAST_IN_HALF:
             raise PicksortError(
                 f"Class editing left {kept.sum()} of {len(kept)} objects, too few for a map. "
                 "Check `diameter`, or choose the classes yourself with `review=True` and `keep`."
             )
-        start = reference or _common_start(objects.subset(kept), group, chosen, seed, progress, notes)
-        job = partial(refine, reference=start, symmetry=symmetry, device=device, seed=seed)
-        groups = overlapping_groups(cut.particles, cut.particles.stack())
-        draws = equal_draws(members, groups, kept, LEAST_IN_HALF, particles // 2, seed)
-        maps = _refine_draws(job, cut.particles, draws, progress)
+        job, maps = partial(refine, symmetry=symmetry, device=device, seed=seed), {}
+        start = reference or _common_starts(job, objects.subset(kept), ranks[kept], progress, notes)
+        if start is not None:
+            draws = equal_draws(members, ranks, kept, LEAST_IN_HALF, particles // 2)
+            maps = _refine_draws(partial(job, reference=start), cut.particles, draws, progress)
+            notes += _map_notes(named, maps)
         curves, scores = score_sets(pooled, members, union, true, threshold)
         facts: dict[str, object] = {
             "Images": cut.images,
@@ -160,7 +174,7 @@ def compare(
             "Scored against": "the class-edited union" if true is None else "the truth",
             "Starting map": Path(reference).name if reference else "built from the edited union",
         }
-        notes = job_notes(notes, _map_notes(named, maps), cut.notes)
+        notes = job_notes(notes, cut.notes)
         result = CompareResult(union, notes, cut.skipped, facts, overlap(members, kept), scores, curves, maps)
         if out is not None and sheet is not None:
             result.write(out, sheet, outputs)
@@ -272,12 +286,16 @@ def _edit_by_hand(union: pd.DataFrame, keep: list[int], out: PathLike | None) ->
     return union.assign(**{"class": labels}, kept=np.isin(labels, keep)), sheet
 
 
-def _common_start(
-    kept: Particles, group: Symmetry, device: torch.device, seed: int, progress: Progress, notes: list[str]
-) -> np.ndarray:
-    notes.append(NO_HAND)
-    stack = kept.stack()
-    return starting_model(Viewer(stack, kept.mask_px(stack), device), group, seed, progress).cpu().numpy()
+def _common_starts(
+    job: Callable[..., RefineResult], kept: Particles, ranks: np.ndarray, progress: Progress, notes: list[str]
+) -> np.ndarray | None:
+    """The half maps of the edited union, each from a start of its own; None if they are not one structure."""
+    order = np.argsort(ranks, kind="stable")
+    halves = pd.Series(ranks[order] % 2, order)
+    drawn = halves.groupby(halves).head(_UNION_HALF).sort_index()
+    found = _refine_draws(job, kept, {("The union", STAGES[1]): drawn}, progress).popitem()[1]
+    notes.append(NO_HAND if found.informative else NO_MAPS)
+    return found.halves if found.informative else None
 
 
 def _refine_draws(

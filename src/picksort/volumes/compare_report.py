@@ -186,6 +186,7 @@ class CompareResult(Drawn):
         for (name, stage), each in self.maps.items():
             surfaces[stage][name] = each.surfaces(_OBLIQUE)[0]
         page.picture(surfaces_figure(surfaces), "Each map is filtered to its own resolution.")
+        page.facts({f"{name}, {stage}": each.views_summary() for (name, stage), each in self.maps.items()})
         page.picture(
             self._within_figure(),
             "Unmasked FSC of independent halves, at equal particle counts. A purer set has the higher curve.",

@@ -88,9 +88,16 @@ class MapResult(Drawn):
         """In Å."""
         return self._claimed(resolution_at(self.curve, self.width, threshold))
 
+    @property
+    def _finest(self) -> float:
+        """In Å: however far the halves agree, nothing finer is claimed or shown."""
+        return 0.0
+
     def _claimed(self, resolution: float | None) -> float | None:
-        """What may be said of a resolution that the halves' agreement gives."""
-        return resolution
+        return None if resolution is None else max(resolution, round(self._finest, 2))
+
+    def _trusted(self, curve: np.ndarray) -> np.ndarray:
+        return np.where(np.arange(len(curve)) * self._finest <= 1.001 * self.width, curve, 0)
 
     @property
     def resolution(self) -> float | None:
@@ -100,7 +107,8 @@ class MapResult(Drawn):
     @cached_property
     def filtered(self) -> np.ndarray:
         """The map weighted by its FSC and cut off at its resolution: the one to look at."""
-        return filtered(torch.from_numpy(self.map), torch.tensor(whole_map_gains(self.curve)).float()).numpy()
+        gains = whole_map_gains(self._trusted(self.curve))
+        return filtered(torch.from_numpy(self.map), torch.tensor(gains).float()).numpy()
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -120,12 +128,12 @@ class MapResult(Drawn):
     @cached_property
     def b_factor(self) -> float:
         """In Å², of ``sharpened``. It is negative, or 0 for a map with too little detail to fit one."""
-        return b_factor(self.map, self.masked_curves.corrected, self.width)
+        return b_factor(self.map, self._trusted(self.masked_curves.corrected), self.width)
 
     @cached_property
     def sharpened(self) -> np.ndarray:
         """The map weighted by the corrected FSC, sharpened, and cut off at ``masked_resolution``."""
-        return sharpened(self.map, self.masked_curves.corrected, self.width, self.b_factor)
+        return sharpened(self.map, self._trusted(self.masked_curves.corrected), self.width, self.b_factor)
 
     @cached_property
     def _directions(self) -> np.ndarray:
@@ -171,12 +179,14 @@ class MapResult(Drawn):
         """The figures of the map, of its FSC and of the viewing directions."""
         from picksort.volumes.plots import fsc_figure, map_figure, views_figure
 
-        curves = {"unmasked": self.curve, "masked, corrected": self.masked_curves.corrected}
         return [
             map_figure(self.filtered, self.surfaces(), self.pixel_size),
-            fsc_figure(curves, self.width, self.summary()),
+            fsc_figure(self._plotted_curves(), self.width, self.summary()),
             views_figure(self._directions, self.directional_resolutions, self.views_summary()),
         ]
+
+    def _plotted_curves(self) -> dict[str, np.ndarray]:
+        return {"unmasked": self.curve, "masked, corrected": self.masked_curves.corrected}
 
     def summary(self) -> str:
         """The resolution, as a sentence."""
@@ -222,9 +232,9 @@ class MapResult(Drawn):
                 "The views are one-sided, so the map is smeared in some direction, and its overall resolution "
                 "flatters it. Tilt the stage or change the grid, and check that picking and classes kept all views."
             )
-        if self.masked_curves.too_tight:
+        if self.masked_curves.too_tight and self.resolution:
             notes.append("The automatic mask adds much to the FSC here, so go by the unmasked resolution.")
-        if last_shell(self.curve) >= len(self.curve) - 2:
+        if last_shell(self._trusted(self.curve)) >= len(self.curve) - 2:
             notes.append(
                 "The pixel size limits the resolution: particles with smaller pixels would go further."
             )

@@ -23,18 +23,23 @@ from picksort.particles.particles import Particles, ParticleSource, open_particl
 from picksort.volumes.fsc import read_into_box
 from picksort.volumes.halves import half_sets
 from picksort.volumes.maps import MapResult, map_files
+from picksort.volumes.methods.agreement import agreed_shell, is_one_structure, shape_correlation
 from picksort.volumes.methods.filters import masked, soft_sphere
 from picksort.volumes.methods.poses import Poses, to_euler
 from picksort.volumes.methods.projection import asymmetry
 from picksort.volumes.methods.reconstruction import reconstruct_halves
 from picksort.volumes.methods.refinement import DONE, Iteration, Refinement, State, is_informative
 from picksort.volumes.methods.search import Viewer
-from picksort.volumes.methods.starting import starting_model
+from picksort.volumes.methods.starting import independent_starts
 from picksort.volumes.methods.symmetry import Symmetry
 from picksort.volumes.reconstruct import check_memory
 
 LEAST_IN_HALF = 10
 NO_HAND = "The hand is undetermined: with no reference, the map is as likely to be the mirror image."
+NO_MAP = (
+    "There is no map: the two halves, each from a start of its own, did not reach one structure. Do not interpret "
+    "what is shown. Check the particles, their diameter and the symmetry, or give more particles or a reference."
+)
 _START_CYCLES = 5
 """The default starting filter passes this many cycles across the diameter."""
 _LEAST_DIAMETER_PX = 12
@@ -49,8 +54,10 @@ class RefineResult(MapResult):
     ----------
     particles : Particles
         The input, with each particle's pose, half and log odds against pure noise.
-    start_resolution : float
-        The starting filter, in Å. Only finer detail is independent in the two halves.
+    independent : bool
+        Whether each half began from a model of its own. If those reach no one structure, ``resolution`` is None.
+    diameter, start_resolution : float
+        Of the round mask, and the starting filter, in Å. Only agreement on finer detail counts.
     iterations : pandas.DataFrame
         ``iteration``, ``search``, ``particles``, ``resolution`` in Å and the median ``change_deg`` of pose.
     resumed : int
@@ -58,32 +65,64 @@ class RefineResult(MapResult):
     """
 
     particles: Particles
+    independent: bool
+    diameter: float
     start_resolution: float
     iterations: pd.DataFrame = field(repr=False)
     resumed: int
 
     @cached_property
+    def agreement(self) -> np.ndarray:
+        """By shell, the FSC of the halves' features: what is left of them without their overall round shape."""
+        first, second = torch.from_numpy(self.halves)
+        return shape_correlation(first, second, self.diameter / self.width)
+
+    @cached_property
     def informative(self) -> bool:
-        """Whether the halves agree clearly beyond the starting filter."""
-        return is_informative(self.curve, self.width / self.start_resolution, self.symmetry, len(self.poses))
+        """Whether the halves agree clearly beyond the starting filter. If not, nothing was learnt."""
+        start = self.width / self.start_resolution
+        if self.independent:
+            return is_one_structure(self.agreement, self.diameter / self.width, self.symmetry, start)
+        return is_informative(self.curve, start, self.symmetry, len(self.poses))
+
+    @cached_property
+    def _finest(self) -> float:
+        """Halves that have found nothing agree a little past the starting filter, which does not count."""
+        if not self.informative:
+            return self.start_resolution
+        if self.independent:
+            return self.width / agreed_shell(self.agreement, self.diameter / self.width, self.symmetry)
+        return 0.0
 
     def _claimed(self, resolution: float | None) -> float | None:
-        """Halves that have found nothing agree a little past the starting filter, which does not count."""
-        if self.informative or resolution is None:
-            return resolution
-        return max(resolution, round(self.start_resolution, 2))
+        return None if self.independent and not self.informative else super()._claimed(resolution)
+
+    def _plotted_curves(self) -> dict[str, np.ndarray]:
+        more = {"features of the independent starts": self.agreement} if self.independent else {}
+        return super()._plotted_curves() | more
+
+    def summary(self) -> str:
+        """The resolution, as a sentence."""
+        if self.independent and not self.informative:
+            return "There is no map: two independent starts did not reach one structure."
+        return super().summary()
 
     def doubts(self) -> list[str]:
         """What a reader of the resolution must know."""
-        failed = (
+        unmoved = (
             f"The resolution is no better than the starting filter of {self.start_resolution:.0f} Å, so the map "
             "shows only what it started from. Check the particles, their diameter and the symmetry."
         )
+        failed = NO_MAP if self.independent else unmoved
         return super().doubts() if self.informative else [failed, *super().doubts()]
 
     def figures(self) -> dict[str, Any]:
         """The figures that ``--json`` prints."""
-        start = {"start_resolution": round(self.start_resolution, 2), "informative": self.informative}
+        start = {
+            "independent_starts": self.independent,
+            "start_resolution": round(self.start_resolution, 2),
+            "informative": self.informative,
+        }
         history = {"resumed": self.resumed, "iterations": self.iterations.to_dict("records")}
         return start | super().figures() | history
 
@@ -114,7 +153,9 @@ def refine(
         The folder for ``particles.star`` and for all that ``reconstruct`` writes.
     reference : path or numpy.ndarray, optional
         An MRC map of any box and pixel size, or a ``[z, y, x]`` cube that spans the particles' box, with RELION's
-        symmetry axes. Without one, a starting model is built from the particles, and the hand is undetermined.
+        symmetry axes. Without one, each half builds its own starting model, only what they agree on is claimed,
+        and the hand is undetermined. A ``(2, z, y, x)`` pair serves as those models, so each must have seen
+        nothing of the other half: the ``halves`` of an earlier such run will do.
     symmetry : str
         Cn, Dn, T, O, I or I1.
     diameter : float or str, optional
@@ -139,7 +180,7 @@ def refine(
     (True, (2, 24, 24, 24))
     """
     group, source, chosen = Symmetry.named(symmetry), open_particles(particles), choose_device(device)
-    files, notes = map_files(out, more=["particles.star"]), [NO_HAND] if reference is None else []
+    files, notes = map_files(out, more=["particles.star"]), list[str]()
     if not overwrite:
         check_not_inputs(files, source.path, None if isinstance(reference, np.ndarray) else reference)
     stack = source.stack(use_ctf, pixel_size)
@@ -166,10 +207,13 @@ def refine(
             state.poses,
             used_ctf=stack.ctfs is not None,
             particles=posed.with_sizes(stack.box, stack.pixel_size),
+            independent=state.independent,
+            diameter=diameter_px * stack.pixel_size,
             start_resolution=start,
             iterations=_history(state, width),
             resumed=resumed,
         )
+        notes += [NO_HAND] if reference is None and result.informative else []
         result.notes.extend(job_notes(result.doubts(), source.notes, repeats, notes))
         if out is not None:
             result.particles.write(files[-1], outputs)
@@ -195,7 +239,9 @@ def _starting_filter(stack: Stack, diameter_px: float, asked: float | None) -> f
 def _read_reference(
     reference: PathLike | np.ndarray, stack: Stack, diameter_px: float, group: Symmetry, notes: list[str]
 ) -> np.ndarray:
-    """A reference as a cube that spans the particles' box. What was changed or assumed is added to ``notes``."""
+    """A cube, or a pair, that spans the particles' box. What was changed or assumed is added to ``notes``."""
+    if isinstance(reference, np.ndarray) and reference.ndim == 4 and len(reference) == 2:
+        return np.stack([_read_reference(each, stack, diameter_px, group, notes) for each in reference])
     if isinstance(reference, np.ndarray):
         name, voxels = "`reference`", reference.astype(np.float32)
         if voxels.ndim != 3 or len(set(voxels.shape)) > 1 or not np.isfinite(voxels).all():
@@ -229,15 +275,21 @@ def _iterate(
 ) -> tuple[State, int]:
     """The last state, in the model's hand, and how many iterations an interrupted run had done."""
     given = None if model is None else torch.as_tensor(model, device=job.viewer.device)
-    state = journal.load("state") or job.begin(
-        starting_model(job.viewer, job.symmetry, job.seed, progress) if given is None else given
-    )
+    state = journal.load("state") or _first_state(job, given, progress)
     resumed = len(state.history)
     journal.save("state", state)
     while state.search != DONE:
         state = job.advance(state, progress)
         journal.save("state", state)
-    return state if given is None else replace(state, poses=job.in_hand_of(given, state)), resumed
+    if given is not None and not state.independent:
+        state = replace(state, poses=job.in_hand_of(given, state))
+    return state, resumed
+
+
+def _first_state(job: Refinement, given: torch.Tensor | None, progress: Progress) -> State:
+    if given is None:
+        given = independent_starts(job.viewer, job.symmetry, job.halves, job.seed, progress)
+    return job.begin(given) if given.ndim == 3 else job.begin_apart(given)
 
 
 def _history(state: State, width: float) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from picksort.volumes.methods.fsc import HALVES, last_shell, shell_correlation
 from picksort.volumes.methods.reconstruction import reconstruct_halves
 from picksort.volumes.methods.refinement import DONE, GLOBAL, LOCAL, Refinement
 from picksort.volumes.methods.search import Viewer
-from picksort.volumes.methods.starting import density_sign, starting_model
+from picksort.volumes.methods.starting import density_sign, independent_starts
 from picksort.volumes.methods.superposition import superpose
 from picksort.volumes.methods.symmetry import Symmetry
 
@@ -102,12 +102,23 @@ def test_a_large_set_starts_on_a_sample_and_ends_on_all(monkeypatch):
     ).mean() > 0.9
 
 
-def test_a_starting_model_of_dark_particles_is_the_specimen_up_to_hand(monkeypatch):
+def test_each_halfs_start_on_dark_particles_is_the_specimen_and_they_lie_alike(monkeypatch):
     monkeypatch.setattr("picksort.volumes.methods.starting._BATCH", 30)
-    found, truth = simulated("T", 80)
-    model = -starting_model(job_for(-found.images, found.ctfs, "T").viewer, Symmetry.named("T"))
-    model = rescaled(model, 32, len(model) / 32)
-    assert last_shell(shell_correlation(superpose(model, truth).apply(model), truth), 0.7) >= 10
+    found, truth = simulated("T", 160)
+    job = job_for(-found.images, found.ctfs, "T")
+    models = [
+        rescaled(-each, 32, len(each) / 32)
+        for each in independent_starts(job.viewer, job.symmetry, job.halves)
+    ]
+    placement = superpose(models[0], truth)
+    assert all(last_shell(shell_correlation(placement.apply(model), truth), 0.7) >= 10 for model in models)
+
+
+def test_independent_halves_take_nothing_from_each_other():
+    found, truth = simulated("O", 40)
+    job = job_for(found.images * np.float32([1, 0] * 20)[:, None, None], found.ctfs, "O")
+    first, second = job.advance(job.begin_apart(torch.stack([truth, truth]))).references
+    assert first.any() and not second.any()
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -1,4 +1,4 @@
-"""Refining poses and map together, in two halves that share nothing finer than the starting filter.
+"""Refining poses and map together, in two halves that share at most what passes the starting filter.
 
 Each iteration aligns each half to its own map, filtered by the halves' FSC and cut off where that falls under
 0.143. A sample of the particles is searched globally until the FSC stops rising; then all of them are; then
@@ -13,6 +13,7 @@ import torch
 
 from picksort.core.progress import Progress, silent
 from picksort.particles.methods.alignment import Prepared
+from picksort.volumes.methods.agreement import in_frame_of
 from picksort.volumes.methods.filters import (
     envelope,
     filtered,
@@ -78,6 +79,8 @@ class State:
     """Whether all the particles are in use."""
     stalls: int = 0
     history: tuple[Iteration, ...] = ()
+    independent: bool = False
+    """Whether each half began from a model of its own. They then share nothing at all."""
 
 
 class Refinement:
@@ -93,23 +96,32 @@ class Refinement:
 
     def begin(self, reference: torch.Tensor) -> State:
         """The state before the first iteration, from a map that spans the particles' box, on any scale."""
-        viewer, count, size = self.viewer, len(self.halves), working_box(self.start, self.viewer.stack.box)
+        volume = self._prepared(reference, self.start)
+        return self._first_state(torch.stack([volume, volume]), self.start, independent=False)
+
+    def begin_apart(self, models: torch.Tensor) -> State:
+        """The same from a map for each half. They keep their detail, since what they agree on is evidence."""
+        limit = min(_FINE_CYCLES / self.viewer.share, self.viewer.stack.box // 2)
+        volumes = torch.stack([self._prepared(model, limit) for model in models])
+        return self._first_state(volumes, limit, independent=True)
+
+    def _prepared(self, model: torch.Tensor, limit: float) -> torch.Tensor:
+        viewer, size = self.viewer, working_box(limit, self.viewer.stack.box)
         volume = masked(
-            rescaled(reference, size, len(reference) / size), soft_sphere(size, viewer.share, viewer.device)
+            rescaled(model, size, len(model) / size), soft_sphere(size, viewer.share, viewer.device)
         )
-        volume = on_particles_scale(viewer, low_pass(volume, self.start), self.start)
+        return on_particles_scale(viewer, low_pass(volume, limit), limit)
+
+    def _first_state(self, references: torch.Tensor, limit: float, independent: bool) -> State:
+        count = len(self.halves)
         poses = Poses(np.tile(np.eye(3, dtype=np.float32), (count, 1, 1)), np.zeros((count, 2), np.float32))
         whole = sum(map(len, self._samples)) == count
-        return State(
-            np.stack([volume.cpu().numpy()] * 2),
-            self.start,
-            poses,
-            np.full(count, np.nan),
-            whole=whole,
-        )
+        scores = np.full(count, np.nan)
+        return State(references.cpu().numpy(), limit, poses, scores, whole=whole, independent=independent)
 
     def advance(self, state: State, progress: Progress = silent) -> State:
         """Do one iteration."""
+        state = self._superposed(state)
         members = self._members if state.whole else self._samples
         radius = min(self.viewer.stack.box // 2, math.ceil(_LOOK_AHEAD * state.limit) + 4)
         sums, used = Backprojector(radius, 2, self.viewer.device), np.concatenate(members)
@@ -120,12 +132,23 @@ class Refinement:
         reached = last_shell(curve)
         area = float(curve[: reached + 1].sum())
         line = Iteration(state.search, len(used), state.limit, reached, area, float(moved))
-        finer = is_informative(curve, self.start, self.symmetry, len(used))
+        finer = state.independent or is_informative(curve, self.start, self.symmetry, len(used))
         limit = min(max(reached + 0.5, self.start) if finer else self.start, radius)
         poses = poses.mirrored(self.halves == 1) if swapped else poses
-        references = self._references(sums, limit).cpu().numpy()
+        references = self._references(sums, limit, state.independent).cpu().numpy()
         following = replace(state, references=references, limit=limit, poses=poses, scores=scores)
         return _scheduled(following, line, sharp=state.limit * self.viewer.share >= _FINE_CYCLES)
+
+    def _superposed(self, state: State) -> State:
+        """Independent halves, laid on each other again while their maps are coarse or free to drift."""
+        coarse = state.limit * self.viewer.share < _FINE_CYCLES
+        adrift = coarse or self.symmetry.name.startswith("C")
+        if not (state.independent and state.history and state.search == GLOBAL and adrift):
+            return state
+        first, second = torch.as_tensor(state.references)
+        return replace(
+            state, references=torch.stack([first, in_frame_of(second, first, self.symmetry)]).numpy()
+        )
 
     def _align(
         self, state: State, members: list[np.ndarray], sums: Backprojector, progress: Progress
@@ -167,7 +190,7 @@ class Refinement:
             sums.sums[1, 1].neg_()
         return other if swapped else same, swapped
 
-    def _references(self, sums: Backprojector, limit: float) -> torch.Tensor:
+    def _references(self, sums: Backprojector, limit: float, independent: bool) -> torch.Tensor:
         size = working_box(sums.radius, self.viewer.stack.box)
         mask = soft_sphere(size, self.viewer.share, self.viewer.device)
         volumes = masked(torch.stack([sums.volume(size, half) for half in (0, 1)]), mask)
@@ -175,11 +198,11 @@ class Refinement:
         curve = shell_correlation(*masked(volumes, masks).cpu())
         ridge = 1 / torch.as_tensor(curve).to(mask).clamp(0.01, 1) - 1
         volumes = torch.stack([sums.volume(size, half, ridge) for half in (0, 1)])
-        # The coarsest detail is shared, so that the halves cannot drift apart.
-        volumes += low_pass(volumes.mean(0) - volumes, self.start)
+        if not independent:  # The coarsest detail is shared, so that the halves cannot drift apart.
+            volumes += low_pass(volumes.mean(0) - volumes, self.start)
         volumes = masked(filtered(volumes, mask.new_ones(math.ceil(limit))), masks)
         # Noise aligned to a map that ends abruptly would ring, and so agree in the shells beyond.
-        return volumes if limit > self.start else low_pass(volumes, self.start)
+        return volumes if independent or limit > self.start else low_pass(volumes, self.start)
 
 
 def is_informative(curve: np.ndarray, start: float, symmetry: Symmetry, particles: int) -> bool:

@@ -1,4 +1,4 @@
-"""A starting model from the particles alone.
+"""Starting models from the particles alone, one for each half.
 
 Several models grow from random poses by expectation-maximisation in mini-batches, from coarse detail to finer,
 while being kept positive and within the diameter. Those that explain the particles worst drop out on the way.
@@ -7,8 +7,9 @@ Reference for the idea: Punjani et al., Nat Methods 14:290 (2017).
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from picksort.core.progress import Progress, silent
 from picksort.particles.methods.alignment import Prepared
 from picksort.particles.methods.extraction import are_dark
 from picksort.particles.methods.stack import Weighting
+from picksort.volumes.methods.agreement import in_frame_of, mean_agreement, shape_correlation
 from picksort.volumes.methods.filters import low_pass, masked, soft_sphere
 from picksort.volumes.methods.poses import random_rotations
 from picksort.volumes.methods.reconstruction import Backprojector, HalfPlane
@@ -40,25 +42,37 @@ class _Round:
     steps: int
 
 
-_ROUNDS = (_Round(8, 5, 20), _Round(6, 7, 20), _Round(3, 9, 16), _Round(1, 11, 10))
+_ROUNDS = (_Round(4, 5, 20), _Round(3, 7, 20), _Round(2, 9, 12), _Round(1, 11, 10))
+_STEPS = sum(each.models * each.steps for each in _ROUNDS)
+_TRIES = ("Building starting models", "Building more starting models")
+_ALIKE = 0.6
+"""The mean correlation of two starts' features at which no more are tried."""
 
 
-def starting_model(
-    viewer: Viewer, symmetry: Symmetry, seed: int = 0, progress: Progress = silent
+def independent_starts(
+    viewer: Viewer, symmetry: Symmetry, halves: np.ndarray, seed: int = 0, progress: Progress = silent
 ) -> torch.Tensor:
-    """A coarse map that spans the particles' box, on their scale. Its hand is a matter of chance."""
-    grower = _Grower(viewer, symmetry, np.random.default_rng([seed, 4]))
-    models = [grower.seedling(_ROUNDS[0].cycles) for _ in range(_ROUNDS[0].models)]
-    done, total = itertools.count(), sum(each.models * each.steps for each in _ROUNDS)
-    for each in _ROUNDS:
-        models = models[: each.models]
-        for number, model in enumerate(models):
-            for _ in range(each.steps):
-                progress("Building a starting model", next(done), total)
-                model = grower.step(model, each.cycles)
-            models[number] = model
-        models.sort(key=partial(grower.judge, cycles=each.cycles), reverse=True)
-    return models[0].volume
+    """``(2, size, size, size)``: a coarse map of each half that spans the particles' box, on their scale.
+
+    Neither has seen the other, or its particles. If they differ, each half tries again and keeps the model
+    that explains its own particles best. The second is laid on the first, whose hand is a matter of chance.
+    """
+    growers = [
+        _Grower(viewer, symmetry, np.flatnonzero(halves == half), np.random.default_rng([seed, 4, half]))
+        for half in (0, 1)
+    ]
+    for stage in _TRIES:
+        tick = _ticker(progress, stage)
+        first, second = (grower.best_model(tick) for grower in growers)
+        second = in_frame_of(second, first, symmetry)
+        if mean_agreement(shape_correlation(first, second, viewer.share), viewer.share) > _ALIKE:
+            break
+    return torch.stack([first, second])
+
+
+def _ticker(progress: Progress, stage: str) -> Callable[[], None]:
+    done = itertools.count()
+    return lambda: progress(stage, next(done), 2 * _STEPS)
 
 
 def density_sign(weighting: Weighting, spectrum: torch.Tensor, squares: torch.Tensor) -> int:
@@ -80,10 +94,12 @@ class _Model:
 class _Grower:
     """Holds a sample of the particles at low resolution, and improves models with it."""
 
-    def __init__(self, viewer: Viewer, symmetry: Symmetry, rng: np.random.Generator) -> None:
+    def __init__(
+        self, viewer: Viewer, symmetry: Symmetry, members: np.ndarray, rng: np.random.Generator
+    ) -> None:
         self.viewer, self.symmetry, self.rng, stack = viewer, symmetry, rng, viewer.stack
         self.plane = HalfPlane(stack.box, self._radius(_ROUNDS[-1].cycles), viewer.device)
-        chosen = np.sort(rng.choice(stack.count, min(stack.count, _SAMPLE), replace=False))
+        chosen = np.sort(rng.choice(members, min(len(members), _SAMPLE), replace=False))
         parts, points = [], viewer.basis(_ROUNDS[-1].cycles).points
         total = torch.zeros((), device=viewer.device)
         for batch in viewer.weighting.batches(chosen):
@@ -98,6 +114,22 @@ class _Grower:
         )
         self.sign = density_sign(viewer.weighting, total / len(chosen), squares.mean(0))
         self.judged = self._draw(_JUDGED)
+        self.grown: list[tuple[float, torch.Tensor]] = []
+
+    def best_model(self, tick: Callable[[], None]) -> torch.Tensor:
+        """Grow one more model, and give the likeliest of all so far. ``tick`` is called at each step."""
+        models = [self.seedling(_ROUNDS[0].cycles) for _ in range(_ROUNDS[0].models)]
+        for each in _ROUNDS:
+            scored = []
+            for model in models[: each.models]:
+                for _ in range(each.steps):
+                    tick()
+                    model = self.step(model, each.cycles)
+                scored.append((self.judge(model, each.cycles), model))
+            scored.sort(key=itemgetter(0), reverse=True)
+            models = [model for _, model in scored]
+        self.grown.append((scored[0][0], models[0].volume))
+        return max(self.grown, key=itemgetter(0))[1]
 
     def _radius(self, cycles: int) -> float:
         return min(cycles / self.viewer.share, self.viewer.stack.box // 2)

@@ -78,18 +78,25 @@ def score_sets(
     return curves, pd.DataFrame(rows, columns=columns).astype({"average_precision": float})
 
 
+def object_ranks(picks: pd.DataFrame, groups: np.ndarray, seed: int) -> np.ndarray:
+    """Each object's place in a random order, which is odd or even by its half.
+
+    Objects whose picks have one number in ``groups`` overlap, and share a place.
+    """
+    objects = picks["object"].to_numpy()
+    units = linked_groups(objects[same_label(groups)], objects.max() + 1)
+    return np.random.default_rng([seed, 6]).permutation(units.max() + 1)[units]
+
+
 def equal_draws(
-    picks: pd.DataFrame, groups: np.ndarray, kept: np.ndarray, least: int, most: int, seed: int
+    picks: pd.DataFrame, order: np.ndarray, kept: np.ndarray, least: int, most: int
 ) -> dict[tuple[str, str], pd.Series]:
     """By set and stage, the half (0 or 1) of each pick for its map. Every half has as many picks as any other.
 
-    The objects have one random order and one half in all the sets, so that sets differ only by what they picked,
-    and opposite halves share no particle. So have the picks with one number in ``groups``, which overlap. A set
-    that keeps fewer than ``least`` in a half is left out.
+    All the sets draw in the ``order`` of ``object_ranks``, so that they differ only by what they picked, and
+    opposite halves share no particle. A set that keeps fewer than ``least`` in a half is left out.
     """
-    objects = picks["object"].to_numpy()
-    units = linked_groups(objects[same_label(groups)], len(kept))
-    ranks = np.random.default_rng([seed, 6]).permutation(units.max() + 1)[units[objects]]
+    ranks = order[picks["object"]]
     ordered = picks.assign(half=ranks % 2, kept=kept[picks["object"]]).iloc[np.argsort(ranks, kind="stable")]
     pools, room = {}, most
     for name in picks["set"].unique():
