@@ -168,7 +168,7 @@ def _fit(
     if spectra:
         spectrum = given_spectrum(grey(image), pixel_size)
     else:
-        spectrum = power_spectrum(grey(image), pixel_size, search.finest)
+        spectrum = power_spectrum(grey(image), pixel_size, search.judged)
     return fit_ctf(spectrum, Ctf(0.0, **optics[ref.image]), search), math.nan if spectra else pixel_size
 
 

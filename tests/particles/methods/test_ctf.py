@@ -12,11 +12,11 @@ from picksort.particles.methods.ctf_fit import Search, fit_ctf
 from picksort.particles.methods.spectrum import given_spectrum, power_spectrum
 
 
-def ice(ctf, shape, pixel_size, strength=0.8):
+def ice(ctf, shape, pixel_size, strength=0.8, fading=15):
     """Amorphous ice through a lens, under shot noise."""
     specimen, noise = np.random.default_rng(0).normal(size=(2, *shape))
     ky, kx = frequencies(shape, pixel_size)
-    transfer = (ctf.on_grid(shape, pixel_size) * torch.exp(-15 * (ky**2 + kx**2))).numpy()
+    transfer = (ctf.on_grid(shape, pixel_size) * torch.exp(-fading * (ky**2 + kx**2))).numpy()
     return 50 + strength * np.fft.irfft2(np.fft.rfft2(specimen) * transfer, shape) + noise
 
 
@@ -40,6 +40,15 @@ def test_defocus_and_astigmatism_are_recovered(defocus, shape, pixel_size):
     assert not fit.failure and fit.resolution < 8
     assert (fit.ctf.defocus_u, fit.ctf.defocus_v) == pytest.approx((true.defocus_u, true.defocus_v), abs=120)
     assert fit.ctf.defocus_angle == pytest.approx(125, abs=6)
+
+
+def test_the_fit_resolution_ranks_images_whose_rings_all_outlast_the_band():
+    images = (ice(Ctf(12300, 11700, 30), (901, 1100), 1.0, 2, fading) for fading in (6, 12, 18))
+    fits = [fit_ctf(power_spectrum(pixels, 1.0, Search().judged), Ctf(0)) for pixels in images]
+    sharp, middling, blurred = (fit.resolution for fit in fits)
+    assert sharp + 0.3 < middling < blurred - 0.3 < 3.7
+    # The rings sink into the noise where the envelope has fallen to one level.
+    assert blurred / middling == pytest.approx((18 / 12) ** 0.5, rel=0.1)
 
 
 @pytest.mark.parametrize("shift", [0, 40, 90, 140])

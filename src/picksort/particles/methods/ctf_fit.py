@@ -29,6 +29,8 @@ _SIGNIFICANT = 7.0
 """Noise alone scores about 5 at its best of all the CTFs searched."""
 _FOLLOWED = 0.5
 """The correlation over a few rings down to which they count as fitted."""
+_NEAR_END = 0.8
+"""A fit that is followed over this share of its band is judged beyond it too."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class CtfFit:
     score: float
     """The correlation of the rings with the fit, over the whole band: 0 to 1."""
     resolution: float
-    """The spacing out to which the fit follows the rings, in Å."""
+    """The spacing out to which the fit follows the rings, in Å. It may lie beyond the band."""
     failure: str
     """Why the fit is not to be trusted. Empty if it is."""
     profile: np.ndarray
@@ -119,7 +121,12 @@ def fit_ctf(spectrum: Spectrum, optics: Ctf, search: Search | None = None) -> Ct
         defocus_angle=angle,
         phase_shift=(math.degrees(shift) + 10) % 180 - 10,
     )
-    profile, score, reach, followed = _judge(rings, ctf, length)
+    profile = _profile(rings, ctf)
+    score, last = _score(profile, rings, ctf, length), _last_followed(profile)
+    followed = float(profile[3, : last + 1].diff().abs().sum())
+    if profile[0, last] > _NEAR_END * rings.high:
+        profile = _extended(profile, spectrum, ctf, search)
+        last = _last_followed(profile)
     failure = ""
     if significance < _SIGNIFICANT or followed < 2:
         failure = "no Thon rings were found"
@@ -127,7 +134,9 @@ def fit_ctf(spectrum: Spectrum, optics: Ctf, search: Search | None = None) -> Ct
         failure = "the defocus is at the end of the range searched"
     elif half > 1.1 * _ASTIGMATISM * _STEP:
         failure = "the astigmatism is past the range searched"
-    return CtfFit(ctf, score, 1 / reach, failure, profile, _picture(spectrum, rings, ctf))
+    return CtfFit(
+        ctf, score, 1 / float(profile[0, last]), failure, profile[:3].numpy(), _picture(spectrum, rings, ctf)
+    )
 
 
 def _search(rings: _Rings, fixed: torch.Tensor, length: float, search: Search) -> tuple[torch.Tensor, float]:
@@ -185,8 +194,8 @@ def _refine(
     return found
 
 
-def _judge(rings: _Rings, ctf: Ctf, length: float) -> tuple[np.ndarray, float, float, float]:
-    """The profile, its overall correlation, the frequency that the fit reaches, and the rings up to there."""
+def _profile(rings: _Rings, ctf: Ctf) -> torch.Tensor:
+    """``(4, bins)``, averaged along the fit's ellipses: frequency, the rings, the fit, and its count of zeros."""
     phase = ctf_phase(ctf.as_tensor(), rings.ky, rings.kx)
     local = ctf.defocus + (ctf.defocus_u - ctf.defocus_v) / 2 * torch.cos(
         2 * (rings.angle - math.radians(ctf.defocus_angle))
@@ -196,18 +205,36 @@ def _judge(rings: _Rings, ctf: Ctf, length: float) -> tuple[np.ndarray, float, f
     ring = ((radius - rings.low) / (rings.high - rings.low) * bins).long().clamp(0, bins - 1)
     sizes = torch.bincount(ring, minlength=bins)
     columns = (radius, rings.values, rings.sharp(-torch.cos(2 * phase)), phase / math.pi)
-    k, seen, model, zeros = ((torch.bincount(ring, column, bins) / sizes)[sizes > 0] for column in columns)
+    return torch.stack([torch.bincount(ring, column, bins) / sizes for column in columns])[:, sizes > 0]
 
+
+def _extended(profile: torch.Tensor, spectrum: Spectrum, ctf: Ctf, search: Search) -> torch.Tensor:
+    """The profile, continued past the band of the fit as far as the spectrum goes. The fit has not seen that."""
+    finest = max(search.judged, 1 / float(spectrum.kx.max()))
+    if finest >= search.finest:
+        return profile
+    try:
+        beyond = _profile(_Rings(spectrum, replace(search, coarsest=search.finest, finest=finest)), ctf)
+    except BadImageError:  # A filtered spectrum is empty out there.
+        return profile
+    return torch.cat([profile, beyond[:, beyond[0] > profile[0, -1]]], dim=1)
+
+
+def _last_followed(profile: torch.Tensor) -> int:
+    """The last bin out to which the fit follows the rings."""
+    k, seen, model, zeros = profile
     apart = (torch.arange(len(k))[:, None] - torch.arange(len(k))).abs()
     near = (((zeros[:, None] - zeros).abs() <= 1.5) | (apart <= 10)).float()
     agreement = near @ (seen * model) / ((near @ seen**2) * (near @ model**2)).sqrt().clamp_min(1e-9)
     # The fit reaches as far as agreement outweighs its lack, so a gap such as an ice ring does not end it.
     balance = torch.cumsum(agreement - _FOLLOWED, 0)
-    last = int(balance.argmax()) if balance.max() > 0 else 0
+    return int(balance.argmax()) if balance.max() > 0 else 0
+
+
+def _score(profile: torch.Tensor, rings: _Rings, ctf: Ctf, length: float) -> float:
+    k, seen, model, _ = profile
     weight = rings.weight(k, torch.tensor(ctf.defocus), length) * k.sqrt()
-    score = float(F.cosine_similarity(seen * weight, model * weight, dim=0))
-    followed = float(zeros[: last + 1].diff().abs().sum())
-    return torch.stack([k, seen, model]).numpy(), max(score, 0.0), min(float(k[last]), rings.high), followed
+    return max(float(F.cosine_similarity(seen * weight, model * weight, dim=0)), 0.0)
 
 
 def _picture(spectrum: Spectrum, rings: _Rings, ctf: Ctf, size: int = 320) -> np.ndarray:

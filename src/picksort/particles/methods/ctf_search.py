@@ -12,3 +12,8 @@ class Search:
     coarsest: float = 30.0
     finest: float = 4.0
     phase_plate: bool = False
+
+    @property
+    def judged(self) -> float:
+        """The finest spacing, in Å, at which a fit is compared with the rings."""
+        return min(self.finest, 2.0)
