@@ -72,7 +72,7 @@ def test_with_no_reference_noise_round_a_common_ring_gives_no_map(tmp_path, monk
         value for name, value in result.figures().items() if "resolution" in name and "start" not in name
     ]
     assert claims == [None] * 5 and not result.informative
-    assert result.notes[0] == NO_MAP and NO_HAND not in result.notes
+    assert result.notes[0] == NO_MAP
 
 
 def test_shifts_in_the_input_are_kept_and_improved(barrel, tmp_path):

@@ -30,10 +30,9 @@ def test_the_kept_particles_give_a_map_and_its_fsc(visit, connect, folder, truth
     assert page.locator(".volume img").evaluate_all("(all) => Promise.all(all.map((own) => own.decode()))")
 
     about, exported = client.get("state")["settings"]["map"], client.export()
-    expect(page.locator(".figures")).to_contain_text(f"{about['resolution']:.1f} Å")
+    expect(page.locator("aside")).to_contain_text(about["views_summary"])
     expect(page.locator("aside")).to_contain_text("hand is undetermined")
-    curve = pd.read_csv(exported / "fsc.csv")
-    assert curve.loc[curve["resolution"] >= about["resolution"] - 0.01, "fsc"].min() > 0.143
+    assert about["independent_starts"]
     assert len(starfile.read(exported / "refined.star")["particles"]) == sum(map(len, truth.values()))
     assert mrcfile.read(exported / "half1.mrc").shape == (24, 24, 24)
     assert "3D map" in (exported / "report.html").read_text()
@@ -47,7 +46,12 @@ def test_the_kept_particles_give_a_map_and_its_fsc(visit, connect, folder, truth
     assert not (client.export() / "refined.star").exists()
     button(page, "Refine").click()
     expect(page.locator("aside")).not_to_contain_text("hand is undetermined")
-    assert "--reference reference.mrc" in (client.export() / "repeat.sh").read_text()
+    about, exported = client.get("state")["settings"]["map"], client.export()
+    assert "--reference reference.mrc" in (exported / "repeat.sh").read_text()
+    expect(page.locator(".figures")).to_contain_text(f"{about['resolution']:.1f} Å")
+    expect(page.locator(".figures")).to_contain_text(f"{about['masked_resolution']:.1f} Å")
+    curve = pd.read_csv(exported / "fsc.csv")
+    assert curve.loc[curve["resolution"] >= about["resolution"] - 0.01, "fsc"].min() > 0.143
 
 
 def test_the_workbench_the_command_and_the_function_give_one_map(connect, folder, truth, cli, tmp_path):

@@ -180,7 +180,7 @@ def refine(
     (True, (2, 24, 24, 24))
     """
     group, source, chosen = Symmetry.named(symmetry), open_particles(particles), choose_device(device)
-    files, notes = map_files(out, more=["particles.star"]), list[str]()
+    files, notes = map_files(out, more=["particles.star"]), [NO_HAND] if reference is None else []
     if not overwrite:
         check_not_inputs(files, source.path, None if isinstance(reference, np.ndarray) else reference)
     stack = source.stack(use_ctf, pixel_size)
@@ -213,7 +213,6 @@ def refine(
             iterations=_history(state, width),
             resumed=resumed,
         )
-        notes += [NO_HAND] if reference is None and result.informative else []
         result.notes.extend(job_notes(result.doubts(), source.notes, repeats, notes))
         if out is not None:
             result.particles.write(files[-1], outputs)

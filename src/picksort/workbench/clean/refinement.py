@@ -49,9 +49,10 @@ class Refining:
         about = self.about
         resolutions = {
             name: f"{about[name]:.1f} Å" if about.get(name) else "none"
-            for name in ("resolution", "resolution_at_half")
+            for name in ("resolution", "resolution_at_half", "masked_resolution")
         }
-        return {"kept": self._cleaning.kept_count(), "notes": self.notes(), **resolutions}
+        verdict = about.get("views_summary", "")
+        return {"kept": self._cleaning.kept_count(), "notes": self.notes(), "views": verdict, **resolutions}
 
     def notes(self) -> list[str]:
         """What the last refinement assumed or doubted."""
@@ -115,6 +116,7 @@ class Refining:
                 "inputs": inputs,
                 "reference": reference,
                 "summary": result.summary(),
+                "views_summary": result.views_summary(),
                 "notes": [with_own_name(note) for note in result.notes],
             }
             self._facts.act("Refine", {setting("map"): figures | about})

@@ -1,6 +1,6 @@
 // The step 3D: refine the kept particles, and see the map with its FSC.
 import { act, revision, running, useResource } from "../api.js";
-import { count, html, number } from "../lib.js";
+import { count, html } from "../lib.js";
 import { Button, Empty, Figures, Section } from "../ui/controls.js";
 import { Field, Form } from "../ui/field.js";
 import { Upload } from "../ui/exchange.js";
@@ -11,21 +11,22 @@ import { Notes } from "./notes.js";
 const PICTURES = {
   map: "The map's surface, central slices and projections",
   fsc: "The Fourier shell correlation of the half maps",
-  views: "The spread of viewing directions",
+  views: "The spread of viewing directions, and the resolution in each direction",
 };
 
 function Result({ map, review }) {
   const figures = {
     "at FSC 0.143": review.resolution,
     "at 0.5": review.resolution_at_half,
-    particles: number(map.particles),
+    ...(map.masked_resolution && { masked: review.masked_resolution }),
   };
   return html`
-    <${Section} title="Resolution" aside=${map.symmetry}>
+    <${Section} title="Resolution" aside=${`${count(map.particles, "particle")}, ${map.symmetry}`}>
       <${Figures} figures=${figures} />
       <${OutOfDate} name="map" />
-      <${Notes} notes=${review.notes} kind=${map.informative ? "small muted" : "note"} />
-      <p class="small muted">From two halves refined apart, with no mask. Export writes the maps and the poses.</p>
+      <p class="small">${review.views}</p>
+      <${Notes} notes=${review.notes} kind=${map.informative && !map.one_sided ? "small muted" : "note"} />
+      <p class="small muted">From two halves refined apart. Export writes the maps and the poses.</p>
     <//>
   `;
 }
