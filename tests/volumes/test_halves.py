@@ -51,7 +51,7 @@ def test_real_particles_given_twice_have_the_fsc_of_once_each(shared, given):
     twice = replace(once, rows=rows, arrays={"both.mrcs": np.concatenate([images, np.roll(images, 2, 2)])})
     single, double = reconstruct(once, symmetry="D2"), reconstruct(twice, symmetry="D2")
     assert double.curve[16:].mean() == pytest.approx(single.curve[16:].mean(), abs=0.03)
-    assert any("of the 300 particles repeat" in note for note in double.notes)
+    assert any("150 repeated or overlapping picks" in note for note in double.notes)
     assert any("too hopeful" in note for note in double.notes) == (given == 0)
 
 
@@ -65,7 +65,7 @@ def test_given_halves_are_changed_only_where_they_part_near_picks():
     places[1] = 20
     halves, notes = halves_of(particles, rlnCoordinateX=places, **columns)
     assert halves[0] == halves[1] and np.array_equal(halves[2:], number[2:] % 2)
-    assert "1 of the 40" in notes[0] and "changed for 1." in notes[1]
+    assert "1 repeated or overlapping pick among the 40" in notes[0] and "changed for 1." in notes[1]
 
 
 def test_the_segments_of_a_filament_fall_in_one_half():
@@ -81,5 +81,5 @@ def test_groups_of_uneven_size_make_even_halves():
 
 
 def test_copies_of_one_particle_are_refused():
-    with pytest.raises(PicksortError, match=r"too few particles.*29 of the 30 particles repeat"):
+    with pytest.raises(PicksortError, match=r"too few particles.*29 repeated or overlapping picks"):
         halves_of(posed_particles(count=2).subset([0] * 30))

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.spatial import cKDTree
 
 from picksort.core.errors import PicksortError
+from picksort.core.wording import counted
 from picksort.io.particle_labels import FILAMENT
 from picksort.io.particles import COORDINATES_YX, MICROGRAPH, MICROGRAPH_PIXEL_SIZE
 from picksort.io.volumes import HALF, read_halves
@@ -29,8 +30,8 @@ def half_sets(particles: Particles, stack: Stack, seed: int, least: int) -> tupl
     notes = []
     if repeats := len(groups) - groups.max() - 1:
         notes.append(
-            f"{repeats:,} of the {len(groups):,} particles repeat or overlap another. Each is in the same half "
-            "as that one, so that they cannot raise the FSC."
+            f"Found {counted(repeats, 'repeated or overlapping pick')} among the {len(groups):,} particles. Those "
+            "that overlap share a half, so that they cannot raise the FSC."
         )
     if given is not None and (moved := (halves != given).sum()):
         notes.append(f"The table's {HALF} put repeats in opposite halves, so it was changed for {moved:,}.")
