@@ -101,7 +101,8 @@ def views_figure(views: np.ndarray, resolutions: np.ndarray, title: str) -> Figu
     Both are on cells of equal area. Opposite views hold the same information.
     """
     rows = int(np.clip(np.sqrt(len(views) / 30), 4, 14))
-    counts = np.bincount(cell_numbers(*views.T, rows), minlength=4 * rows**2).reshape(rows, -1)
+    x, y, z = views.T
+    counts = np.bincount(cell_numbers(x, y, z, rows), minlength=4 * rows**2).reshape(rows, -1)
     figure, above = _figure(6.4, 4.6, (0.1, 0.55, 0.87, 0.33))
     below = figure.add_axes((0.1, 0.1, 0.87, 0.33))
     figure.suptitle(title, fontsize=10, fontweight="bold", y=0.985)
