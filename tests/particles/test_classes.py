@@ -1,6 +1,7 @@
 """``classes`` and ``keep``, from the command line."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import mrcfile
@@ -11,13 +12,15 @@ import starfile
 from scipy.spatial import KDTree
 
 from benchmarks.particles.classes import angle_within_classes, f1_of_kept
-from picksort.core.errors import CancelledError
+from picksort.core.errors import CancelledError, PicksortError
 from picksort.io.images import write_mrc
 from picksort.io.picks import read_picks
 from picksort.particles.classes import classes
 from picksort.particles.examples import examples_from_classes
+from picksort.particles.extract import extract
 from picksort.particles.keep import keep
 from picksort.particles.particles import open_particles
+from picksort.simulate.micrographs import Scene, simulate_micrograph
 
 
 def rows_of(path):
@@ -119,6 +122,36 @@ def test_examples_in_memory_need_no_pixel_size(project, sloppy):
     assert len(examples) > 0.8 * len(project.picks) and set(examples["label"]) == {""}
     assert np.median(misses) < 1 and (misses < 9).mean() > 0.97
     assert examples_from_classes(arrays, sloppy.head(10), 36).empty
+
+
+def test_picks_of_noise_give_no_good_class_and_keep_says_so(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    picks = pd.DataFrame({"image": "0", "x": rng.uniform(20, 880, 150), "y": rng.uniform(20, 680, 150)})
+    extract(picks, out=tmp_path / "cut", diameter=22, images=rng.normal(size=(701, 903)), pixel_size=4)
+    done = cli("classes", tmp_path / "cut", "--out", tmp_path / "classes")
+    assert done.status == 0 and "No class is good" in done.out + done.err and "Next" not in done.out
+    for flags in (["--auto"], ["--group", 1]):
+        done = cli("keep", tmp_path / "classes", *flags, "--out", tmp_path / "kept.star")
+        assert done.status == 1 and "No class is good" in done.err and not (tmp_path / "kept.star").exists()
+    assert cli("keep", tmp_path / "classes", "--classes", 1, "--out", tmp_path / "kept.star").status == 0
+
+
+def test_two_particles_are_told_apart_and_either_can_be_kept(cli, tmp_path):
+    scene, images, picks = Scene(size=(600, 751), coverage=0.3, snr=0.8, contaminants=0, defocus=None), {}, []
+    for name, diameter, count in (("icosahedral", 34, 140), ("dimeric", 26, 100)):
+        made = simulate_micrograph(replace(scene, shape=name, diameter=diameter))
+        images[name] = made.pixels
+        picks.append(pd.DataFrame(made.centres_xy[:count], columns=["x", "y"]).assign(image=name))
+    cut = extract(pd.concat(picks), diameter=34, images=images, pixel_size=5, rescale=40)
+    found = classes(cut, 6, tmp_path / "classes")
+    (note,) = (note for note in found.notes if "2 groups of different size or shape" in note)
+    assert note in keep(tmp_path / "classes").notes
+    for group, own in enumerate(picks, start=1):
+        assert cli("keep", tmp_path / "classes", "--group", group, "--out", tmp_path / "k.star").status == 0
+        names = rows_of(tmp_path / "k.star")["rlnMicrographName"]
+        assert names.str.endswith(own["image"][0]).mean() > 0.97 and len(names) > 0.85 * len(own)
+    with pytest.raises(PicksortError, match="no group 3"):
+        keep(found, group=3)
 
 
 def test_a_rerun_gives_the_same_files(extracted, classified, tmp_path):

@@ -320,10 +320,14 @@ def classes(
     lines = [
         f"Sorted {len(result.particles)} particles into {len(table)} classes: {out / 'classes.png'}",
         f"Mask {result.diameter_px:.0f} px ({result.diameter_px * result.pixel_size:.0f} Å). {used}",
-        f"{len(good)} classes look good, with {good['particles'].sum()} particles; "
-        f"the best reaches {table['resolution'].min():.1f} Å.",
-        f"Next: picksort keep {out} --auto --out kept.star",
     ]
+    if len(good):
+        choice = "--group 1" if table["group"].max() > 1 else "--auto"
+        lines += [
+            f"{len(good)} classes look good, with {good['particles'].sum()} particles; "
+            f"the best reaches {good['resolution'].min():.1f} Å.",
+            f"Next: picksort keep {out} {choice} --out kept.star",
+        ]
     report(result, lines, as_json)
 
 
@@ -345,6 +349,10 @@ def keep(
     auto: Annotated[
         bool, typer.Option("--auto", help="Keep the good classes, less members that fit poorly.")
     ] = False,
+    group: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="As --auto, but for one group of classes of like size and shape."),
+    ] = None,
     examples: Annotated[
         Path | None,
         typer.Option(
@@ -355,7 +363,7 @@ def keep(
     as_json: JsonOption = False,
 ) -> None:
     """Keep the particles of good classes."""
-    if not auto and classes is None:
+    if not auto and classes is None and group is None:
         raise PicksortError("Give --classes, --auto or both.")
     if out is None and examples is None:
         raise PicksortError("Give --out, --examples or both.")
@@ -366,6 +374,7 @@ def keep(
         None if classes is None else class_numbers(classes),
         out,
         auto=auto,
+        group=group,
         examples=examples or False,
         junk=class_numbers(junk) if junk else (),
         overwrite=overwrite,

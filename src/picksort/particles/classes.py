@@ -18,6 +18,7 @@ from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.particle_labels import PIXEL_ORIGINS_YX
 from picksort.io.particles import CLASS, FIT, ORIGINS_YX
 from picksort.io.tables import write_table
+from picksort.particles.class_notes import class_notes
 from picksort.particles.methods.classify import Classes, ClassSettings, classify
 from picksort.particles.methods.fixed_classes import Places
 from picksort.particles.methods.quality import GOOD
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FILES = ("particles.star", "classes.mrcs", "classes.csv", "classes.png")
+_NO_CTF = "No CTF was used: the particles have no column rlnDefocusU."
 _STALE = [
     "rlnAngleRot",
     "rlnAngleTilt",
@@ -48,7 +50,9 @@ class ClassesResult(Drawn):
     Attributes
     ----------
     table : pandas.DataFrame
-        A row for each class: ``class`` (from 1), ``particles``, ``resolution`` (Å), ``quality`` and ``auto``.
+        A row for each class: ``class`` (from 1), ``particles``, ``resolution`` (Å), ``quality``, ``auto``
+        (1 for a good class, of which there may be none) and ``group`` (1 for the specimen, 2 and up for particles
+        of another size or shape, 0 for the rest).
     classes : Classes
         The ``(classes, box, box)`` ``averages``, and each particle's class (``labels``, from 0) and pose.
     particles : Particles
@@ -149,7 +153,8 @@ def classes(
         outputs.check(*targets)
         found = classify(stack, settings, chosen, progress, journal)
         table, used_ctf = _class_table(found, stack.pixel_size), stack.ctfs is not None
-        notes = job_notes(source.notes, _notes(table, lacks_ctf=use_ctf and "rlnDefocusU" not in source))
+        lacks_ctf = use_ctf and "rlnDefocusU" not in source
+        notes = job_notes(source.notes, [_NO_CTF] if lacks_ctf else [], class_notes(table))
         posed = with_classes(source, found, stack)
         result = ClassesResult(table, found, posed, settings.diameter_px, stack.pixel_size, used_ctf, notes)
         if out is not None:
@@ -164,6 +169,7 @@ def _class_table(found: Classes, pixel_size: float) -> pd.DataFrame:
         "resolution": (found.resolution_px.astype(float) * pixel_size).round(1),
         "quality": found.quality.astype(float).round(3),
         "auto": (found.quality >= GOOD).astype(int),
+        "group": found.groups,
     }
     return pd.DataFrame(columns)
 
@@ -175,10 +181,3 @@ def with_classes(source: Particles, found: Classes | Places, stack: Stack) -> Pa
     columns = {label: values.astype(float).round(3) for label, values in measured.items()}
     rows = source.rows.drop(columns=_STALE, errors="ignore").assign(**{CLASS: found.labels + 1}, **columns)
     return source.with_rows(rows).with_sizes(stack.box, stack.pixel_size)
-
-
-def _notes(table: pd.DataFrame, lacks_ctf: bool) -> list[str]:
-    notes = ["No CTF was used: the particles have no column rlnDefocusU."] if lacks_ctf else []
-    if not table["auto"].any():
-        notes.append("No class looks good. Check the picks and the diameter.")
-    return notes

@@ -1,7 +1,7 @@
 """Class editing: keeping the particles of good classes, and turning the decision into examples."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.particles import CLASS, FIT
 from picksort.io.picks import JUNK, picks_files, write_picks
 from picksort.io.tables import read_table
+from picksort.particles.class_notes import NONE_GOOD, class_notes
 from picksort.particles.methods.quality import GOOD, worth_keeping
 from picksort.particles.particles import Particles, open_particles
 
@@ -65,6 +66,7 @@ def keep(
     out: PathLike | None = None,
     *,
     auto: bool = False,
+    group: int | None = None,
     junk: Iterable[int] = (),
     examples: PathLike | bool = False,
     overwrite: bool = False,
@@ -80,7 +82,10 @@ def keep(
     out : path, optional
         The STAR file of the kept particles, which ``classes``, ``refine`` and RELION read.
     auto : bool
-        Keep the other good classes too, less the members that fit them poorly.
+        Keep the other good classes too, less the members that fit them poorly. If no class is good, and none is
+        named, that is an error.
+    group : int, optional
+        In place of the good classes, take those of one ``group`` of the table of classes.
     junk : iterable of int
         Classes to drop and to label ``junk`` however good they look: a second protein, say.
     examples : path or bool
@@ -101,15 +106,21 @@ def keep(
     >>> len(kept.particles) == int(found.table["particles"][0])
     True
     """
-    particles, auto = open_particles(classified), auto or classes is None
+    particles, auto = open_particles(classified), auto or classes is None or group is not None
     if out is not None and Path(out).suffix.lower() != ".star":
         raise PicksortError(f"Particles are written as .star, so {out} will not do.")
     check_not_inputs([] if out is None else [Path(out)], particles.path)
-    members = class_members(particles, _class_table(classified, particles, auto))
+    listing = _class_table(classified, particles, auto)
+    members = class_members(particles, listing)
+    if group is not None:
+        members = members.with_good(_classes_of(group, listing))
     whole, unwanted = members.checked(() if classes is None else classes), members.checked(junk)
     chosen, kept = members.choose(whole, auto, unwanted)
     if auto and not chosen:
-        raise PicksortError("No class is good enough to keep. Look at the sheet, and choose with `classes`.")
+        why = "Every good class is named as junk." if (members.qualities >= GOOD).any() else NONE_GOOD
+        raise PicksortError(
+            f"{why} To keep some all the same, look at the sheet and name them with `classes`."
+        )
     if not kept.any():
         raise PicksortError("Those classes hold no particles.")
     trimmed, table = int(np.isin(members.labels, chosen).sum() - kept.sum()), None
@@ -117,7 +128,8 @@ def keep(
         # The other rejects may be real but faint particles, so they are not taught as junk.
         rejected = np.isin(members.labels, unwanted)
         table = particles.picks(kept).assign(label=np.where(rejected, JUNK, ""))[kept | rejected]
-    result = KeepResult(particles.subset(kept), chosen, kept, trimmed, table, [])
+    notes = class_notes(listing) if auto and group is None and "group" in listing else []
+    result = KeepResult(particles.subset(kept), chosen, kept, trimmed, table, notes)
     with Outputs(overwrite) as outputs:
         if out is not None:
             result.particles.write(out, outputs)
@@ -145,6 +157,11 @@ class ClassMembers:
             )
         return numbers
 
+    def with_good(self, classes: list[int]) -> "ClassMembers":
+        """The same, with these classes as the only good ones. One that was not good takes the highest quality."""
+        qualities = self.qualities.where(self.qualities >= GOOD, 1.0)
+        return replace(self, qualities=qualities.where(qualities.index.isin(classes), 0.0))
+
     def choose(self, whole: list[int], auto: bool, junk: list[int]) -> tuple[list[int], np.ndarray]:
         """The classes kept, and whether each particle is. The arguments are those of ``keep``."""
         good = self.qualities.index[self.qualities >= GOOD].tolist() if auto else []
@@ -162,6 +179,17 @@ def class_members(particles: Particles, table: pd.DataFrame) -> ClassMembers:
     return ClassMembers(labels, fits, pd.Series(table["quality"].to_numpy(), table["class"].astype(int)))
 
 
+def _classes_of(group: int, listing: pd.DataFrame) -> list[int]:
+    if "group" not in listing:
+        raise PicksortError("These classes have no groups. Run 'picksort classes' again.")
+    if not (count := int(listing["group"].max())):
+        raise PicksortError(NONE_GOOD)
+    if not 1 <= group <= count:
+        known = "there is only group 1" if count == 1 else f"they are numbered from 1 to {count}"
+        raise PicksortError(f"There is no group {group}: {known}.")
+    return listing["class"][listing["group"] == group].astype(int).tolist()
+
+
 def _class_table(classified: "PathLike | ClassesResult", particles: Particles, auto: bool) -> pd.DataFrame:
     """Another program's classes have no quality, and can be chosen by number only."""
     if hasattr(classified, "table"):
@@ -170,5 +198,5 @@ def _class_table(classified: "PathLike | ClassesResult", particles: Particles, a
     if CLASS not in particles or (auto and not (listing.is_file() and FIT in particles)):
         raise PicksortError(f"{particles.path} is not a result of 'picksort classes'. Run that first.")
     if listing.is_file():
-        return read_table(listing, ["class", "quality"], ["class", "quality"])
+        return read_table(listing, ["class", "quality"], ["class", "particles", "quality", "auto", "group"])
     return pd.DataFrame({"class": particles.numbers([CLASS])[CLASS].unique(), "quality": 0.0})

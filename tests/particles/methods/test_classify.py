@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import maximum_filter
+from scipy.signal import correlate
 from scipy.spatial.transform import Rotation
 from sklearn.metrics import adjusted_rand_score
 
@@ -82,11 +84,36 @@ def test_a_clean_set_is_kept():
         stack_of(simulate_particles(replace(VIEWS, views=None, snr=0.3), 400)), ClassSettings(6, 40)
     )
     assert worth_keeping(found.quality[found.labels], found.fits).mean() > 0.95
+    assert found.groups.max() == 1
 
 
 def test_pure_noise_has_no_resolution_and_is_not_kept():
     found = classify(Stack.of(np.random.default_rng(0).normal(size=(500, 40, 40))), ClassSettings(5, 34))
-    assert np.median(found.resolution_px) >= 20 and np.median(found.quality) < GOOD
+    assert np.median(found.resolution_px) >= 20 and found.quality.max() < GOOD and not found.groups.any()
+
+
+def found_in_noise(template, count):
+    """The boxes of white noise that are most like a template, at any quarter turn."""
+    noise, box = np.random.default_rng(0).normal(size=(1500, 1700)).astype("f4"), len(template)
+    likeness = np.max([correlate(noise, np.rot90(template, turn), "valid") for turn in range(4)], axis=0)
+    peaks = np.argwhere(likeness == maximum_filter(likeness, box))
+    best = peaks[np.argsort(-likeness[tuple(peaks.T)])[:count]]
+    return np.array([noise[top : top + box, left : left + box] for top, left in best])
+
+
+@pytest.mark.parametrize("shape", ["asymmetric", "barrel"])
+def test_a_template_found_in_noise_is_not_good_however_clear_its_average(shape):
+    template = make_shape(shape).project(np.eye(3), 30, 40, np.zeros(2))
+    found = classify(Stack.of(found_in_noise(template, 300)), ClassSettings(4, 34))
+    assert found.resolution_px.min() < 10 and found.quality.max() < GOOD
+
+
+def test_particles_are_found_among_more_picks_of_noise():
+    real = simulate_particles(Specimen("barrel", box=40, diameter=30, snr=0.4, defocus=None), 150).images
+    false = found_in_noise(make_shape("barrel").project(np.eye(3), 30, 40, np.zeros(2)), 400)
+    found = classify(Stack.of(np.concatenate([real, false])), ClassSettings(10, 34))
+    kept = worth_keeping(found.quality[found.labels], found.fits)
+    assert kept[:150].mean() > 0.85 and kept[150:].mean() < 0.03
 
 
 @pytest.mark.parametrize("method", ["likelihood", "msa"])

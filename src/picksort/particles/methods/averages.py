@@ -52,6 +52,13 @@ class Averager:
         self._sums.index_add_(0, index, turned(images, turns))
         self._weights.index_add_(0, index, ctf_squares)
 
+    def signal(self) -> torch.Tensor:
+        """``(classes, shells)``: the share of all the particles' power in each ring that each class explains."""
+        first, second = (torch.fft.rfft2(self._sums[half::2] * self.mask, norm="ortho") for half in (0, 1))
+        shared = self.weighting.shells.mean((first * second.conj()).real).clamp_min(0)
+        one, other = self._weights[::2], self._weights[1::2]
+        return shared * (one + other) / (one * other).clamp_min(1e-6) / self.sizes.sum()
+
     def finish(self, most: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The averages, and the period in pixels down to which the halves of each agree.
 

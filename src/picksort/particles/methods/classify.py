@@ -13,10 +13,11 @@ from picksort.core.progress import Progress, silent
 from picksort.particles.methods.alignment import Matches, Prepared
 from picksort.particles.methods.averages import Averager
 from picksort.particles.methods.checkpoints import Checkpoints, SavedValues
+from picksort.particles.methods.evidence import beyond_noise
 from picksort.particles.methods.learner import Learner, Stage
 from picksort.particles.methods.msa import cluster
 from picksort.particles.methods.placer import Placer
-from picksort.particles.methods.quality import GOOD, class_medians, class_quality, member_fits
+from picksort.particles.methods.quality import GOOD, class_medians, judge_classes, member_fits
 from picksort.particles.methods.references import as_vectors, posed
 from picksort.particles.methods.resolution import by_ring, free_correlation
 from picksort.particles.methods.stack import Stack, Weighting
@@ -71,7 +72,9 @@ class Classes:
     resolution_px: np.ndarray
     """The period down to which the halves of each class agree."""
     quality: np.ndarray
-    """From 0 to 1: see ``class_quality``."""
+    """From 0 to 1: see ``judge_classes``."""
+    groups: np.ndarray
+    """1 for the specimen, 2 and up for particles of another size or shape, and 0 for the rest."""
     labels: np.ndarray
     """``(n,)``: each particle's class, from 0."""
     psi_deg: np.ndarray
@@ -177,13 +180,15 @@ def _ranked(matches: Matches, expected: torch.Tensor, averager: Averager, most: 
     labels, turns, offsets, scores, *_ = (values[:, 0] for values in matches.arrays())
     sizes, before = averager.sizes, averager.weighting.stack.offsets_yx
     usual = class_medians(scores, labels, len(sizes))
-    quality = class_quality(averages, usual, sizes, resolution, averager.diameter_px)
-    order = np.lexsort((-sizes, resolution, -quality.round(1), quality < GOOD))
+    proven = beyond_noise(scores, labels, averager.signal()[:, : most.shape[1]].cpu().numpy())
+    quality, groups = judge_classes(averages, usual, sizes, proven, resolution, averager.diameter_px)
+    order = np.lexsort((-sizes, resolution, -quality.round(1), quality < GOOD, groups, groups == 0))
     return Classes(
         averages[order],
         sizes[order],
         resolution[order],
         quality[order],
+        groups[order],
         np.argsort(order)[labels],
         (180 - np.degrees(turns.astype(float))) % 360 - 180,
         offsets if before is None else offsets + before,

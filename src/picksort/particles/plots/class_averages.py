@@ -49,6 +49,8 @@ def save_contact_sheet(averages: np.ndarray, table: pd.DataFrame, path: Path) ->
             (left, top, left + font.getlength(number) + 8, top + 18), _KEPT if row["auto"] else _PLAIN
         )
         draw.text((left + 4, top + 2), number, _PAGE, font)
+        if row["group"] and table["group"].max() > 1:
+            draw.text((left + _TILE - 4, top + 2), f"group {row['group']}", _PAGE, font, anchor="ra")
         caption = f"{row['particles']:,}   {row['resolution']:.1f} Å" if row["particles"] else "empty"
         draw.text((left + _TILE // 2, top + _TILE + 3), caption, _PLAIN, font, anchor="ma")
     marks = PngImagePlugin.PngInfo()
