@@ -15,6 +15,7 @@ from picksort.workbench.imports import Importing
 from picksort.workbench.pick.edits import Editing
 from picksort.workbench.pick.picker import Training
 from picksort.workbench.pick.picks import Picking
+from picksort.workbench.screening import Screening
 from picksort.workbench.sort.objects import Sorting
 from picksort.workbench.store.store import Store
 from picksort.workbench.upgrade import record_missing_inputs
@@ -35,6 +36,7 @@ class Workbench:
         self.fitting = Fitting(store, self.library)
         self.cleaning = Cleaning(self.picking, self.fitting, self.training)
         self.refining = Refining(store, self.cleaning)
+        self.screening = Screening(self.picking, self.training, self.fitting, self.refining)
         self.importing = Importing(self.picking, self.training, self.sorting, self.refining)
         self._results: Results | None = None
         record_missing_inputs(self)
@@ -59,6 +61,7 @@ class Workbench:
                 "diameter": self.picking.diameter,
                 "next_round": self.cleaning.next_round.settings(),
                 "symmetry": self.refining.symmetry,
+                "screen": self.screening.about(),
                 "history": facts.next_steps(),
                 "edition": measured and measured.edition,
                 "search": measured and measured.search.figures(),

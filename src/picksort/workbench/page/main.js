@@ -1,10 +1,11 @@
-// The page: a header, one of the four steps, and the line of jobs.
+// The page: a header, one of the five steps, and the line of jobs.
 import { act, offline, poll, request, revision, server, useResource } from "./api.js";
 import { Clean } from "./clean/clean.js";
 import { Refine } from "./clean/refine.js";
 import { count, html, render, useEffect, useKeys, useMemo, useState } from "./lib.js";
 import { Pick } from "./pick/pick.js";
 import { go, place, spotlight } from "./place.js";
+import { Screen } from "./screen.js";
 import { Sort } from "./sort/sort.js";
 import { Empty, Select } from "./ui/controls.js";
 import { Export, Import } from "./ui/exchange.js";
@@ -12,7 +13,7 @@ import { Failures, Header, Notes, Notice, Question, Status } from "./ui/frame.js
 import { Help } from "./ui/help.js";
 import { shortener } from "./ui/names.js";
 
-const STEPS = { pick: Pick, sort: Sort, clean: Clean, "3d": Refine };
+const STEPS = { pick: Pick, sort: Sort, clean: Clean, "3d": Refine, screen: Screen };
 const DIALOGS = { import: Import, export: Export, help: Help, notes: Notes };
 
 /** The step in the address. With none, images of one object each start in Sort, and fields in Pick. */

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
 from picksort.core.errors import PicksortError
-from picksort.workbench.routes import clean, exchange, images, pick, project, refine, sort
+from picksort.workbench.routes import clean, exchange, images, pick, project, refine, screen, sort
 from picksort.workbench.server.guard import Guard
 from picksort.workbench.server.jobs import in_plain_words
 from picksort.workbench.server.session import Question, Session, reply
@@ -24,7 +24,7 @@ def create_app(session: Session, token: str) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")
     app = FastAPI(openapi_url=None)
     app.state.session = session
-    for area in (project, images, pick, sort, clean, refine, exchange):
+    for area in (project, images, pick, sort, clean, refine, screen, exchange):
         app.include_router(area.routes, prefix="/api")
     app.mount("/", StaticFiles(directory=PAGE, html=True))
     for kind in (RequestValidationError, PicksortError, OSError, MemoryError):

@@ -13,7 +13,7 @@ from picksort.core.memory import is_out_of_memory
 from picksort.core.progress import Progress
 from picksort.workbench.wording import with_fields
 
-JobKind = Literal["pick", "sort", "search", "clean", "refine", "export"]
+JobKind = Literal["pick", "sort", "search", "clean", "refine", "screen", "export"]
 Work = Callable[[Progress], object]
 
 _SAVED_AS_IT_GOES = "Picking"

@@ -18,7 +18,7 @@ const COLUMNS = {
 };
 
 /** A field of the optics, which is saved when the user leaves it. While it is empty, `usual` holds. */
-function Optic({ state, name, usual, ...rest }) {
+export function Optic({ state, name, usual, ...rest }) {
   const job = running("clean");
   return html`
     <${Field}
@@ -34,7 +34,7 @@ function Optic({ state, name, usual, ...rest }) {
   `;
 }
 
-export const PixelSize = ({ state, pixelSize }) => html`
+export const PixelSize = ({ state, pixelSize, ...rest }) => html`
   <${Optic}
     state=${state}
     name="pixel_size"
@@ -42,6 +42,7 @@ export const PixelSize = ({ state, pixelSize }) => html`
     unit="Å"
     usual=${pixelSize && `${pixelSize}, from the file`}
     required=${!pixelSize}
+    ...${rest}
   />
 `;
 

@@ -10,6 +10,7 @@ const STEPS = {
   sort: ["Sort", "Put images or picked objects into classes, and count them"],
   clean: ["Clean", "For EM: fit CTFs, and keep the good 2D classes"],
   "3d": ["3D", "For EM: refine the kept particles to a map"],
+  screen: ["Screen", "For EM: all those steps in one job, with a verdict on the grid"],
 };
 
 export function Header({ state, step, open, undo, redo }) {

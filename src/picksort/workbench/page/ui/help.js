@@ -29,8 +29,8 @@ const SHEETS = [
     },
   },
   {
-    title: "Clean and 3D",
-    text: "For EM. Fit the CTFs, make 2D classes, and keep the sharp ones. Their particles can retrain the picker, or be refined to a map.",
+    title: "Clean, 3D and Screen",
+    text: "For EM. Fit the CTFs, make 2D classes, and keep the sharp ones. Their particles can retrain the picker, or be refined to a map. Screen does it all in one job.",
     keys: {
       Click: "Keep or reject a class",
       Lasso: "Choose several",
