@@ -54,6 +54,10 @@ FEWEST_PARTICLES = 50
 _FEWEST_FOR_LIVE_MAP = 500
 _FEWEST_SEARCHED, _ENOUGH_SEARCHED = 3, 8
 """With no examples: the micrographs that a first picker waits for, and those that a final one needs."""
+_NO_MAP = (
+    "No map was written, as the two halves of the particles did not reach one structure. Check the symmetry, or "
+    "collect more particles."
+)
 
 
 @dataclass
@@ -162,7 +166,7 @@ class Collection:
                 made.particles.write(self.store.folder / MAP / PARTICLES, outputs)
                 made.write(self.store.folder / MAP, outputs)
         figures = {name: value for name, value in made.figures().items() if not isinstance(value, list)}
-        notes = made.notes if resolution else made.doubts()[:1]
+        notes = made.notes if resolution else [_NO_MAP]
         self.map = replace(empty, resolution=resolution, figures=figures, notes=notes)
         self.store.journal.save(MAP, self.map)
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
+from picksort.core.wording import counted
 from picksort.picking.plots.picks import Panel
 from picksort.pipelines.screen.limits import reason_kinds
 from picksort.pipelines.screen.plots import classes_figure, panels_figure, trends_figure
@@ -72,7 +73,8 @@ def _best_and_worst(page: Page, table: pd.DataFrame, panel_of: Callable[[str], P
         shown = [(panel, row) for row in rows.to_dict("records") if (panel := panel_of(row["image"]))]
         if shown:
             captions = [
-                row["reason"] or f"{row['kept']:,} kept of {row['picks']:,} picks" for _, row in shown
+                row["reason"] or f"{row['kept']:,} kept of {counted(row['picks'], 'pick')}"
+                for _, row in shown
             ]
             page.heading(title)
             page.picture(panels_figure([panel for panel, _ in shown], captions), "Circles mark the picks.")

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from picksort.core.errors import PicksortError
 from picksort.core.notes import Skipped, job_notes
+from picksort.core.wording import counted
 from picksort.io.inputs import natural_order
 from picksort.particles.particles import Particles, open_particles
 from picksort.picking.methods.model import PickingModel
@@ -178,12 +179,12 @@ def _per_hour(table: pd.DataFrame) -> float | None:
 
 
 def _on_particles(table: pd.DataFrame, per_hour: float | None) -> str:
-    kept, micrographs = table["kept"].sum(), f"{len(table):,} micrograph{'s' * (len(table) != 1)}"
+    kept, micrographs = table["kept"].sum(), counted(len(table), "micrograph")
     if not kept:
         return f"No good particles were found in {micrographs}."
     hourly = f", or about {per_hour:,.0f} an hour" if per_hour else ""
     return (
-        f"There are {kept:,} good particles in {table['use'].sum():,} of {micrographs}: "
+        f"Found {counted(kept, 'good particle')} in {table['use'].sum():,} of {micrographs}: "
         f"{kept / len(table):,.0f} for each micrograph taken{hourly}."
     )
 
@@ -224,7 +225,7 @@ def _notes(collection: Collection, table: pd.DataFrame) -> list[str]:
     kinds = reason_kinds(table["reason"]).value_counts()
     if len(kinds):
         listed = ", ".join(f"{kind} {count:,}" for kind, count in kinds.items())
-        notes.append(f"{kinds.sum():,} of the {len(table):,} micrographs are not used: {listed}.")
+        notes.append(f"Did not use {kinds.sum():,} of {counted(len(table), 'micrograph')}: {listed}.")
     if kinds.get("failed CTF fit", 0) > len(table) / 2:
         notes.append(
             "Most CTF fits failed. Check the pixel size and the optics, or give no optics to go on without CTFs."
@@ -233,7 +234,7 @@ def _notes(collection: Collection, table: pd.DataFrame) -> list[str]:
         scans = {own.ref: own.scan for own in micrographs if own.scan}
         notes += [*collection.picker.notes, *model_notes(collection.model), *image_notes(scans)]
     if on_edge := sum(own.picks - own.particles for own in micrographs):
-        notes.append(f"Left out {on_edge:,} particles that the edge of their image cuts.")
+        notes.append(f"Left out {counted(on_edge, 'particle')} that the edge of their image cuts.")
     for step in (collection.classes, collection.map):
         notes += step.notes if step else []
     return notes
