@@ -32,7 +32,7 @@ function Start({ state, images }) {
             disabled=${Boolean(job)}
             onChange=${() => setWatch(!watch)}
           />
-          Follow new micrographs until stopped
+          Follow new micrographs
         </label>
         ${
           job
