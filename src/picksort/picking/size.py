@@ -119,7 +119,7 @@ class Search:
 
     def rivals_in_first(self) -> np.ndarray | None:
         """The ``(n, 2)`` ``(x, y)`` in the first image of the objects of the other size, if it has any."""
-        objects = self.finding.rival and self.finding.rival.objects
+        objects = self.finding.rival.objects if self.finding.rival else None
         if objects is None or 0 not in objects.image:
             return None
         return from_shrunk(objects.positions[objects.image == 0], self.magnifications[0])[:, ::-1]

@@ -51,7 +51,7 @@ def draw_picture(axes: Axes, picture: np.ndarray, mask: np.ndarray | None) -> No
     """An 8-bit picture, tinted where it is masked."""
     axes.imshow(picture, cmap="gray", vmin=0, vmax=255)
     if mask is not None and mask.any():
-        axes.imshow(mask[..., None] * np.float32(to_rgba(MASK, 0.4)), interpolation="nearest")
+        axes.imshow(mask[..., None] * np.array(to_rgba(MASK, 0.4), "f4"), interpolation="nearest")
     axes.set_axis_off()
 
 

@@ -44,22 +44,22 @@ def picks_figure(images: list[Shown], counts: np.ndarray, threshold: float) -> F
     shapes = [image.sample.whole.pixels.shape for image in images]
     height = 4.4 * float(np.clip(max(shape[0] / shape[1] for shape in shapes), 0.3, 1.5))
     figure = new_figure(13.5, height + 5.6)
-    top, bottom = figure.add_gridspec(2, 1, height_ratios=[height, 4.9])
-    left, right = bottom.subgridspec(1, 2, width_ratios=[4.6, 8.6])
+    halves = figure.add_gridspec(2, 1, height_ratios=[height, 4.9])
+    top, bottom = halves[0].subgridspec(1, len(images)), halves[1].subgridspec(1, 2, width_ratios=[4.6, 8.6])
+    right = bottom[1].subgridspec(4, 1, height_ratios=[1, 1, 1, 1.3])
     nearest = max(images, key=lambda image: (image.other_xy is not None, len(image.xy)))
-    for image, cell in zip(images, top.subgridspec(1, len(images)), strict=True):
-        axes, whole = figure.add_subplot(cell), image.sample.whole
+    for column, image in enumerate(images):
+        axes, whole = figure.add_subplot(top[column]), image.sample.whole
         show_panel(axes, Panel(image.title, whole.pixels, whole.factor, image.xy, image.diameter, whole.mask))
         if image.other_diameter and image.other_xy is not None:
             draw_circles(
                 axes, whole.places(image.other_xy), 1.1 * image.other_diameter / whole.factor, _OTHER
             )
         if image is nearest:
-            start, end = whole.places(_show_close_up(figure.add_subplot(left), image, threshold))
+            start, end = whole.places(_show_close_up(figure.add_subplot(bottom[0]), image, threshold))
             axes.add_patch(Rectangle(start, *(end - start), fill=False, edgecolor="white", linewidth=1))
-    *rows, last = map(figure.add_subplot, right.subgridspec(4, 1, height_ratios=[1, 1, 1, 1.3]))
-    _show_gallery(rows, images, threshold)
-    _show_scores(last, counts, threshold)
+    _show_gallery([figure.add_subplot(right[row]) for row in range(3)], images, threshold)
+    _show_scores(figure.add_subplot(right[3]), counts, threshold)
     return figure
 
 
@@ -82,8 +82,8 @@ def _show_close_up(axes: Axes, image: Shown, threshold: float) -> np.ndarray:
     (left, top), (right, bottom) = corners = np.array([start, start + extent])
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_title("Close-up of the white frame", fontsize=9)
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "columnspacing": 1, "handletextpad": 0.3}
-    axes.legend(handles=keys, frameon=False, ncols=3, fontsize=9, **below)
+    style = {"frameon": False, "ncols": 3, "fontsize": 9, "columnspacing": 1, "handletextpad": 0.3}
+    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), **style)
     return from_shrunk(corners, detail.factor) + detail.corner
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from picksort.imaging.resample import from_shrunk, to_shrunk
 from picksort.picking.methods.model import Scan
 from picksort.picking.plots.picks import thumbnail
+from picksort.plotting.display import display_limits, for_display
 
 _DETAIL_WIDTH, _DETAIL_DIAMETER = 28, 36
 """A detail is so many diameters wide, and a diameter is at most so many of its pixels."""
@@ -46,7 +47,8 @@ class Sample:
             for start, count, limit in zip(corner[::-1], small.shape, scan.mask.shape, strict=False):
                 in_input = start + from_shrunk(np.arange(count), factor)
                 lines.append(to_shrunk(in_input, working_factor).round().astype(int).clip(0, limit - 1))
-            return Picture(small, scan.mask[np.ix_(*lines)], factor, corner)
+            mask = scan.mask[np.ix_(*lines)]
+            return Picture(_stretched(small, ~mask), mask, factor, corner)
 
         size = np.array(pixels.shape[:0:-1])
         extent = np.minimum(round(_DETAIL_WIDTH * diameter), size)
@@ -58,6 +60,13 @@ class Sample:
         inside = ((scan.xy >= start) & (scan.xy <= start + extent - 1)).all(axis=1)
         peaks = np.column_stack([scan.xy, scan.scores])[inside]
         return Sample(picture(np.zeros(2, int), *thumbnail(pixels, diameter)), detail, peaks)
+
+
+def _stretched(picture: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """An 8-bit picture whose grey scale is spent on one part of it, and not on a black corner."""
+    if picture.ndim > 2 or where.all() or not where.any():
+        return picture
+    return for_display(picture[None], display_limits(picture[where][None, :, None]))
 
 
 def central(xy: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

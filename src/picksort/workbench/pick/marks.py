@@ -85,7 +85,8 @@ class Marking:
 
         radius, new = _same_place(self.diameter), dict[str, Label]()
         is_first = spread_out(xy, radius - 1e-6)
-        for label, chosen in (("example", ~is_junk), ("junk", is_junk)):
+        kinds: dict[Label, np.ndarray] = {"example": ~is_junk, "junk": is_junk}
+        for label, chosen in kinds.items():
             own = xy[chosen & is_first]
             old = places(key for key, other in self.marks.items() if other == label)
             new |= {place_key(x, y): label for x, y in own[~near(own, old, radius)]}
@@ -112,7 +113,7 @@ class Marking:
 
     def deleted(self, picks: np.ndarray) -> np.ndarray:
         """The picker's picks that would stand, had they not been deleted."""
-        others = {key: label for key, label in self.marks.items() if label != "removed"}
+        others: dict[str, Label] = {key: label for key, label in self.marks.items() if label != "removed"}
         picks = replace(self, marks=others).standing(picks)
         return picks[self._is_marked(picks[:, :2])]
 
