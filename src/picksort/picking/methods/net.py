@@ -23,8 +23,9 @@ _SMOOTHING_REACH = 3
 _DETAIL_GAIN = 0.8
 _NOISE_IN_DETAIL = 0.6
 """The square of the mean size of the detail of unit white noise."""
-_FIRST_STEPS, _REHEARSAL_STEPS = 270, 140
-_STEPS_PER_ROOT, _FEWEST_STEPS, _MOST_STEPS = 108, 360, 960
+_FIRST_STEPS, _REHEARSAL_STEPS, _STEPS_PER_ROOT = 270, 140, 108
+_CELL_FIRST_STEPS, _CELL_REHEARSAL_STEPS, _CELL_STEPS_PER_ROOT = 300, 150, 90
+_FEWEST_STEPS, _MOST_STEPS = 300, 960
 """Of all the refinements together."""
 _PARTNER = "partner."
 
@@ -67,16 +68,18 @@ class NetPicker(Picker):
         self._atlas = Atlas(
             [self._sharpened(image) for image in images], self.diameter, generator, lesson.cells
         )
+        steps = _CELL_FIRST_STEPS if lesson.cells else _FIRST_STEPS
         self._network = Network(len(images[0]), generator).to(self.device)
         self.layers = train(
-            self._network, self._atlas, Sources.of(self._atlas, lesson), _FIRST_STEPS, lesson.progress
+            self._network, self._atlas, Sources.of(self._atlas, lesson), steps, lesson.progress
         )
 
     def rehearse(self, lesson: Lesson) -> Picker:
         other = copy.copy(self)
         network = Network(len(self.detail_gain), self._atlas.generator).to(self.device)
         sources = Sources.of(self._atlas, lesson)
-        other.layers = train(network, self._atlas, sources, _REHEARSAL_STEPS, lesson.progress)
+        steps = _CELL_REHEARSAL_STEPS if lesson.cells else _REHEARSAL_STEPS
+        other.layers = train(network, self._atlas, sources, steps, lesson.progress)
         return other
 
     def refinements(self, lesson: Lesson) -> int:
@@ -86,7 +89,8 @@ class NetPicker(Picker):
     def refine(self, lesson: Lesson, likely: list[np.ndarray], unlikely: list[np.ndarray]) -> None:
         sources = Sources.of(self._atlas, lesson, likely, unlikely)
         # Few examples are soon learnt by heart; more of them repay longer training.
-        steps = round(np.clip(_STEPS_PER_ROOT * math.sqrt(lesson.count), _FEWEST_STEPS, _MOST_STEPS))
+        per_root = _CELL_STEPS_PER_ROOT if lesson.cells else _STEPS_PER_ROOT
+        steps = round(np.clip(per_root * math.sqrt(lesson.count), _FEWEST_STEPS, _MOST_STEPS))
         self.layers = train(
             self._network, self._atlas, sources, steps // self.refinements(lesson), lesson.progress
         )

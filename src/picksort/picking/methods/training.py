@@ -27,6 +27,8 @@ _ADAMW: dict[str, Any] = {
 }
 _POSITIVES, _LIKELY = 24, 10
 _NEAR_MISSES, _UNMARKED, _UNLIKELY, _JUNK = 8, 30, 8, 8
+_CELL_UNMARKED = 2
+"""Further random places for cells, which get no inverted negatives."""
 _INVERTED = 3
 """Particles with their contrast reversed. They have a particle's power, as noise may, and are none."""
 
@@ -72,7 +74,7 @@ class Sources:
             [
                 atlas.beside(positives, 0, slip),
                 atlas.beside(atlas.draw(positives, _NEAR_MISSES), near, far),
-                atlas.draw(self.unmarked, _UNMARKED - len(unlikely)),
+                atlas.draw(self.unmarked, _UNMARKED + _CELL_UNMARKED * atlas.cells - len(unlikely)),
                 atlas.beside(unlikely, 0, 0.04),
                 atlas.beside(atlas.draw(self.junk, _JUNK), 0, 0.2),
             ]
