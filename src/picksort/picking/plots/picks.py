@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import to_rgba
 
+from picksort.core.wording import counted
 from picksort.imaging.resample import blur, shrink, to_shrunk
 from picksort.plotting.display import for_display
 from picksort.plotting.style import COLOURS, plain
@@ -60,7 +61,7 @@ def show_panel(axes: Axes, panel: Panel) -> None:
     draw_picture(axes, panel.picture, panel.mask)
     draw_circles(axes, to_shrunk(panel.xy, panel.factor), 1.1 * panel.diameter / panel.factor)
     name = panel.title if len(panel.title) <= 34 else f"{panel.title[:16]}…{panel.title[-17:]}"
-    count = f"{len(panel.xy):,} pick{'' if len(panel.xy) == 1 else 's'}"
+    count = counted(len(panel.xy), "pick")
     masked = (
         f", {panel.mask.mean():.0%} masked" if panel.mask is not None and panel.mask.mean() > 0.005 else ""
     )
