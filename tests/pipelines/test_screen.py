@@ -192,6 +192,18 @@ def test_a_watch_follows_arrivals_and_changes_but_not_its_own_files(grid, tmp_pa
     assert "refresh" not in result.report.read_text()
 
 
+def test_good_classes_of_a_second_group_are_not_kept(grid, tmp_path, monkeypatch, no_map):
+    def with_a_second_group(*arguments, **options):
+        found = picksort.classes(*arguments, **options)
+        found.table.loc[0, "group"] = 2
+        return found
+
+    monkeypatch.setattr("picksort.pipelines.screen.collection.classes", with_a_second_group)
+    result = grid.screen(tmp_path, grid.files(2))
+    assert result.kept > 50 and 1 not in result.particles.numbers(["rlnClassNumber"]).to_numpy()
+    assert any(note.startswith("Only group 1") for note in result.notes)
+
+
 def test_noise_gives_no_particles_and_no_map(grid, tmp_path):
     noise = {str(seed): with_random_phases(mrcfile.read(grid.folder / GOOD[seed]), seed) for seed in range(3)}
     result = grid.screen(tmp_path, noise, pixel_size=6)

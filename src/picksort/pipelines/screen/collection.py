@@ -54,6 +54,7 @@ FEWEST_PARTICLES = 50
 _FEWEST_FOR_LIVE_MAP = 500
 _FEWEST_SEARCHED, _ENOUGH_SEARCHED = 3, 8
 """With no examples: the micrographs that a first picker waits for, and those that a final one needs."""
+_ONE_GROUP = "Only group 1 counts as good here. The command keep can take another from the folder of classes."
 _NO_MAP = (
     "No map was written, as the two halves of the particles did not reach one structure. Check the symmetry, or "
     "collect more particles."
@@ -86,7 +87,8 @@ class Collection:
         if not (picker and keys & set(picker.sample) and picker.lesson == self._lesson):
             return
         self.picker = picker
-        self.model = PickingModel.from_arrays(*picker.model, choose_device(self.settings.device))
+        about, arrays = picker.model
+        self.model = PickingModel.from_arrays(about, arrays, choose_device(self.settings.device))
         if found and found.picker == picker.name and (self.store.folder / CLASSES / "classes.mrcs").is_file():
             self.classes = found
         has_files = (self.store.folder / MAP / "map.png").is_file()
@@ -299,10 +301,10 @@ class Collection:
             picker=picker.name,
             sample=[own.key for own in sample],
             among=count,
-            table=as_columns(found.table),
+            table=as_columns(_main_group_only(found.table)),
             averages=found.classes.averages,
             pixel_size=found.pixel_size,
-            notes=found.notes,
+            notes=[*found.notes, *([_ONE_GROUP] if found.table["group"].max() > 1 else [])],
         )
         self._batch(sample).place(found.particles, self.classes)
         self.store.journal.save(CLASSES, self.classes)
@@ -323,3 +325,9 @@ class Collection:
         for number, some in enumerate(in_batches(waiting, BATCH)):
             self.runner.progress("Placing particles in classes", number * BATCH, len(waiting))
             self._batch(some).place(self._placer.place(self.store.particles(some)), found)
+
+
+def _main_group_only(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of classes in which only the specimen's are good. Particles of two kinds would give a false map."""
+    is_other = table["group"] > 1
+    return table.assign(quality=table["quality"].mask(is_other, 0.0), auto=table["auto"].mask(is_other, 0))

@@ -134,7 +134,7 @@ def summed_up(collection: Collection) -> ScreenResult:
     model, found, made = collection.model, collection.classes, collection.map
     diameters = [own.scan.diameter * own.pixel_size for own in micrographs if own.scan and own.picks]
     diameter = round(diameters[0], 1) if diameters else None
-    classes = pd.DataFrame(columns=["class", "particles", "resolution", "quality", "auto"])
+    classes = pd.DataFrame(columns=["class", "particles", "resolution", "quality", "auto", "group"])
     if found:
         sizes = np.sum([own.class_sizes for own in micrographs if own.class_sizes], axis=0)
         classes = pd.DataFrame(found.table).assign(particles=sizes)
