@@ -53,6 +53,11 @@ def test_limits_follow_the_data_and_the_user_overrules_them():
     assert not is_used(usual_ones(fit=8), Limits(max_fit_resolution=8.5))
 
 
+def test_a_high_demand_does_not_make_full_micrographs_empty():
+    table, _ = judge(usual_ones(3), 1.1, Limits(min_kept=1000), after="classes")
+    assert reason_kinds(table["reason"]).tolist() == ["few particles kept"] * 3
+
+
 def test_a_bad_majority_does_not_become_the_standard():
     poor = [micrograph(picks=40, good=8)] * 12
     assert judge([*usual_ones(8), *poor], 1.1, Limits(), after="classes")[0]["use"].sum() == 8

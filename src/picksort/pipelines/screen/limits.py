@@ -58,8 +58,8 @@ def judge(
     for own, row, fit in zip(reasons, rows, is_fit, strict=True):
         own += _beyond(row, limits, fit, with_mask=after != "ctf")
 
+    rich = _rich(table["picks"], reasons)
     if after != "ctf":
-        rich = _rich(table["picks"], reasons)
         for own, micrograph in zip(reasons, micrographs, strict=True):
             is_noise = micrograph.scan is not None and micrograph.scan.is_noise
             if not own and (not micrograph.picks or (is_noise and micrograph.picks < rich / 2)):
@@ -69,7 +69,7 @@ def judge(
             limits = replace(limits, min_kept=max(1, round(_FEW * _rich(table["good"], reasons))))
         for own, row in zip(reasons, rows, strict=True):
             if not own and row["good"] < limits.min_kept:
-                is_empty = row["picks"] < limits.min_kept
+                is_empty = row["picks"] < _FEW * rich
                 own.append("empty" if is_empty else f"few particles kept ({row['good']} of {row['picks']})")
     use = np.array([not own for own in reasons], bool)
     return table.assign(kept=table["good"] * use, use=use, reason=["; ".join(own) for own in reasons]), limits
