@@ -57,7 +57,7 @@ def model_notes(model: PickingModel) -> list[str]:
             "more examples, on the objects' centres, and check the diameter."
         )
     if reliability.false > (
-        _MANY_FALSE / 2 if reliability.as_many_inverted > _NEARLY_AS_MANY else _MANY_FALSE
+        _MANY_FALSE / 3 if reliability.as_many_inverted > _NEARLY_AS_MANY else _MANY_FALSE
     ):
         notes.append(
             f"The objects are faint: expect {reliability.false:.0%} or more of the picks to be noise. Raise the "
