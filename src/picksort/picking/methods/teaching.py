@@ -56,8 +56,21 @@ def self_teach(
     ranks = np.arange(1, min(len(peaks.heights), round(_MOST_MISSED * count)) + 1)
     rivals = np.searchsorted(-inverted.heights, -peaks.heights[ranks - 1])
     clean = ranks[noise_share(ranks, rivals, lesson.area / picker.diameter**2) < _BEARABLE_NOISE]
-    calibration = calibrate(peaks.heights, clean.max(initial=count), _BLIND_DOUBT, cut)
+    taken = clean.max(initial=count)
+    if apart := _count_above_gap(peaks.heights[: taken + 1], count):
+        taken, cut = apart, None
+    calibration = calibrate(peaks.heights, taken, _BLIND_DOUBT, cut)
     return calibration, _reliability(picker, lesson, peaks, inverted, calibration, None, stands_out)
+
+
+def _count_above_gap(heights: np.ndarray, count: int) -> int:
+    """How many of these falling heights lie above a gap that is wider than their own spread; 0 if none does.
+
+    What lies below such a gap is not more of the ``count`` objects that a search found, but their fringes.
+    """
+    spreads = heights[:1] - heights[:-1]
+    above = np.flatnonzero(-np.diff(heights) > spreads) + 1
+    return int(next(iter(above[above >= _CLEARER * count]), 0))
 
 
 def _refined(picker: Picker, lesson: Lesson, margin: float, count: float) -> Peaks:
