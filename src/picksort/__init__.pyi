@@ -33,3 +33,4 @@ from .volumes.compare import compare as compare
 from .volumes.fsc import fsc as fsc
 from .volumes.reconstruct import reconstruct as reconstruct
 from .volumes.refine import refine as refine
+from .workbench.pick.corrections import correct as correct

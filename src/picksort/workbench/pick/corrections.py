@@ -14,7 +14,8 @@ from picksort.core.names import some_of
 from picksort.core.notes import Skipped
 from picksort.core.reference import Ref, by_plane, refs_to_table
 from picksort.io.content import digest
-from picksort.io.image_set import ImageSet
+from picksort.io.image_set import Images, open_images
+from picksort.io.inputs import PathLike
 from picksort.io.outputs import Outputs, check_not_inputs
 from picksort.io.picks import read_picks, without_junk, write_picks
 from picksort.io.resolver import Resolver
@@ -93,14 +94,39 @@ def write_corrections(images: Iterable[CorrectedImage], path: Path) -> None:
 
 
 def correct(
-    images: ImageSet, picks: Path, corrections: Path, out: Path, *, overwrite: bool = False
+    images: Images, picks: PathLike, corrections: PathLike, out: PathLike, *, overwrite: bool = False
 ) -> Corrected:
-    """Write the picks of ``images``, with the user's examples added and what they deleted or painted over gone."""
-    check_not_inputs([out], picks, corrections)
+    """Apply the workbench's marks and paint to picks: add the examples, and drop what was deleted or painted over.
+
+    Parameters
+    ----------
+    images
+        The images whose picks to write. Corrections apply only to an image of the same name and content.
+    picks, corrections
+        What ``pick`` wrote, and the ``corrections.json`` of a workbench export.
+    out
+        Where the corrected picks go.
+
+    Returns
+    -------
+    Corrected
+        Its ``picks`` have ``image``, ``x`` and ``y`` in pixels, and ``score``.
+
+    Examples
+    --------
+    >>> import pathlib, picksort, tifffile
+    >>> tifffile.imwrite("a.tif", picksort.simulate_micrograph(picksort.Scene(size=(200, 280))).pixels)
+    >>> _ = pathlib.Path("picks.csv").write_text("image,x,y\\na.tif,50,60\\n")
+    >>> _ = pathlib.Path("corrections.json").write_text("[]")
+    >>> picksort.correct("a.tif", "picks.csv", "corrections.json", "corrected.csv").figures()
+    {'picks': 1, 'before': 1, 'images': 0}
+    """
+    images = open_images(images)
+    check_not_inputs([Path(out)], picks, corrections)
     known = list(dict.fromkeys([*images.names, *(ref.image for ref in images.left_out)]))
     table = without_junk(read_picks(picks, known))
     planes = by_plane(table if "score" in table else table.assign(score=1.0))
-    markings, unmatched = _read_markings(corrections, known)
+    markings, unmatched = _read_markings(Path(corrections), known)
     found = {}
     for ref in images.refs:
         own = planes[ref][["x", "y", "score"]].to_numpy(float) if ref in planes else np.empty((0, 3))
