@@ -63,7 +63,7 @@ class Job:
 
 
 def images_in(*folders):
-    return lambda: list(Runner(picksort.open_images(folders)).map(lambda *_: None, ""))
+    return lambda: list(Runner(picksort.open_images(folders)).run(lambda *_: None, ""))
 
 
 def picks_in(*files):

@@ -61,7 +61,7 @@ def scheduler_cost():
     runner = Runner(picksort.open_images([np.zeros((2, 2))] * 2000))
     with mock.patch.object(tasks, "MOST_IMAGES", 1), picksort.cluster(workers=2):
         began = time.process_time()
-        for _ in runner.map(lambda *_: 0, "", bulk=True):
+        for _ in runner.run(lambda *_: 0, "", bulk=True):
             pass
         return (time.process_time() - began) / 2000
 

@@ -32,7 +32,7 @@ def number_unless_seven(ref, image):
 def test_results_keep_their_order_and_a_bad_image_is_named_once():
     runner, threads = Runner(IMAGES), torch.get_num_threads()
     for _ in range(2):
-        assert [n for _, n in runner.map(number_unless_seven, "")] == [n for n in range(40) if n != 7]
+        assert [n for _, n in runner.run(number_unless_seven, "")] == [n for n in range(40) if n != 7]
     assert [str(item) for item in runner.skipped] == ["7: it is seven"]
     assert torch.get_num_threads() == threads
 
@@ -40,7 +40,7 @@ def test_results_keep_their_order_and_a_bad_image_is_named_once():
 @pytest.mark.usefixtures("slow_images")
 def test_only_a_few_images_are_read_ahead():
     seen = []
-    for done, _ in enumerate(Runner(IMAGES).map(lambda ref, _: seen.append(ref), "")):
+    for done, _ in enumerate(Runner(IMAGES).run(lambda ref, _: seen.append(ref), "")):
         assert len(seen) <= done + 7
 
 
@@ -53,7 +53,7 @@ def test_progress_can_cancel():
             raise CancelledError
 
     with pytest.raises(CancelledError):
-        list(Runner(IMAGES, stop).map(lambda ref, _: seen.append(ref), ""))
+        list(Runner(IMAGES, stop).run(lambda ref, _: seen.append(ref), ""))
     assert len(seen) < 12
 
 
@@ -72,7 +72,7 @@ def test_any_grouping_and_any_journal_give_the_same_results(tmp_path_factory, co
         return [-number for number in numbers]
 
     with mock.patch.object(ThreadPool, "task_seconds", seconds):
-        found = [n for _, n in runner.map(number_unless_seven, "", together=negated, journal=journal)]
+        found = [n for _, n in runner.run(number_unless_seven, "", together=negated, journal=journal)]
     assert found == [-number for number in range(count) if number != 7]
     assert sorted(chain(*groups)) == sorted(set(range(count)) - kept - {7})
     assert runner.resumed == len(kept)
@@ -92,7 +92,7 @@ def test_an_error_comes_only_after_the_images_before_it(monkeypatch):
             raise PicksortError("six")
 
     monkeypatch.setattr(ThreadPool, "task_seconds", 1e9)
-    results = Runner(IMAGES).map(refuse_six, "")
+    results = Runner(IMAGES).run(refuse_six, "")
     assert len(list(islice(results, 6))) == 6
     with pytest.raises(PicksortError, match="six"):
         next(results)
@@ -100,4 +100,4 @@ def test_an_error_comes_only_after_the_images_before_it(monkeypatch):
 
 def test_no_usable_image_is_an_error():
     with pytest.raises(PicksortError, match="it is seven"):
-        list(Runner(IMAGES).map(number_unless_seven, "", IMAGES.refs[7:8]))
+        list(Runner(IMAGES).run(number_unless_seven, "", IMAGES.refs[7:8]))

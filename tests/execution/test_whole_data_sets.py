@@ -165,7 +165,7 @@ def test_local_workers(folder, model, tmp_path):
         with pytest.warns(UserWarning, match="z_bad"):
             pd.testing.assert_frame_equal(picksort.pick(folder, model=model), expected)
         runner = Runner(picksort.open_images(folder))
-        done = list(runner.map(dying_once(tmp_path / "died"), "", bulk=True))
+        done = list(runner.run(dying_once(tmp_path / "died"), "", bulk=True))
     assert (tmp_path / "died").exists()
     assert [ref for ref, _ in done] == runner.images.refs[:8]
     assert os.getpid() not in {pid for _, pid in done}
@@ -180,7 +180,7 @@ def test_an_image_that_kills_every_worker_takes_no_others_with_it(monkeypatch):
     monkeypatch.setattr("picksort.execution.runner.next_size", lambda *_: 8)
     runner = Runner(picksort.open_images([np.zeros((2, 3))] * 60))
     with dask.config.set({"distributed.scheduler.allowed-failures": 0}), picksort.cluster(workers=1):
-        done = list(runner.map(work, "", bulk=True))
+        done = list(runner.run(work, "", bulk=True))
     assert [item.ref.image for item in runner.skipped] == ["20"]
     assert len(done) == 59
 

@@ -155,7 +155,7 @@ def test_bad_images_are_named_and_spoil_nothing(tmp_path):
     (tmp_path / "random.tif").write_bytes(np.random.default_rng(0).bytes(999))
     tifffile.imwrite(tmp_path / "nan.tif", np.where(PLANE == 34, np.nan, PLANE))
     runner = Runner(open_images(tmp_path))
-    assert [total for _, total in runner.map(lambda _, image: image.pixels.sum(), "")] == [PLANE.sum()]
+    assert [total for _, total in runner.run(lambda _, image: image.pixels.sum(), "")] == [PLANE.sum()]
     assert [str(item.ref) for item in runner.skipped] == ["nan.tif", "random.tif", "short.mrc"]
 
 

@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 from picksort.cli.common import DeviceOption, SeedOption, progress_bar, report
 from picksort.cli.screen import SymmetryOption, summary
 from picksort.core.errors import PicksortError
+from picksort.core.wording import counted
 
 if TYPE_CHECKING:
     from picksort.pipelines.relion import RelionJob
@@ -156,8 +157,8 @@ def pick(
         )
         hand_over_picks(job, micrographs, picks)
     lines = [
-        "Picked {picks:,} particles in {images:,} micrograph(s), with a diameter of {diameter:.4g} px "
-        "and the threshold {threshold:g}.".format(**picks.figures()),
+        f"Picked {counted(len(picks), 'particle')} in {counted(len(picks.images), 'micrograph')}, with a "
+        f"diameter of {picks.model.diameter:.4g} px and the threshold {picks.model.threshold:g}.",
         f"Look at {folder / 'picks_preview.png'}",
     ]
     report(picks, lines, as_json=False)

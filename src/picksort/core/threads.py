@@ -30,7 +30,7 @@ class Threads:
         """Start a piece of work, of which ``at_once`` will be under way."""
         return self._pool.submit(self._run, work, max(1, self._torch_threads // min(at_once, self.count)))
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Start on all the items, and give their results in order."""
         pieces = [partial(work, item) for item in items]
         return map(Future.result, [self.submit(piece, len(pieces)) for piece in pieces])

@@ -41,7 +41,7 @@ class Runner:
     resumed: int = 0
     """How many results came from a journal."""
 
-    def map(
+    def run(
         self,
         work: Callable[[Ref, Image], Result],
         stage: str,
@@ -92,7 +92,7 @@ class Runner:
 
     def first_pixel_size(self, refs: Sequence[Ref] | None = None) -> float | None:
         """The pixel size of the first image that can be read."""
-        return next(self.map(lambda _, image: image.pixel_size, "Reading", refs))[1]
+        return next(self.run(lambda _, image: image.pixel_size, "Reading", refs))[1]
 
     def _results(self, refs: Sequence[Ref], pool: Pool, journal: Journal | None) -> Iterator[Any]:
         """Each image's result or error. Tasks shrink towards the end, so that all the workers finish together."""

@@ -178,7 +178,7 @@ def _saved(ref: Ref, stem: str, runner: Runner, journal: Journal) -> Cut | None:
 
 def _bright_stacks(runner: Runner, cutter: Cutter, refs: list[Ref], dark: bool | None) -> Stream:
     """Each image's particles, inverted if they are ``dark``. None leaves that to the first few hundred."""
-    stream = _of_one_size(runner.map(cutter, "Extracting", refs, bulk=True))
+    stream = _of_one_size(runner.run(cutter, "Extracting", refs, bulk=True))
     if dark is None:
         dark, stream = _by_contrast(stream)
     stems = flat_stems(runner.images.names)

@@ -142,7 +142,7 @@ def ctf(
     journal = Journal(("ctf", optics, spectra, vars(search)), [CtfFit, Ctf])
     with journal, Outputs(overwrite) as outputs:
         outputs.check(out, overview)
-        for ref, (result, size) in runner.map(fit, "Fitting CTFs", bulk=True, journal=journal):
+        for ref, (result, size) in runner.run(fit, "Fitting CTFs", bulk=True, journal=journal):
             rows.append(_row(ref.image, result, size))
             shown = sorted(
                 [*shown, (ref.image, result)], key=lambda pair: (bool(pair[1].failure), -pair[1].score)

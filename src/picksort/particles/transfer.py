@@ -122,7 +122,7 @@ def transfer(
     moved, pairs, outside = [table.iloc[:0]], [], 0
     with Outputs(overwrite) as outputs:
         outputs.check(*([] if out is None else picks_files(out, second.names, format)))
-        for ref, (fit, shape, (height, width)) in runner.map(align, "Aligning pairs"):
+        for ref, (fit, shape, (height, width)) in runner.run(align, "Aligning pairs"):
             part = table.iloc[rows[ref.image]]
             places = fit.apply(part["x"].to_numpy() + 1j * part["y"].to_numpy()).round(2)
             part = part.assign(**partners[ref].columns(), x=places.real, y=places.imag)

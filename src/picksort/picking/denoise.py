@@ -122,7 +122,7 @@ def denoise(
         marks = sort_marks(table, seed)
         scale, notes = _scale(runner, marks, model, diameter)
         denoiser = _learn(runner, marks, scale, choose_device(device), seed)
-        for ref, image in runner.map(partial(_denoise_image, denoiser, scale, shrunk), "Denoising"):
+        for ref, image in runner.run(partial(_denoise_image, denoiser, scale, shrunk), "Denoising"):
             if files:
                 write_raster(image.pixels, outputs.stage(files[ref]), image.pixel_size)
                 result[ref] = files[ref]
@@ -178,7 +178,7 @@ def _learn(
         places = to_shrunk(own.examples, factor)
         return sample_patches(working, places, -(-PATCHES // count), np.random.default_rng(seed))
 
-    patches = [own for _, own in islice(runner.map(sample, "Learning textons", marked or None), count)]
+    patches = [own for _, own in islice(runner.run(sample, "Learning textons", marked or None), count)]
     diameter = to_pixels(scale.size, scale.pixel_size)
     return Denoiser.learn(torch.cat(patches).to(device), diameter, np.random.default_rng(seed))
 

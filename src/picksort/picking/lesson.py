@@ -72,7 +72,7 @@ class LessonReader:
             return excerpts(marked, TRAINING_AREA / len(marks), self.picker.diameter)
 
         parts = [
-            part for _, own in self.runner.map(read, "Reading the examples", list(marks)) for part in own
+            part for _, own in self.runner.run(read, "Reading the examples", list(marks)) for part in own
         ]
         margin = infer_margin(ground.cells, np.concatenate([look.edge_distances for look in looks]))
         return self._lesson(parts, seed, contrast, ground.cells), ground, margin
@@ -86,7 +86,7 @@ class LessonReader:
             return around_finds(self._marked(ref, image, marks[ref], ground), self.picker.diameter)
 
         parts = list[Marked]()
-        for _, part in self.runner.map(read, "Reading", list(marks)):
+        for _, part in self.runner.run(read, "Reading", list(marks)):
             parts.append(part)
             lesson = self._lesson(parts, seed, contrast, ground.cells)
             if lesson.area >= _SEARCHED_AREA and lesson.count >= 10 * FEWEST:
@@ -116,7 +116,7 @@ class LessonReader:
             )
 
         clicked = [ref for ref in marks if len(marks[ref].examples)]
-        return [own for _, own in self.runner.map(look, "Measuring the ground", clicked)]
+        return [own for _, own in self.runner.run(look, "Measuring the ground", clicked)]
 
     def _ground(self, looks: list[_FirstLook], contrast: Contrast, clicked: bool) -> Ground:
         cells = bool(np.mean([look.cell_like for look in looks]) > 0.5)

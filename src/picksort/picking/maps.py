@@ -81,7 +81,7 @@ def write_maps(
 ) -> None:
     """Write ``NAME_confidence``, ``NAME_mask``, the method's stages and ``NAME_panel.png`` for each of ``refs``."""
     stems = output_stems(runner.images.refs)
-    for ref, own in runner.map(partial(image_maps, model, size), "Writing maps", refs):
+    for ref, own in runner.run(partial(image_maps, model, size), "Writing maps", refs):
         for name, values in own.maps.items():
             path = Path(folder, f"{stems[ref]}_{name}{raster_suffix(ref.image)}")
             write_raster(values, outputs.stage(path), own.pixel_size)

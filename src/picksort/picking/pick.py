@@ -208,7 +208,7 @@ class _PickJob:
         shown = tuple(refs[int(place)] for place in np.linspace(0, len(refs) - 1, max(wanted, 0)))
         work = PickImage(model, settings.diameter, shown, settings.device)
         journal = self.journals.enter_context(work.journal())
-        for ref, own in runner.map(work, "Picking", refs, bulk=True, journal=journal):
+        for ref, own in runner.run(work, "Picking", refs, bulk=True, journal=journal):
             self.found[ref] = own.above(0 if self.keep_all else model.threshold)
 
     def pick_arrivals(self, refs: list[Ref]) -> None:

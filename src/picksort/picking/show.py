@@ -100,7 +100,7 @@ def show(images: Images, picks: Picks | None = None, diameter: Size | None = Non
         return Panel(str(ref), *thumbnail(image.pixels, size), rows[["x", "y"]].to_numpy(float), size)
 
     refs = sorted(found.refs, key=lambda ref: ref.image not in picked)[: max(1, most)]
-    panels = [own for _, own in runner.map(panel, "Drawing", refs)]
+    panels = [own for _, own in runner.run(panel, "Drawing", refs)]
     across, down = min(len(panels), _ACROSS), math.ceil(len(panels) / _ACROSS)
     tallest = min(1.5, max(own.picture.shape[0] / own.picture.shape[1] for own in panels))
     figure = new_figure(4.5 * across, (4.5 * tallest + 0.4) * down)

@@ -78,7 +78,7 @@ def _outline(runner: Runner, marks: dict[Ref, Marks], pixel_size: float | None) 
         radii = ring_radii(1.5, max(min(pixels.shape[1:]) / 3, 3))
         return Rings.around(pixels, to_shrunk(marks[ref].examples, zoom), radii)
 
-    rings = Rings.joined([part for _, part in runner.map(measure, "Measuring the examples", list(marks))])
+    rings = Rings.joined([part for _, part in runner.run(measure, "Measuring the examples", list(marks))])
     rings.check_row_order()
     return max(rings.diameter(), SMALLEST_DIAMETER)
 
@@ -95,7 +95,7 @@ def _samples(
         places = to_shrunk(marks[ref].examples, own / working)
         return SizeSample.of(shrunk, working, places, _MEASURED_AREA / len(marks))
 
-    return [sample for _, sample in runner.map(measure, "Checking the size", list(marks))]
+    return [sample for _, sample in runner.run(measure, "Checking the size", list(marks))]
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def search_images(
 
     scales, zooms, pixels = list[Scale](), np.ones(len(numbers)), 0
     for done, (ref, (own, zoom, size)) in enumerate(
-        islice(runner.map(search, "Searching"), SEARCHED_IMAGES), 1
+        islice(runner.run(search, "Searching"), SEARCHED_IMAGES), 1
     ):
         scales, zooms[numbers[ref]], pixels = scales + own, zoom, pixels + size
         if pixels >= _SEARCHED_PIXELS and done >= _FEWEST_SEARCHED:

@@ -207,7 +207,7 @@ def _examples_from_classes(runner: Runner, model: PickingModel, settings: Settin
     from picksort.particles.examples import examples_from_classes
 
     found, count = {}, 0
-    for ref, own in runner.map(PickImage(model, settings.diameter), "Trial picking"):
+    for ref, own in runner.run(PickImage(model, settings.diameter), "Trial picking"):
         found[ref] = own.above(model.threshold)
         count += len(found[ref].scores)
         if count >= _ROUND_PICKS or len(found) == _ROUND_IMAGES:

@@ -96,7 +96,7 @@ def _read_annotated(reader: LessonReader, truth: pd.DataFrame, channels: int) ->
         return Marked(working, to_shrunk(places[ref], diameter / picker.diameter), nothing)
 
     annotated, area = [], 0
-    for _, marked in reader.runner.map(
+    for _, marked in reader.runner.run(
         read, "Reading the truth", sorted(places, key=lambda ref: (ref.image, str(ref)))
     ):
         annotated.append(marked)

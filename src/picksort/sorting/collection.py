@@ -75,7 +75,7 @@ class Collection(FeatureTable):
             points[rows] = embedding(self.store.read(np.arange(rows.start, rows.stop)))
 
         with closing(Threads()) as threads:
-            list(threads.map(embed, batches(len(self), 256)))
+            list(threads.each(embed, batches(len(self), 256)))
         return points
 
     @cached_property

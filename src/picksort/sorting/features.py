@@ -325,7 +325,7 @@ def _compute(
             part.load()
     runner, row_of = Runner(objects, progress), {objects.refs[row]: row for row in rows}
     work, together = partial(describe, parts, channels, objects.gains), partial(finish, parts)
-    results = runner.map(work, "Measuring features", list(row_of), together=together, bulk=True)
+    results = runner.run(work, "Measuring features", list(row_of), together=together, bulk=True)
     while batch := list(islice(results, _BATCH // 4)):
         entries = []
         for ref, (digest, vectors) in batch:

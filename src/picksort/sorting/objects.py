@@ -228,7 +228,7 @@ def _box_of_each(images: ImageSet, names: pd.Series, box: Size) -> pd.Series | f
         return _side(box, None, "box")
     used = set(names)
     refs = list({ref.image: ref for ref in images.refs if ref.image in used}.values())
-    sizes = Runner(images).map(lambda _, image: image.pixel_size, "Reading images", refs)
+    sizes = Runner(images).run(lambda _, image: image.pixel_size, "Reading images", refs)
     sides = names.map({ref.image: _side(box, size, "box") for ref, size in sizes})
     return sides.fillna(sides.median())
 
@@ -263,7 +263,7 @@ def _boxes(images: ImageSet, picks: pd.DataFrame, box: Size | None, usual_box: f
 
 def _windows(images: ImageSet, window: Size, stride: Size | None) -> Objects:
     runner, refs = Runner(images), list[Ref]()
-    found = runner.map(lambda _, image: (image.pixels.shape[1:], image.pixel_size), "Reading images")
+    found = runner.run(lambda _, image: (image.pixels.shape[1:], image.pixel_size), "Reading images")
     for ref, (shape, pixel_size) in found:
         side = _side(window, pixel_size, "window")
         step = max(1, side // 2) if stride is None else _side(stride, pixel_size, "stride")

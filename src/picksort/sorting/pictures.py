@@ -55,6 +55,6 @@ def draw_fields(
     fields, names = by_plane(classes), objects.labelling.names
     outputs.replace_folder(folder, "**/*_classes.png")
     runner, stems = Runner(objects, progress), output_stems(list(fields))
-    for ref, picture in runner.map(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
+    for ref, picture in runner.run(lambda _, image: for_display(image.pixels), "Drawing", list(fields)):
         target = outputs.stage(folder / f"{stems[ref]}_classes.png")
         save_figure(field_figure(picture, fields[ref], names, str(ref)), target)

@@ -139,7 +139,7 @@ def _readable(runner: Runner, order: np.ndarray, count: int) -> np.ndarray:
         batch, order = np.split(order, [max(count - len(chosen), 32)])
         with suppress(NoUsableImageError):  # Other batches may have some.
             in_turn = [refs[at] for at in np.sort(batch)]
-            readable = dict(runner.map(lambda *_: True, "Reading images", in_turn))
+            readable = dict(runner.run(lambda *_: True, "Reading images", in_turn))
             chosen += [at for at in batch if refs[at] in readable]
     if runner.skipped and not chosen:
         raise NoUsableImageError(f"No image could be used. {some_of(runner.skipped)}.")

@@ -79,7 +79,7 @@ def _look_at_all(runner: Runner, cache: FeatureCache) -> pd.DataFrame:
         seen |= {ref: held[key] for ref, key in keys.items() if key in held}
         unseen |= {ref: key for ref, key in keys.items() if key not in held}
     with suppress(NoUsableImageError):  # The remembered ones may be usable still.
-        seen |= runner.map(_look, "Reading images", list(unseen), bulk=True)
+        seen |= runner.run(_look, "Reading images", list(unseen), bulk=True)
     cache.put((key, seen[ref]) for ref, key in unseen.items() if key and ref in seen)
     found = {position: seen[ref] for position, ref in enumerate(images.refs) if ref in seen}
     values = np.reshape(list(found.values()), (-1, _DIGEST_BYTES + len(_COLUMNS)))

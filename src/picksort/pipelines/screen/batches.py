@@ -28,7 +28,7 @@ from picksort.particles.particles import Particles
 from picksort.particles.sizes import WORKING_SIZE
 from picksort.picking.apply import ImagePicks, PhaseFlipped, PickImage, picks_table
 from picksort.picking.methods.model import PickingModel
-from picksort.pipelines.screen.records import ClassesRecord, Micrograph, Store
+from picksort.pipelines.screen.records import ClassesRecord, Micrograph, SavedWork
 
 NO_PIXEL_SIZE = "it records no pixel size"
 _NEAR_ZERO_DEG = 3.2
@@ -41,7 +41,7 @@ class Batch:
 
     micrographs: Sequence[Micrograph]
     images: ImageSet
-    store: Store
+    store: SavedWork
     progress: Progress
 
     @property
@@ -58,7 +58,7 @@ class Batch:
         """Find each one's pixel size and ice, and fit its CTF if there is a ``microscope``."""
         by_image, runner = {own.ref.image: own for own in self.micrographs}, self.runner()
         with self._skipping() as skipped:
-            for ref, (pixel_size, ice) in runner.map(_pixel_size_and_ice, "Reading", bulk=True):
+            for ref, (pixel_size, ice) in runner.run(_pixel_size_and_ice, "Reading", bulk=True):
                 own = by_image[ref.image]
                 own.pixel_size, own.ice, own.fault = pixel_size, ice, "" if pixel_size > 0 else NO_PIXEL_SIZE
             skipped += runner.skipped
@@ -76,7 +76,7 @@ class Batch:
         """Pick and extract, in place of what an earlier picker gave."""
         runner, found = self.runner(model.phase_flipped), dict[Ref, ImagePicks]()
         with self._skipping() as skipped:
-            picked = runner.map(PickImage(model, device=device), "Picking", bulk=True)
+            picked = runner.run(PickImage(model, device=device), "Picking", bulk=True)
             found = {ref: own.above(model.threshold) for ref, own in picked}
             skipped += runner.skipped
         for own in self.micrographs:

@@ -40,7 +40,7 @@ from picksort.pipelines.screen.records import (
     MapRecord,
     Micrograph,
     PickerRecord,
-    Store,
+    SavedWork,
     as_columns,
 )
 from picksort.pipelines.screen.settings import ScreenSettings
@@ -67,7 +67,7 @@ class Collection:
 
     runner: Runner
     """Its images and its progress are used."""
-    store: Store
+    store: SavedWork
     settings: ScreenSettings
     micrographs: dict[str, Micrograph] = field(default_factory=dict)
     picker: PickerRecord | None = None

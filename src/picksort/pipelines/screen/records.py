@@ -109,7 +109,7 @@ class MapRecord:
     notes: list[str]
 
 
-class Store:
+class SavedWork:
     """The work of a screen, in a hidden folder among its results."""
 
     def __init__(self, folder: Path) -> None:

@@ -23,7 +23,7 @@ from picksort.picking.models import load_picker
 from picksort.pipelines.screen.collection import Collection
 from picksort.pipelines.screen.files import Writer, check_files
 from picksort.pipelines.screen.limits import Limits
-from picksort.pipelines.screen.records import Store
+from picksort.pipelines.screen.records import SavedWork
 from picksort.pipelines.screen.result import ScreenResult
 from picksort.pipelines.screen.settings import ScreenSettings
 from picksort.volumes.methods.symmetry import Symmetry
@@ -125,7 +125,7 @@ def screen(
         raise PicksortError(f"{cause} needs CTFs. Give `voltage_kv` and `cs_mm`.")
     check_files(folder, overwrite)
 
-    collection = Collection(Runner(found, progress), Store(folder), settings)
+    collection = Collection(Runner(found, progress), SavedWork(folder), settings)
     with warnings.catch_warnings(action="ignore", category=SkippedWarning):  # One for each, below, is enough.
         result = _run(collection, watch, idle)
     return replace(result, notes=job_notes(result.notes, skipped=result.skipped))

@@ -112,7 +112,7 @@ class FeatureSearch:
             return nearest_nodes(points, train_som(points, self.settings.grid, 4, 0.7))
 
         pieces = batches(len(genes), max(1, _POINTS_AT_ONCE // len(self._classes)))
-        nodes = np.concatenate([*(threads.map if threads else map)(place, pieces)])
+        nodes = np.concatenate([*(threads.each if threads else map)(place, pieces)])
         return map_fitness(nodes, self._classes, self.settings.grid, self.settings.separation)
 
     def _offspring(self, fitness: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ class Training:
         saved, size = load_picker(path), self._picking.given_size
         runner = Runner(self._picking.images_for(saved))
         trained = train(runner, None, Settings(diameter=size), saved)
-        list(islice(runner.map(PickImage(trained.model, size), "Picking"), 2))
+        list(islice(runner.run(PickImage(trained.model, size), "Picking"), 2))
         notes = [with_fields(note) for note in trained.notes]
         about = {"notes": notes, "pixel_size": recorded_pixel_size(saved.pixel_size)}
         self._adopt("Import a picker", saved, about, {setting("threshold"): round(saved.threshold, 2)})
@@ -202,7 +202,7 @@ class Training:
                 results.put(kind, run, {chosen[ref].id: data})
 
         with suppress(NoUsableImageError):
-            for ref, found in runner.map(partial(_picked, model), "Picking", list(chosen)):
+            for ref, found in runner.run(partial(_picked, model), "Picking", list(chosen)):
                 for kind, data in found.items():
                     save(kind, ref, data)
         for item in runner.skipped:
