@@ -214,7 +214,11 @@ def test_real_fields_give_as_many_nuclei_as_they_hold(shared):
     noise = np.random.default_rng(0).normal(157, 6.3, (2, *field.shape))
     single = kept * field + (1 - kept) * noise[1]
     images = {"empty": noise[0], "single": single}
-    images |= {kind: with_artefact(single, kind)[0] for kind in ("text", "scale bar")}
+    # The nucleus is near the top, where the text would lie across it.
+    images |= {
+        "text": with_artefact(single[::-1], "text")[0],
+        "scale bar": with_artefact(single, "scale bar")[0],
+    }
     counts = picksort.pick(images, model=picks.model)["image"].value_counts().to_dict()
     assert counts == {"single": 1, "text": 1, "scale bar": 1}
 
