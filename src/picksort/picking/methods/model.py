@@ -26,6 +26,8 @@ _USUAL_EXCESS = -1.2
 """The median excess of picks that are like the examples."""
 _ABOVE_NOISE = 0.75
 """In widths of the calibration: how far a pick in an image of noise must rise above its negative's best peak."""
+_LEADING = 10
+"""So many peaks above the negative's best are no noise: chance gives that once in a thousand images."""
 _NOISY = 3
 """If the negative gives this many picks, the image's own best peak is no less likely to be noise."""
 _NOTHING = 0.1
@@ -157,6 +159,9 @@ class PickingModel:
         places, null = self._negative_peaks(image)
         shown = ~prepared.roughness.at(mask, places)
         if significance(counts(scores), counts(self.calibration.score(null[shown]))) > limit:
+            return 0.0
+        # The fringes of very clear particles fill the negative with picks, but with weaker ones.
+        if (heights > null[shown].max(initial=-np.inf)).sum() >= _LEADING:
             return 0.0
         is_plain = prepared.judged.prominent
         null = null[shown & ~prepared.roughness.at(is_plain, places)]

@@ -23,6 +23,8 @@ _FADED = 0.4
 """Detail ends where its sum around a ring has fallen to this share of the greatest."""
 _CLEAR = 6.0
 """In standard errors."""
+_POOL = 0.75
+"""Detail that ends within this share of the outline shows a pool of stain. Nearer to it, the two count alike."""
 _RESOLVED = 16.0
 """In pixels. A smaller object has no detail inside its edge."""
 _LONG = 1.5
@@ -81,7 +83,9 @@ def extent_of_detail(samples: list[SizeSample], diameter: float) -> float:
     extent = 2 * float(np.interp(_FADED * sums[top], sums[across], _RADII[across]))
     # Where the detail is just the object's own edge, it reaches past the outline by the width of the filter.
     filled = excess[_RADII < 0.26].mean() > 1.5 * excess[(_RADII > 0.39) & (_RADII < 0.56)].mean()
-    return extent if filled and diameter >= _RESOLVED else 1.0
+    if not filled or diameter < _RESOLVED:
+        return 1.0
+    return extent**0.5 if _POOL < extent < 1 else extent
 
 
 def length(samples: list[SizeSample]) -> float:
