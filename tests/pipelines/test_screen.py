@@ -22,12 +22,9 @@ from picksort.io.relion_job import NODES, SUCCESS
 from picksort.io.star import write_star
 from picksort.pipelines.screen.result import ScreenResult
 from picksort.simulate.artefacts import with_random_phases
-from picksort.simulate.shapes import make_shape
 
-BARREL = replace(make_shape("barrel"), sigma=0.04)
-"""Its beads are sharp, as independent starts must agree on fine detail for a map in D7 to be believed."""
 SCENE = picksort.Scene(
-    size=(400, 561), shape=BARREL, diameter=24, pixel_size=6, coverage=0.2, snr=0.8, defocus=30000.0
+    size=(400, 561), shape="barrel", diameter=24, pixel_size=6, coverage=0.2, snr=0.8, defocus=30000.0
 )
 OPTICS = {"voltage_kv": 300, "cs_mm": 2.7}
 GOOD = [f"m{seed}.mrc" for seed in range(4)]

@@ -23,7 +23,12 @@ from picksort.particles.particles import Particles, ParticleSource, open_particl
 from picksort.volumes.fsc import read_into_box
 from picksort.volumes.halves import half_sets
 from picksort.volumes.maps import MapResult, map_files
-from picksort.volumes.methods.agreement import agreed_shell, is_one_structure, shape_correlation
+from picksort.volumes.methods.agreement import (
+    agreed_shell,
+    is_one_smooth_structure,
+    is_one_structure,
+    shape_correlation,
+)
 from picksort.volumes.methods.filters import masked, soft_sphere
 from picksort.volumes.methods.poses import Poses, to_euler
 from picksort.volumes.methods.projection import asymmetry
@@ -80,9 +85,10 @@ class RefineResult(MapResult):
     @cached_property
     def informative(self) -> bool:
         """Whether the halves agree clearly beyond the starting filter. If not, nothing was learnt."""
-        start = self.width / self.start_resolution
+        start, share = self.width / self.start_resolution, self.diameter / self.width
         if self.independent:
-            return is_one_structure(self.agreement, self.diameter / self.width, self.symmetry, start)
+            detailed = is_one_structure(self.agreement, share, self.symmetry, start)
+            return detailed or is_one_smooth_structure(self.agreement, self.curve, share, start)
         return is_informative(self.curve, start, self.symmetry, len(self.poses))
 
     @cached_property

@@ -16,6 +16,8 @@ from picksort.volumes.methods.symmetry import Symmetry
 _COARSE_CYCLES = (3, 8)
 """Across the diameter."""
 _DEVIATIONS, _POOLED_SHELLS, _NEAR_NYQUIST = 3, 3, 0.7
+_CLOSE, _CLOSE_CYCLES = 0.9, 6
+"""The correlation that a smooth specimen's features must keep in every shell, and to how many cycles."""
 _CORE_PX = 2
 _SAME_AXES_DEG = 8
 _FIXED_AXES = ("O", "I", "I1", "I2")
@@ -63,6 +65,17 @@ def is_one_structure(curve: np.ndarray, share: float, symmetry: Symmetry, start:
     """
     needed = min(start * symmetry.order ** (1 / 6), _NEAR_NYQUIST * (len(curve) - 1))
     return mean_agreement(curve, share) > REFERENCE and agreed_shell(curve, share, symmetry) > needed
+
+
+def is_one_smooth_structure(curve: np.ndarray, fsc: np.ndarray, share: float, start: float) -> bool:
+    """Whether a ``shape_correlation`` is nearly perfect past the shell ``start``, and lasts as long as the ``fsc``.
+
+    A smooth specimen has no fine detail to agree on, however right its maps are. Wrong maps that match in their
+    coarse shape match less closely, or part where the plain FSC shows that there is still signal.
+    """
+    first, last = round(_COARSE_CYCLES[0] / share), round(max(_CLOSE_CYCLES / share, start + 1))
+    end = max(last, last_shell(fsc, REFERENCE) - 1)
+    return bool(curve[first : last + 1].min() > _CLOSE and curve[first : end + 1].min() > REFERENCE)
 
 
 def _features(volume: torch.Tensor) -> torch.Tensor:
