@@ -1,12 +1,12 @@
 """The record of which files in a folder picksort wrote, so that it never replaces anyone else's."""
 
 import json
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from picksort.io.content import digest
+from picksort.io.partial import partial_file
 
 LEDGER = ".picksort-written"
 """A hidden file in each output folder, with a line ``[name, digest]`` for each file written there."""
@@ -54,6 +54,6 @@ class Ledger:
         if not entries:
             self._file.unlink(missing_ok=True)
             return
-        shorter = self._file.with_name(f"{LEDGER}-{uuid.uuid4().hex[:8]}")
+        shorter = partial_file(self._file)
         shorter.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries), "ascii")
         shorter.replace(self._file)
